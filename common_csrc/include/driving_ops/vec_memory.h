@@ -1,0 +1,100 @@
+// Moving vectors to and from memory, at any alignment. Half types are widened on the way in and
+// rounded on the way out.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "driving_ops/dtypes.h"
+#include "driving_ops/vec.h"
+
+namespace driving_ops {
+
+template <class T>
+DRIVING_OPS_INLINE Vec<Wide<T>> load(const T* from) {
+  return from_parts<Vec<T>>([&](int i) {
+    typename Vec<T>::Register part;
+    std::memcpy(&part, from + i * Vec<T>::kPartLanes, sizeof part);
+    return part;
+  });
+}
+
+template <class T>
+DRIVING_OPS_INLINE void store(T* to, Vec<Wide<T>> values) {
+  // Typed, unlike memcpy, so that the compiler knows the store leaves pointers and sizes alone.
+  typedef T Unaligned __attribute__((vector_size(kRegisterBytes), aligned(sizeof(T))));
+#pragma GCC unroll 4
+  for (int i = 0; i < Vec<T>::kParts; ++i) reinterpret_cast<Unaligned*>(to)[i] = values.part[i];
+}
+
+DRIVING_OPS_INLINE Vec<float> load(const Half* from) {
+#if defined(__AVX2__)
+  return {{_mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)))}};
+#elif defined(__aarch64__)
+  const float16x8_t halves = vreinterpretq_f16_u16(vld1q_u16(&from->bits));
+  return {{vcvt_f32_f16(vget_low_f16(halves)), vcvt_high_f32_f16(halves)}};
+#else
+  return from_lanes<float>([&](int lane) { return widen(from[lane]); });
+#endif
+}
+
+DRIVING_OPS_INLINE void store(Half* to, Vec<float> values) {
+#if defined(__AVX2__)
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                   _mm256_cvtps_ph(values.part[0], _MM_FROUND_TO_NEAREST_INT));
+#elif defined(__aarch64__)
+  const float16x8_t halves = vcvt_high_f16_f32(vcvt_f16_f32(values.part[0]), values.part[1]);
+  vst1q_u16(&to->bits, vreinterpretq_u16_f16(halves));
+#else
+  for (int lane = 0; lane < kLanes; ++lane) to[lane] = narrow<Half>(values[lane]);
+#endif
+}
+
+DRIVING_OPS_INLINE Vec<float> load(const BFloat16* from) {
+#if defined(__AVX2__)
+  const __m128i bits = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  return {{(__m256)_mm256_slli_epi32(_mm256_cvtepu16_epi32(bits), 16)}};
+#elif defined(__aarch64__)
+  const uint16x8_t bits = vld1q_u16(&from->bits);
+  return {
+      {(float32x4_t)vshll_n_u16(vget_low_u16(bits), 16), (float32x4_t)vshll_high_n_u16(bits, 16)}};
+#else
+  return from_lanes<float>([&](int lane) { return widen(from[lane]); });
+#endif
+}
+
+DRIVING_OPS_INLINE void store(BFloat16* to, Vec<float> values) {
+  const auto bits = reinterpret<uint32_t>(values);
+  const auto rounded = from_parts<Vec<uint32_t>>(
+      [&](int i) { return (bits.part[i] + 0x7fff + (bits.part[i] >> 16 & 1)) >> 16; });
+  const auto halves = select(values == values, rounded, broadcast<uint32_t>(0x7fc0));
+#if defined(__AVX2__)
+  const auto all = (__m256i)halves.part[0];
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                   _mm_packus_epi32(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1)));
+#elif defined(__aarch64__)
+  vst1q_u16(&to->bits, vmovn_high_u32(vmovn_u32(halves.part[0]), halves.part[1]));
+#else
+  for (int lane = 0; lane < kLanes; ++lane) to[lane].bits = halves[lane];
+#endif
+}
+
+// The first `count` lanes, 0 <= count <= kLanes; the others are zero. Reads nothing past them.
+template <class T>
+DRIVING_OPS_INLINE Vec<Wide<T>> load_first(const T* from, int count) {
+  if (count == kLanes) return load(from);
+  return from_lanes<Wide<T>>([&](int lane) { return lane < count ? widen(from[lane]) : 0; });
+}
+
+template <class T>
+DRIVING_OPS_INLINE void store_first(T* to, Vec<Wide<T>> values, int count) {
+  if (count == kLanes) return store(to, values);
+  T lanes[kLanes];
+  store(lanes, values);
+  // Fixed sizes: a copy of `count` values would become a call.
+  if (count & 4) std::memcpy(to, lanes, 4 * sizeof(T));
+  if (count & 2) std::memcpy(to + (count & 4), lanes + (count & 4), 2 * sizeof(T));
+  if (count & 1) to[count & 6] = lanes[count & 6];
+}
+
+}  // namespace driving_ops

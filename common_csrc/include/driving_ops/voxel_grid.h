@@ -1,0 +1,58 @@
+// Which cell of a regular grid a point falls in.
+#pragma once
+
+#include <cstdint>
+
+#include "driving_ops/entry.h"
+#include "driving_ops/tensor.h"
+#include "driving_ops/vec.h"
+
+namespace driving_ops {
+
+enum class Rounding { floor, trunc };
+
+// The cells of kLanes points. Lanes that are not `inside` hold cell 0.
+struct Cells {
+  Vec<int32_t> axis[3];
+  Mask<float> inside;
+};
+
+// Passed from Python as `*grid.arguments()`; see runtime/voxel_grid.py. Axes are x, y, z.
+struct VoxelGrid {
+  float origin[3];
+  float cell_size[3];
+  int32_t cells[3];
+
+  static VoxelGrid read(Arguments& arguments) {
+    VoxelGrid grid;
+    for (float& value : grid.origin) value = arguments.read<double>();
+    for (float& value : grid.cell_size) value = arguments.read<double>();
+    for (int32_t& value : grid.cells) value = arguments.read<int64_t>();
+    return grid;
+  }
+
+  // Locates points[first .. first + count), 1 <= count <= kLanes; further lanes repeat the last.
+  DRIVING_OPS_INLINE Cells locate(Rows<float> points, int64_t first, int count,
+                                  Rounding rounding = Rounding::floor) const {
+    Cells found{{}, ~Mask<float>{}};
+    Vec<float> position[3];
+#pragma GCC unroll 3
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto coordinate = from_lanes<float>(
+          [&](int lane) { return points[first + (lane < count ? lane : count - 1)][axis]; });
+      // A true division: multiplying by a reciprocal moves points near a border.
+      position[axis] = (coordinate - broadcast(origin[axis])) / broadcast(cell_size[axis]);
+      // Cell counts are exact in float32, so testing before rounding tests the rounded cell.
+      const auto above = rounding == Rounding::floor ? position[axis] >= Vec<float>{}
+                                                     : position[axis] > broadcast(-1.0f);
+      found.inside = found.inside & above & (position[axis] < broadcast<float>(cells[axis]));
+    }
+#pragma GCC unroll 3
+    for (int axis = 0; axis < 3; ++axis) {
+      found.axis[axis] = convert<int32_t>(select(found.inside, position[axis], Vec<float>{}));
+    }
+    return found;
+  }
+};
+
+}  // namespace driving_ops
