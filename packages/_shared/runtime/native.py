@@ -1,0 +1,72 @@
+"""Calls into the package's C++ kernels. The other side is common_csrc's entry.h."""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from struct import Struct
+
+import torch
+from torch import Tensor
+
+_MAX_DIMS = 6
+_HEADER = Struct("Pqq")
+_TENSOR = [Struct("qqP" + f"{dims}q{8 * (_MAX_DIMS - dims)}x" * 2) for dims in range(_MAX_DIMS + 1)]
+_INTEGER = Struct(f"q8xq{16 * _MAX_DIMS}x")
+_REAL = Struct(f"q8xd{16 * _MAX_DIMS}x")
+_KINDS = (
+    *(None, int, float),
+    *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
+    *(torch.int32, torch.int64, torch.uint8),
+)
+_KIND = {kind: code for code, kind in enumerate(_KINDS)}
+_FAULTS = {-1: ValueError, -2: IndexError, -3: MemoryError, -4: RuntimeError}
+
+# Borrowing torch's OpenMP runtime avoids a second thread pool. Without one, kernels run serially.
+_START_TEAM = (
+    ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0), ctypes.c_void_p).value
+    or 0
+)
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    # torch's choice honours ATEN_CPU_CAPABILITY=default, which selects the baseline build.
+    has_avx2 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    name = "kernels_avx2.so" if has_avx2 else "kernels_baseline.so"
+    library = ctypes.CDLL(str(Path(__file__).parents[1] / "_lib" / name))
+    library.driving_ops_last_error.restype = ctypes.c_char_p
+    return library
+
+
+@cache
+def _entry(kernel: str) -> Callable[[bytes], int]:
+    entry = _library()[f"driving_ops_{kernel}"]
+    entry.restype = ctypes.c_int64
+    return entry
+
+
+def call(kernel: str, *arguments: Tensor | float | None) -> int:
+    """Runs the function declared with `DRIVING_OPS_ENTRY(kernel)`, without holding the GIL."""
+    packed = [_HEADER.pack(_START_TEAM, torch.get_num_threads(), len(arguments))]
+    for value in arguments:
+        if isinstance(value, int):
+            packed.append(_INTEGER.pack(_KIND[int], value))
+        elif isinstance(value, float):
+            packed.append(_REAL.pack(_KIND[float], value))
+        elif value is None:
+            packed.append(_INTEGER.pack(_KIND[None], 0))
+        else:
+            dims, kind = value.ndim, _KIND[value.dtype]
+            packed.append(
+                _TENSOR[dims].pack(kind, dims, value.data_ptr(), *value.shape, *value.stride())
+            )
+    result = _entry(kernel)(b"".join(packed))
+    if result < 0:
+        raise _FAULTS[result](_library().driving_ops_last_error().decode())
+    return result
+
+
+def dense_rows(matrix: Tensor) -> Tensor:
+    """`matrix` in a layout that `Tensor::rows` takes, copied only if its rows are not dense."""
+    return matrix if matrix.stride(1) == 1 else matrix.contiguous()

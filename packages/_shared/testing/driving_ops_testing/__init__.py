@@ -1,0 +1,1 @@
+"""What the packages' tests, benchmarks and the demo share. Never shipped."""

@@ -1,0 +1,41 @@
+"""How a package's benchmarks/cases.py describes what to time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..scans import Scans
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The scans to build inputs from, and how.
+
+    scale: multiplies the number of points; the work to be done grows no faster than that.
+    skewed: every point falls in one cell, box or neighbourhood.
+    """
+
+    scans: Scans
+    scale: int = 1
+    skewed: bool = False
+
+
+@dataclass(frozen=True)
+class Case:
+    """One call at a published model's size.
+
+    make: CPU inputs: tensors, or pytrees of them. If any has `requires_grad`, a training step is
+        timed as well.
+    ours: the public call, taking those inputs.
+    plain: plain-PyTorch forms by name, which run on any device and must give our result. The first
+        is the one that our answer is checked against.
+    libraries: other CPU libraries by name. They are only timed, as their conventions differ.
+    tiny: inputs of a few elements for `ours`, to time the cost of a call itself.
+    """
+
+    name: str
+    make: Callable[[Workload], tuple[Any, ...]]
+    ours: Callable[..., Any]
+    plain: dict[str, Callable[..., Any]]
+    tiny: Callable[[], tuple[Any, ...]]
+    libraries: dict[str, Callable[..., Any]] = field(default_factory=dict)

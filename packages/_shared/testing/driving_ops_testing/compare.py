@@ -1,0 +1,44 @@
+"""Comparisons of results, on whatever device they are."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves
+
+
+def assert_close(actual: Any, expected: Any, terms: int = 1, scale: float = 1.0) -> None:
+    """Compares with a reference, best computed in float64. Integers must be equal.
+
+    The tolerance is one rounding to the result's dtype plus the error of summing `terms` values of
+    magnitude `scale` in at least float32.
+    """
+    for mine, theirs in _pairs(actual, expected):
+        if not mine.is_floating_point():
+            torch.testing.assert_close(mine, theirs)
+            continue
+        rounding = torch.finfo(mine.dtype).eps
+        summing = min(rounding, torch.finfo(torch.float32).eps) * 4 * math.sqrt(terms)
+        torch.testing.assert_close(
+            mine.double(),
+            theirs.double(),
+            rtol=rounding + summing,
+            atol=summing * math.sqrt(terms) * scale,
+            equal_nan=True,
+        )
+
+
+def assert_identical(actual: Any, expected: Any) -> None:
+    """The same dtypes, shapes and values; NaN equals NaN."""
+    for mine, theirs in _pairs(actual, expected):
+        torch.testing.assert_close(mine, theirs, rtol=0, atol=0, equal_nan=True)
+
+
+def _pairs(actual: Any, expected: Any) -> list[tuple[Tensor, Tensor]]:
+    mine, theirs = (
+        [torch.as_tensor(leaf).detach().cpu() for leaf in tree_leaves(tree) if leaf is not None]
+        for tree in (actual, expected)
+    )
+    assert mine, "nothing to compare"
+    return list(zip(mine, theirs, strict=True))

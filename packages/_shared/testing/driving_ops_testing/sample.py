@@ -1,0 +1,26 @@
+"""How a package describes a public call to the conformance suite."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A public call with its non-tensor arguments bound.
+
+    call, reference: take the inputs and return a tensor or a tuple. Only their differentiable
+        inputs are ever given a float dtype other than the one `make` chose.
+    make: CPU inputs for a size, drawn from torch's generator: tensors, or pytrees of them. Those
+        that get a gradient have `requires_grad`. Sizes 1, 2 and 3 are a few dozen points and
+        differ in their point counts; size 1000 is enough for every kernel to use several threads.
+    fixed_shape: the result's shape follows from the inputs' shapes.
+    onnx: it exports to ONNX.
+    """
+
+    name: str
+    call: Callable[..., Any]
+    reference: Callable[..., Any]
+    make: Callable[[int], tuple[Any, ...]]
+    fixed_shape: bool = True
+    onnx: bool = False
