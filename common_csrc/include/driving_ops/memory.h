@@ -24,6 +24,15 @@ inline void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] int
 #endif
 }
 
+// Starts loading a row that will be read soon. Past its first lines the processor follows by
+// itself.
+[[gnu::always_inline]] inline void prefetch(const void* row, int64_t bytes) {
+  const char* first = static_cast<const char*>(row);
+  bytes = std::min<int64_t>(bytes, 1024);
+  for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(first + at);
+  __builtin_prefetch(first + bytes - 1);
+}
+
 // An array that starts on a cache line and, unlike std::vector, is not zeroed.
 template <class T>
 class Buffer {
