@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
+#include <type_traits>
 
 #include "driving_ops/entry.h"
 #include "driving_ops/tensor.h"
 #include "driving_ops/vec.h"
+#include "driving_ops/vec_memory.h"
 
 namespace driving_ops {
 
@@ -16,6 +19,23 @@ struct Cells {
   Vec<int32_t> axis[3];
   Mask<float> inside;
 };
+
+// value_at(0) ... value_at(7) as float32, whichever float type they have.
+template <class ValueAt>
+DRIVING_OPS_INLINE Vec<float> gather_floats(ValueAt value_at) {
+  using T = decltype(value_at(0));
+  if constexpr (std::is_class_v<T>) {
+    // Collected as bits, half types widen all at once.
+    typedef uint16_t Bits __attribute__((vector_size(2 * kLanes)));
+    const Bits bits{value_at(0).bits, value_at(1).bits, value_at(2).bits, value_at(3).bits,
+                    value_at(4).bits, value_at(5).bits, value_at(6).bits, value_at(7).bits};
+    T values[kLanes];
+    std::memcpy(values, &bits, sizeof values);
+    return load(values);
+  } else {
+    return from_lanes<float>([&](int lane) { return static_cast<float>(value_at(lane)); });
+  }
+}
 
 // Passed from Python as `*grid.arguments()`; see runtime/voxel_grid.py. Axes are x, y, z.
 struct VoxelGrid {
@@ -32,14 +52,21 @@ struct VoxelGrid {
   }
 
   // Locates points[first .. first + count), 1 <= count <= kLanes; further lanes repeat the last.
-  DRIVING_OPS_INLINE Cells locate(Rows<float> points, int64_t first, int count,
+  template <class T>
+  DRIVING_OPS_INLINE Cells locate(Rows<T> points, int64_t first, int count,
                                   Rounding rounding = Rounding::floor) const {
+    return locate([&](int lane) { return points[first + (lane < count ? lane : count - 1)]; },
+                  rounding);
+  }
+
+  // Locates the kLanes points whose x, y, z lie at point_at(lane), in any float type.
+  template <class PointAt>
+  DRIVING_OPS_INLINE Cells locate(PointAt point_at, Rounding rounding = Rounding::floor) const {
     Cells found{{}, ~Mask<float>{}};
     Vec<float> position[3];
 #pragma GCC unroll 3
     for (int axis = 0; axis < 3; ++axis) {
-      const auto coordinate = from_lanes<float>(
-          [&](int lane) { return points[first + (lane < count ? lane : count - 1)][axis]; });
+      const auto coordinate = gather_floats([&](int lane) { return point_at(lane)[axis]; });
       // A true division: multiplying by a reciprocal moves points near a border.
       position[axis] = (coordinate - broadcast(origin[axis])) / broadcast(cell_size[axis]);
       // Cell counts are exact in float32, so testing before rounding tests the rounded cell.
