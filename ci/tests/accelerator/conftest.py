@@ -1,0 +1,14 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+# Packages carry the shared layer as `_runtime`; here it is tested at its source, as `runtime`.
+sys.path.append(str(Path(__file__).parents[3] / "packages" / "_shared"))
+
+
+@pytest.fixture(autouse=True)
+def _as_an_op(request, backend):
+    """These tests call the shared layer directly, so no op turns the interpreter's checks on."""
+    if backend.interpreted:
+        request.getfixturevalue("device_calls")

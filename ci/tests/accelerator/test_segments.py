@@ -1,0 +1,118 @@
+import math
+
+import pytest
+import torch
+from runtime.accelerator.rows import gather_rows
+from runtime.accelerator.segments import segment_max, segment_sum
+from runtime.accelerator.sorting import group_by_key, prefix_sum
+
+pytestmark = pytest.mark.accelerator_only
+
+
+def uneven_keys(items, segments):
+    """A crowded segment, a run of empty ones, short ones, and keys of no segment."""
+    keys = torch.randint(segments // 2, segments + 3, (items,))
+    keys[::3] = 2
+    keys[1::17] = -4
+    return keys
+
+
+def members(keys, segments, cap=None):
+    return [(keys == segment).nonzero()[:cap, 0] for segment in range(segments)]
+
+
+def assert_matches(result, expected):
+    torch.testing.assert_close(result.cpu(), expected.to(result.dtype), equal_nan=True)
+
+
+@pytest.mark.parametrize("channels", [1, 80, 130])
+def test_sum_of_uneven_segments(backend, dtype, channels):
+    keys, rows = uneven_keys(230, 70), torch.randn(230, channels).to(dtype)
+    result = segment_sum(rows.to(backend.device), *group_by_key(keys.to(backend.device), 70))
+    assert result.dtype == dtype
+    assert_matches(result, torch.stack([rows[m].double().sum(0) for m in members(keys, 70)]))
+
+
+def test_weighted_sum_lands_channels_first(backend):
+    keys, rows, weights = uneven_keys(500, 3 * 37), torch.randn(40, 33).half(), torch.randn(90)
+    row, weight = torch.randint(40, (500,)), torch.randint(90, (500,))
+    order, offsets = group_by_key(keys.to(backend.device), 3 * 37)
+    result = segment_sum(
+        rows.to(backend.device),
+        row.to(backend.device)[order],
+        offsets,
+        weights=weights.to(backend.device),
+        weight_index=weight.to(backend.device)[order],
+        channels_first=(3, 37),
+        dtype=torch.float32,
+    )
+    products = rows[row].double() * weights[weight, None]
+    expected = torch.stack([products[m].sum(0) for m in members(keys, 3 * 37)])
+    assert_matches(result, expected.view(3, 37, 33).transpose(1, 2))
+
+
+def test_mean_of_the_first_items(backend, dtype):
+    keys, rows = uneven_keys(100, 20), torch.randn(100, 5).to(dtype)
+    groups = group_by_key(keys.to(backend.device), 20)
+    result = segment_sum(rows.to(backend.device), *groups, cap=4, mean=True)
+    means = [rows[m].double().sum(0) / max(len(m), 1) for m in members(keys, 20, cap=4)]
+    assert_matches(result, torch.stack(means))
+
+
+def test_half_types_accumulate_in_float32(backend):
+    groups = group_by_key(torch.zeros(300, dtype=torch.int32, device=backend.device), 1)
+    ones = torch.ones(300, 1, dtype=torch.bfloat16, device=backend.device)
+    assert segment_sum(ones, *groups).item() == 300
+
+
+def test_overlapping_segments(backend):
+    rows = torch.arange(6.0, device=backend.device)[:, None]
+    starts, lengths = torch.tensor([[3, 0, 6, 1], [3, 5, 0, 1]], device=backend.device).int()
+    index = torch.arange(6, device=backend.device)
+    result = segment_sum(rows, index, prefix_sum(lengths), starts=starts)
+    assert result[:, 0].tolist() == [12, 10, 0, 1]
+
+
+@pytest.mark.parametrize("fill", [0.0, math.nan])
+@pytest.mark.parametrize("outside", [-1, 2, 2**32])
+def test_missing_rows_and_weights_read_the_fill(backend, fill, outside):
+    index, weight_index, offsets = torch.tensor(
+        [[0, outside, 1, 1], [0, 0, outside, 1], [0, 2, 3, 4]], device=backend.device
+    )
+    twos = torch.full((2, 1), 2.0, device=backend.device)
+    result = segment_sum(
+        twos, index, offsets.int(), weights=twos, weight_index=weight_index, fill=fill
+    )
+    assert_matches(result[:, 0], torch.tensor([4 + fill, fill, 4]))
+
+
+@pytest.mark.parametrize(("items", "segments", "channels"), [(0, 5, 3), (4, 0, 3), (4, 5, 0)])
+def test_empty_input(backend, items, segments, channels):
+    rows = torch.ones(items, channels, device=backend.device)
+    groups = group_by_key(torch.zeros(items, dtype=torch.int32, device=backend.device), segments)
+    assert_matches(segment_sum(rows, *groups), torch.zeros(segments, channels))
+    assert_matches(segment_max(rows, *groups)[1], torch.full((segments, channels), -1))
+
+
+@pytest.mark.parametrize("crowded", [False, True])
+def test_max_takes_the_first_tie_or_nan_and_only_it_gets_gradient(backend, dtype, crowded):
+    keys = uneven_keys(230, 40) if crowded else torch.randperm(230) % 39
+    rows = torch.randint(-3, 0, (230, 33)).to(dtype)
+    rows[torch.rand(rows.shape) < 0.01] = math.nan
+    rows[:, 0] = -math.inf
+    expected, expected_winners = torch.zeros(40, 33), torch.full((40, 33), -1)
+    gradient, expected_gradient = torch.randn(40, 33), torch.zeros(230, 33)
+    for segment, member in enumerate(members(keys, 40, cap=70)):
+        if len(member):
+            expected[segment], first = rows[member].max(0)
+            expected_winners[segment] = member[first]
+            expected_gradient[member[first], torch.arange(33)] = gradient[segment]
+
+    keys, rows, gradient = (tensor.to(backend.device) for tensor in (keys, rows, gradient))
+    result, winners = segment_max(rows, *group_by_key(keys, 40), cap=70)
+    assert_matches(result, expected)
+    assert_matches(winners, expected_winners)
+    assert_matches(gather_rows(gradient, keys, fill=0.0, winners=winners), expected_gradient)
+    one_each = torch.arange(231, dtype=torch.int32, device=backend.device)
+    summed = segment_sum(gradient, keys, one_each, winners=winners, fill=0.0)
+    assert_matches(summed, expected_gradient)

@@ -1,0 +1,76 @@
+"""The decorator for kernels, and the device functions that nearly all of them use."""
+
+from collections.abc import Callable
+from typing import Any
+
+import triton
+import triton.language as tl
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    """`triton.jit`, except that the value of a `tl.int32` or `tl.int64` never causes a recompile.
+
+    Triton would otherwise compile again whenever a size is 1, or is a multiple of 16.
+    """
+    sizes = [
+        name
+        for name, annotation in function.__annotations__.items()
+        if annotation is tl.int32 or annotation is tl.int64
+    ]
+    return triton.jit(function, do_not_specialize=sizes)
+
+
+@jit
+def program_tasks(tasks: tl.tensor, tasks_per_program: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+    """This program's first task and the one after its last."""
+    first = tl.program_id(0) * tasks_per_program
+    return first, first + tl.minimum(tasks_per_program, tasks - first)
+
+
+@jit
+def locate_tile(
+    task: tl.tensor,
+    row_tiles: tl.tensor,
+    channel_tiles: tl.tensor,
+    ROWS: tl.constexpr,
+    CHANNELS: tl.constexpr,
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    """The batch, first row and first channel of a `RowTiling`'s task, as 64-bit scalars."""
+    row_tile = tl.cast(task, tl.int32) // channel_tiles
+    channel_tile = tl.cast(task, tl.int32) % channel_tiles
+    return (
+        (row_tile // row_tiles).to(tl.int64),
+        (row_tile % row_tiles).to(tl.int64) * ROWS,
+        channel_tile.to(tl.int64) * CHANNELS,
+    )
+
+
+@jit
+def lanes_left(first: tl.tensor, end: tl.tensor, LANES: tl.constexpr) -> tl.tensor:
+    """Which of `first + arange(LANES)` lie before `end`, without a 64-bit vector."""
+    return tl.arange(0, LANES) < tl.minimum(end - first, LANES).to(tl.int32)
+
+
+@jit
+def aligned(channels: tl.tensor, ALIGNMENT: tl.constexpr) -> tl.tensor:
+    """`channels`, now known to the compiler as a multiple of a `RowTiling`'s alignment."""
+    return channels // ALIGNMENT * ALIGNMENT
+
+
+@jit
+def widen(values: tl.tensor) -> tl.tensor:
+    """Floats in the dtype that sums accumulate in: float32, or float64 if they are that."""
+    if values.dtype != tl.float64:
+        values = values.to(tl.float32)
+    return values
+
+
+@jit
+def divide(dividend: tl.tensor, divisor: tl.tensor) -> tl.tensor:
+    """Correctly rounded division of widened floats; CUDA's `/` is approximate in float32."""
+    divisor = divisor.to(dividend.dtype)
+    if dividend.dtype == tl.float64:  # noqa: SIM108
+        quotient = dividend / divisor
+    else:
+        quotient = tl.div_rn(dividend, divisor)
+    return quotient

@@ -1,0 +1,34 @@
+"""The one way a kernel is started."""
+
+from typing import Any
+
+import torch
+
+from .device import active_driver, device_limits
+from .tiling import Split
+
+
+def launch(kernel: Any, split: Split, *args: object, num_warps: int = 4, **named: object) -> None:
+    """Runs `kernel(split.tasks, split.tasks_per_program, *args, **named)` on `split.programs`.
+
+    It runs on the device of the first tensor in `args`, on that device's current stream. A split
+    with no tasks launches nothing. `num_warps` matters on CUDA only.
+    """
+    if split.programs == 0:
+        return
+    device = next(arg.device for arg in args if isinstance(arg, torch.Tensor))
+    if device_limits(device).kind == "cuda":
+        # A fused multiply-add rounds once, and would put border points in other cells.
+        named.update(num_warps=num_warps, enable_fp_fusion=False)
+    args = tuple(_readable(arg) for arg in args)
+    start = kernel[(split.programs,)]
+    if device.index == active_driver().get_current_device():
+        start(split.tasks, split.tasks_per_program, *args, **named)
+    else:
+        with torch.get_device_module(device).device(device):
+            start(split.tasks, split.tasks_per_program, *args, **named)
+
+
+def _readable(arg: object) -> object:
+    """The NPU reads masked addresses, so the index 0 that they are clamped to must exist."""
+    return arg.new_zeros(1) if isinstance(arg, torch.Tensor) and arg.numel() == 0 else arg

@@ -1,0 +1,97 @@
+"""Pure tiling: sizes and device limits in, frozen plans out.
+
+Tile sizes are compile-time constants of a kernel, so they follow the channel count and the dtype
+and never the number of rows: a training run compiles each kernel once.
+"""
+
+from dataclasses import dataclass
+
+import torch
+
+from .device import DeviceLimits
+
+# The NPU moves and pads rows in blocks of this size; it is also one CUDA memory sector.
+ALIGNMENT_BYTES = 32
+# Far more than fit at once, so that the card's scheduler evens out uneven tasks.
+_CUDA_PROGRAMS_PER_CORE = 128
+# CUDA tiles live in registers: 64 for each of a program's 128 threads.
+_CUDA_REGISTER_BYTES = 32 * 1024
+# The NPU copies only a row's real length, so a few widths serve every channel count.
+_CHANNEL_TILES = {"npu": (16, 128), "cuda": (4, 16, 32, 64, 128)}
+
+
+@dataclass(frozen=True)
+class Split:
+    """Consecutive tasks dealt to programs; the last program takes `tail` of them."""
+
+    tasks: int
+    programs: int
+    tasks_per_program: int
+    tail: int
+
+
+@dataclass(frozen=True)
+class RowTiling:
+    """A `[batches, rows, channels]` array cut into tiles, one task each, channels fastest."""
+
+    split: Split
+    tile_rows: int
+    tile_channels: int
+    row_tiles: int
+    channel_tiles: int
+    alignment: int  # elements in 32 bytes if every row is a multiple of that, otherwise 1
+    buffer_bytes: int  # on-chip memory that the live tiles take
+
+
+def ceil_div(count: int, size: int) -> int:
+    """How many pieces of `size` cover `count`."""
+    return -(-count // size)
+
+
+def split_tasks(tasks: int, limits: DeviceLimits) -> Split:
+    """Deals `tasks` to at most one program per NPU core, or to enough to fill a CUDA card."""
+    if tasks == 0:
+        return Split(tasks=0, programs=0, tasks_per_program=0, tail=0)
+    most_programs = limits.cores * (1 if limits.kind == "npu" else _CUDA_PROGRAMS_PER_CORE)
+    tasks_per_program = ceil_div(tasks, most_programs)
+    programs = ceil_div(tasks, tasks_per_program)
+    return Split(tasks, programs, tasks_per_program, tasks - (programs - 1) * tasks_per_program)
+
+
+def tile_length(bytes_per_element: int, limits: DeviceLimits) -> int:
+    """The longest power-of-two tile that fits when each element keeps this many bytes alive."""
+    if limits.kind == "npu":
+        budget = limits.buffer_bytes // 2  # the compiler double-buffers what a loop loads
+    else:
+        budget = min(limits.buffer_bytes, _CUDA_REGISTER_BYTES)
+    if bytes_per_element > budget:
+        raise ValueError(f"one element of {bytes_per_element} bytes does not fit {limits}")
+    return 1 << (budget // bytes_per_element).bit_length() - 1
+
+
+def tile_rows(
+    rows: int,
+    channels: int,
+    dtype: torch.dtype,
+    limits: DeviceLimits,
+    *,
+    live_tiles: int,
+    batches: int = 1,
+    most_rows: int = 256,
+) -> RowTiling:
+    """Tiles rows of `dtype` for a kernel that holds `live_tiles` widened tiles at a time."""
+    widths = _CHANNEL_TILES[limits.kind]
+    width = next((width for width in widths if width >= channels), widths[-1])
+    row_bytes = width * max(dtype.itemsize, 4) * live_tiles
+    height = min(tile_length(row_bytes, limits), most_rows)
+    row_tiles, channel_tiles = ceil_div(rows, height), ceil_div(channels, width)
+    alignment = ALIGNMENT_BYTES // dtype.itemsize
+    return RowTiling(
+        split=split_tasks(batches * row_tiles * channel_tiles, limits),
+        tile_rows=height,
+        tile_channels=width,
+        row_tiles=row_tiles,
+        channel_tiles=channel_tiles,
+        alignment=alignment if channels % alignment == 0 else 1,
+        buffer_bytes=height * row_bytes,
+    )

@@ -1,0 +1,75 @@
+"""Makes Triton's interpreter fast enough for a test suite, and its casts those of hardware."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import torch
+import triton.language as tl
+from triton.language import core  # noqa: F401 (the interpreter finds it among these globals)
+from triton.runtime import interpreter
+
+_TORCH_FLOATS = {
+    "fp16": torch.float16,
+    "bf16": torch.bfloat16,
+    "fp32": torch.float32,
+    "fp64": torch.float64,
+}
+
+
+def install() -> None:
+    builder = interpreter.interpreter_builder
+    # Triton redirects the language anew on every call of a device function; once is enough.
+    interpreter._patch_lang(install)
+    interpreter.InterpretedFunction.__call__ = _call_device_function
+    # This repeats each integer operation in 64 bits for an assertion that only debug mode keeps.
+    builder.options = dataclasses.replace(builder.options, sanitize_overflow=False)
+    builder.binary_op = _binary_op
+    tl.tensor.__index__ = lambda scalar: scalar.handle.data.item()
+    _cast_bfloat16_with_torch(builder)
+    _vectorise_ascend_reductions()
+
+
+def _call_device_function(function: Any, *args: Any, **kwargs: Any) -> Any:
+    return function.rewrite()(*args, **kwargs)
+
+
+def _binary_op(left: Any, right: Any, operation: Any) -> Any:
+    """The interpreter gives a comparison its operands' type, which a broadcast then acts on."""
+    assert left.dtype.scalar is not tl.bfloat16, "widen bfloat16 before computing with it"
+    data = operation(left.data, right.data)
+    return interpreter.TensorHandle(data, tl.int1 if data.dtype == bool else left.dtype.scalar)
+
+
+def _cast_bfloat16_with_torch(builder: Any) -> None:
+    """The interpreter keeps bfloat16 as its bits, and truncates where hardware rounds."""
+    cast = builder.cast_impl
+
+    def cast_impl(source: Any, target: Any) -> Any:
+        names = source.dtype.scalar.name, target.scalar.name
+        if "bf16" not in names:
+            return cast(source, target)
+        data = np.array(source.data)
+        if names[0] == "bf16":
+            floats = torch.from_numpy(data.view(np.int16)).view(torch.bfloat16)
+            data = floats.to(_TORCH_FLOATS[names[1]]).numpy()
+        else:
+            data = torch.from_numpy(data).bfloat16().view(torch.int16).numpy().view(np.uint16)
+        return interpreter.TensorHandle(data, target.scalar)
+
+    builder.cast_impl = cast_impl
+
+
+def _vectorise_ascend_reductions() -> None:
+    """triton-ascend's `max` and `min` are unknown to its interpreter, which then loops."""
+    known = {
+        "_elementwise_max_default": tl.standard._elementwise_max,
+        "_elementwise_min": tl.standard._elementwise_min,
+    }
+    apply = interpreter.ReduceOps.apply_impl
+
+    def apply_impl(reduction: Any, operands: Any) -> Any:
+        reduction.combine_fn = known.get(reduction.combine_fn.fn.__name__, reduction.combine_fn)
+        return apply(reduction, operands)
+
+    interpreter.ReduceOps.apply_impl = apply_impl

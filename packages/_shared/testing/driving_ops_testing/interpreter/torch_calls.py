@@ -1,0 +1,68 @@
+"""Watches the torch calls of an accelerator implementation."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from .state import STATE, active_chip
+
+_ALLOCATIONS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+_SCALAR_READS = {"item", "__int__", "__index__"}
+_SYNCHRONISING = _SCALAR_READS | {
+    *("__bool__", "__float__", "tolist", "numpy", "cpu", "equal", "tensor", "new_tensor"),
+    *("nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount"),
+}
+# torch_npu's list of supported calls lacks these, or says that they may run on the host.
+_NOT_ON_NPU = {
+    *("scatter_reduce", "scatter_reduce_", "index_reduce", "index_reduce_", "trunc"),
+    *("bitwise_right_shift", "__rshift__"),
+}
+
+
+class DeviceCalls(TorchFunctionMode):
+    """Poisons fresh memory, logs synchronisations and refuses what an NPU does badly."""
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: object,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        if active_chip().kind == "npu":
+            assert name not in _NOT_ON_NPU, f"torch_npu does not run `{name}` on the device"
+            if name in ("sort", "argsort"):
+                assert args[0].is_floating_point(), "an NPU sorts integers slowly: use sort_keys"
+        if STATE.log is not None and _synchronises(name, args, kwargs):
+            STATE.log.synchronisations.append(name)
+        if STATE.length is not None and name in _SCALAR_READS:
+            return STATE.length
+        result = func(*args, **kwargs)
+        if name in _ALLOCATIONS:
+            _poison(result)
+        return result
+
+
+def _synchronises(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    if name in ("__getitem__", "__setitem__"):
+        indices = args[1] if isinstance(args[1], tuple) else (args[1],)
+        return any(isinstance(index, Tensor) and index.dtype == torch.bool for index in indices)
+    if name == "repeat_interleave":
+        return isinstance(args[-1], Tensor) and "output_size" not in kwargs
+    return name in _SYNCHRONISING
+
+
+def _poison(fresh: Tensor) -> None:
+    if STATE.dry_run:
+        # No kernel will write it, yet torch calls may still index with it.
+        if not fresh.is_floating_point():
+            fresh.zero_()
+    elif fresh.is_floating_point():
+        fresh.fill_(math.nan)
+    else:
+        fresh.fill_(fresh.dtype == torch.bool or torch.iinfo(fresh.dtype).max - 7)
