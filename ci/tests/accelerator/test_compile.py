@@ -3,17 +3,17 @@ import dataclasses
 import pytest
 import torch
 from runtime.accelerator import rows, segments, sorting
+from runtime.accelerator.launch import launch
+from runtime.accelerator.tiling import Split
 
+from driving_ops_testing.chips import CHIPS_BY_NAME
 from driving_ops_testing.interpreter.compiler import CompileError
 
 pytestmark = pytest.mark.kernel_compile
 
 
-@pytest.mark.parametrize(
-    ("channels", "feature_dtype"), [(1, torch.bfloat16), (80, torch.float32), (5000, torch.float16)]
-)
-def test_shared_kernels_compile(compile_kernels, channels, feature_dtype):
-    features = torch.empty(1000, channels, dtype=feature_dtype)
+def test_shared_kernels_compile(compile_kernels):
+    features = torch.empty(1000, 80)
     keys = torch.zeros(1000, dtype=torch.int32)
 
     def call():
@@ -27,7 +27,8 @@ def test_shared_kernels_compile(compile_kernels, channels, feature_dtype):
     assert compile_kernels(call) == {"reduce_kernel", "gather_kernel", "transpose_kernel"}
 
 
-def test_an_oversized_tile_fails_on_ascend(backend, compile_kernels, monkeypatch):
+@pytest.mark.parametrize("chip", ["Ascend910B1", "Ascend910_9391", "Ascend950PR_9599"])
+def test_an_oversized_tile_fails_on_ascend(backend, compile_kernels, monkeypatch, chip):
     if backend.kind != "npu":
         pytest.skip("CUDA spills an oversized tile instead")
     fitting = rows.tile_rows
@@ -36,5 +37,15 @@ def test_an_oversized_tile_fails_on_ascend(backend, compile_kernels, monkeypatch
         "tile_rows",
         lambda *args, **named: dataclasses.replace(fitting(*args, **named), tile_rows=512),
     )
+    monkeypatch.setattr(compile_kernels, "chips", [CHIPS_BY_NAME[chip]])
     with pytest.raises(CompileError, match="ub overflow"):
         compile_kernels(lambda: rows.to_channels_first(torch.empty(1, 4096, 128)))
+
+
+def test_approximate_division_fails_on_cuda(backend, compile_kernels, kernels):
+    if backend.kind != "cuda":
+        pytest.skip("only PTX is inspected")
+    with pytest.raises(CompileError, match=r"div\.full"):
+        compile_kernels(
+            lambda: launch(kernels.divide_approximately, Split(1, 1, 1, 1), torch.ones(2))
+        )

@@ -28,6 +28,7 @@ class KernelCompiler:
     """Compiles what a call launches, for every chip of the interpreter's kind."""
 
     def __init__(self, process: ProcessPoolExecutor) -> None:
+        self.chips = [chip for chip in CHIPS if chip.kind == active_chip().kind]
         self._process = process
         self._inexact_instructions: dict[Variant, list[str]] = {}
 
@@ -56,7 +57,7 @@ class KernelCompiler:
     def _record(self, call: Callable[[], object], length: int | None) -> list[Variant]:
         home, variants = active_chip(), []
         try:
-            for chip in (chip for chip in CHIPS if chip.kind == home.kind):
+            for chip in self.chips:
                 ChipDriver(chip).activate()
                 with _logging(dry_run=True, length=length) as log:
                     call()

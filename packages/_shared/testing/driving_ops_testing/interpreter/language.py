@@ -1,6 +1,7 @@
 """Makes Triton's interpreter fast enough for a test suite, and its casts those of hardware."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,14 @@ _TORCH_FLOATS = {
     "fp32": torch.float32,
     "fp64": torch.float64,
 }
+# The interpreter spends its time on type rules, and loops repeat the same few small operands.
+_PURE_FUNCTIONS = ("arange", "cast", "expand_dims", "full", "maximum", "minimum", "where")
+_PURE_METHODS = (
+    *("to", "__getitem__", "__add__", "__sub__", "__mul__", "__floordiv__", "__mod__"),
+    *("__and__", "__or__", "__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"),
+)
+_LARGEST_REMEMBERED = 128
+_MOST_REMEMBERED = 8192
 
 
 def install() -> None:
@@ -28,10 +37,41 @@ def install() -> None:
     tl.tensor.__index__ = lambda scalar: scalar.handle.data.item()
     _cast_bfloat16_with_torch(builder)
     _vectorise_ascend_reductions()
+    interpreter._get_np_dtype = _remembering(interpreter._get_np_dtype, lambda dtype: dtype.name)
+    for name in _PURE_FUNCTIONS:
+        setattr(tl, name, _remembering(getattr(tl, name), _operand_key))
+    for name in _PURE_METHODS:
+        setattr(tl.tensor, name, _remembering(getattr(tl.tensor, name), _operand_key))
 
 
 def _call_device_function(function: Any, *args: Any, **kwargs: Any) -> Any:
     return function.rewrite()(*args, **kwargs)
+
+
+def _remembering(pure: Callable[..., Any], key_of: Callable[[Any], object]) -> Callable[..., Any]:
+    """Reuses the result for operands seen before; those whose key is None are not kept."""
+    results: dict[tuple[object, ...], Any] = {}
+
+    def remembered(*operands: Any, **named: Any) -> Any:
+        key = tuple(map(key_of, operands))
+        if named or None in key:
+            return pure(*operands, **named)
+        if key not in results:
+            if len(results) == _MOST_REMEMBERED:
+                results.clear()
+            results[key] = pure(*operands)
+        return results[key]
+
+    return remembered
+
+
+def _operand_key(operand: Any) -> object:
+    if not isinstance(operand, tl.tensor):
+        return repr(operand)
+    handle = operand.handle
+    if handle.data.size > _LARGEST_REMEMBERED:
+        return None
+    return operand.type.name, handle.data.tobytes(), "regular" in handle.attr
 
 
 def _binary_op(left: Any, right: Any, operation: Any) -> Any:

@@ -1,0 +1,76 @@
+"""The interpreter backends catch what they claim to catch."""
+
+import pytest
+import torch
+from runtime.accelerator.launch import launch
+from runtime.accelerator.segments import segment_sum
+from runtime.accelerator.sorting import group_by_key
+from runtime.accelerator.tiling import Split
+from runtime.operator import Operator
+
+pytestmark = pytest.mark.accelerator_only
+
+
+@pytest.fixture(autouse=True)
+def _interpreted(backend):
+    if not backend.interpreted:
+        pytest.skip("is about the interpreter")
+
+
+def programs(count):
+    return Split(count, count, 1, 1)
+
+
+def test_ops_reach_the_accelerator_implementation():
+    probe = Operator(
+        "_which_backend(Tensor any) -> Tensor",
+        check=lambda _: None,
+        fake=torch.empty_like,
+        cpu=torch.zeros_like,
+        accelerator=torch.ones_like,
+    )
+    assert probe(torch.zeros(1)).item() == 1
+
+
+def test_an_unwritten_element_shows(kernels):
+    result = torch.empty(4)
+    launch(kernels.number_programs, programs(3), result, 1)
+    assert result[:3].tolist() == [0, 1, 2]
+    assert result[3].isnan()
+
+
+def test_two_programs_writing_one_element_fail(kernels):
+    with pytest.raises(AssertionError, match="depends on the order"):
+        launch(kernels.number_programs, programs(2), torch.empty(1), 0)
+
+
+def test_a_store_past_the_end_fails(kernels):
+    with pytest.raises(AssertionError, match="out-of-bounds store"):
+        launch(kernels.number_programs, programs(3), torch.empty(2), 1)
+
+
+def test_what_only_an_npu_forbids_fails_only_there(backend, kernels):
+    values, index = torch.ones(4), torch.tensor([0, -1, 3, 1])
+    faults = {
+        "clamp the address": lambda: launch(kernels.gather_unclamped, programs(1), values, index),
+        "rewrites": lambda: launch(kernels.store_where_positive, programs(1), values, index),
+        "vector cores": lambda: launch(kernels.number_programs, programs(73), torch.ones(73), 1),
+        "float64": lambda: launch(kernels.number_programs, programs(1), values.double(), 1),
+        "sort_keys": index.sort,
+    }
+    for message, fault in faults.items():
+        if backend.kind == "npu":
+            with pytest.raises(AssertionError, match=message):
+                fault()
+        else:
+            fault()
+
+
+def test_the_log_sees_launches_and_synchronisations(device_log):
+    keys = torch.zeros(3, dtype=torch.int32)
+    segment_sum(torch.ones(3, 0), *group_by_key(keys, 2))
+    assert device_log.launches == []
+    result = segment_sum(torch.ones(3, 1), *group_by_key(keys, 2))
+    assert (len(device_log.launches), device_log.synchronisations) == (1, [])
+    assert int(result[0]) == 3
+    assert device_log.synchronisations == ["__int__"]

@@ -1,0 +1,59 @@
+import sys
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from runtime.accelerator.device import device_limits, require_triton
+from runtime.accelerator.segments import tile_segments
+from runtime.accelerator.tiling import split_tasks, tile_rows
+
+from driving_ops_testing.chips import CHIPS, ChipDriver
+from driving_ops_testing.tiling import CHANNEL_COUNTS, assert_covers_once, assert_row_tiling
+
+sizes = st.integers(0, 300) | st.integers(0, 2**26)
+channel_counts = st.sampled_from(CHANNEL_COUNTS) | st.integers(0, 5000)
+dtypes = st.sampled_from([torch.float16, torch.float32, torch.float64])
+every_chip = pytest.mark.parametrize("chip", CHIPS, ids=lambda chip: chip.name)
+
+
+@every_chip
+@given(tasks=sizes)
+def test_every_task_has_one_program(chip, tasks):
+    split = split_tasks(tasks, chip)
+    assert split.tasks == tasks
+    assert_covers_once(split, chip)
+
+
+@every_chip
+@given(rows=sizes, channels=channel_counts, dtype=dtypes, live=st.integers(1, 8))
+def test_row_tiles_cover_and_fit(chip, rows, channels, dtype, live):
+    tiling = tile_rows(rows, channels, dtype, chip, live_tiles=live, batches=3)
+    assert_row_tiling(tiling, chip, rows, channels, batches=3)
+    one_row = tile_rows(1, channels, dtype, chip, live_tiles=live)
+    assert (tiling.tile_rows, tiling.tile_channels) == (one_row.tile_rows, one_row.tile_channels)
+
+
+@every_chip
+@given(segments=sizes, items=sizes, channels=channel_counts, dtype=dtypes, winners=st.booleans())
+def test_segment_plans_cover_and_fit(chip, segments, items, channels, dtype, winners):
+    tiling = tile_segments(segments, items, channels, dtype, chip, with_winners=winners)
+    assert_row_tiling(tiling.tile, chip, segments, channels)
+    assert_covers_once(tiling.split, chip)
+    assert (tiling.split.programs == 0) == (segments * channels == 0)
+
+
+@every_chip
+def test_limits_come_from_the_driver(chip, monkeypatch):
+    pytest.importorskip("triton")
+    monkeypatch.setattr("runtime.accelerator.device.active_driver", lambda: ChipDriver(chip))
+    limits = device_limits(torch.device("cpu"))
+    assert vars(limits).items() <= vars(chip).items()
+
+
+@pytest.mark.parametrize(("kind", "remedy"), [("npu", "triton-ascend"), ("cuda", "`triton`")])
+def test_missing_triton_says_what_to_install(monkeypatch, kind, remedy):
+    for module in ("triton", "triton.backends.ascend"):
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=f"install.*{remedy}"):
+        require_triton.__wrapped__(type("Device", (), {"type": kind}))
