@@ -1,0 +1,23 @@
+"""Point cloud voxelization and scattering on CPU, CUDA and Ascend NPU.
+
+The names below and the modules in `compat` are public; other submodules are internal.
+"""
+
+from .cells.functional import dynamic_voxelize, grid_size, point_to_voxel, voxel_to_point
+from .hard.functional import hard_voxelize, voxelize_batch
+from .pillar.functional import pillar_scatter
+from .scatter.functional import dynamic_scatter
+from .unique.functional import unique_voxel
+
+__version__ = "0.1.0"
+__all__ = [
+    "dynamic_scatter",
+    "dynamic_voxelize",
+    "grid_size",
+    "hard_voxelize",
+    "pillar_scatter",
+    "point_to_voxel",
+    "unique_voxel",
+    "voxel_to_point",
+    "voxelize_batch",
+]

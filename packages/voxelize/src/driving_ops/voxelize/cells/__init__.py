@@ -1,0 +1,1 @@
+"""Internal: conversions between points, cell coordinates and cell keys."""

@@ -1,0 +1,1 @@
+"""`mmcv` and `mx_driving`: the two libraries' different `Voxelization` interfaces."""

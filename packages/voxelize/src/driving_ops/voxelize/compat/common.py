@@ -1,0 +1,76 @@
+"""Internal: what the two `Voxelization` interfaces share."""
+
+from collections.abc import Sequence
+from typing import SupportsIndex
+
+from torch import Tensor, nn
+
+from .._runtime import checks
+from .._runtime.voxel_grid import voxel_grid
+from ..arguments import Numbers
+from ..cells.functional import dynamic_voxelize
+from ..hard.functional import HardVoxels, hard_voxelize
+
+# One cap, or a (training, evaluation) pair.
+MaxVoxels = SupportsIndex | Numbers
+
+
+def voxelize(
+    points: Tensor,
+    voxel_size: Numbers,
+    coors_range: Numbers,
+    max_points: SupportsIndex,
+    max_voxels: SupportsIndex,
+    layout: str,
+) -> HardVoxels | Tensor:
+    """Hard voxelization in `layout`, or each point's z, y, x cell if either cap is -1."""
+    caps = _cap("max_points", max_points), _cap("max_voxels", max_voxels)
+    if caps[0] == -1 or caps[1] == -1:
+        return dynamic_voxelize(points, voxel_size, coors_range, "ZYX")
+    return hard_voxelize(points, voxel_size, coors_range, *caps, layout)
+
+
+class GridModule(nn.Module):
+    """Holds a checked grid as Python numbers, which `torch.compile` takes as constants."""
+
+    _shown: Sequence[str] = ()
+
+    def __init__(self, voxel_size: Numbers, point_cloud_range: Numbers) -> None:
+        super().__init__()
+        self.voxel_size = checks.reals("voxel_size", voxel_size, 3)
+        self.point_cloud_range = checks.reals("point_cloud_range", point_cloud_range, 6)
+        voxel_grid(self.voxel_size, self.point_cloud_range, ("voxel_size", "point_cloud_range"))
+
+    def extra_repr(self) -> str:
+        names = ("voxel_size", "point_cloud_range", *self._shown)
+        return ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
+
+
+class CappedModule(GridModule):
+    _shown: Sequence[str] = ("max_num_points", "max_voxels")
+
+    def __init__(
+        self,
+        voxel_size: Numbers,
+        point_cloud_range: Numbers,
+        max_num_points: SupportsIndex,
+        max_voxels: MaxVoxels = 20000,
+        deterministic: bool = True,
+    ) -> None:
+        super().__init__(voxel_size, point_cloud_range)
+        self.max_num_points = _cap("max_num_points", max_num_points)
+        is_pair = isinstance(max_voxels, Sequence) or getattr(max_voxels, "ndim", 0) > 0
+        pair = checks.integers("max_voxels", max_voxels if is_pair else [max_voxels] * 2, 2)
+        self.max_voxels = tuple(_cap("max_voxels", cap) for cap in pair)
+        self.deterministic = deterministic
+
+    def _settings(self) -> tuple[list[float], list[float], int, int]:
+        max_voxels = self.max_voxels[0 if self.training else 1]
+        return self.voxel_size, self.point_cloud_range, self.max_num_points, max_voxels
+
+
+def _cap(name: str, value: SupportsIndex) -> int:
+    cap = checks.integer(name, value)
+    if cap < 1 and cap != -1:
+        raise ValueError(f"{name} must be at least 1, or -1 for no voxel tensor, got {cap}")
+    return cap

@@ -1,0 +1,1 @@
+"""Internal: pillar features scattered into a map."""

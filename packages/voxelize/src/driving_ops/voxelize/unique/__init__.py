@@ -1,0 +1,1 @@
+"""Internal: the distinct keys among voxel keys."""

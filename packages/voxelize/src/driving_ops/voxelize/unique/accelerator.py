@@ -1,0 +1,22 @@
+"""`unique_voxel` on CUDA and the NPU."""
+
+import torch
+from torch import Tensor
+
+from .._runtime.accelerator.sorting import prefix_sum, sort_keys
+from ..launch import launch_items
+
+
+def unique_voxel(voxels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    from . import kernels
+
+    size = voxels.shape[0]
+    keys, order = sort_keys(voxels.contiguous())
+    is_start = torch.empty_like(order)
+    launch_items(kernels.mark_starts_kernel, size, is_start, keys)
+    starts_before = prefix_sum(is_start)
+    count = int(starts_before[-1])
+    listed = order.new_empty(count + 1)
+    launch_items(kernels.list_starts_kernel, size, listed, starts_before, count)
+    starts = listed[:count].clone()
+    return keys.index_select(0, starts), starts, order, order.index_select(0, starts)
