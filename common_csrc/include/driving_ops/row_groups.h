@@ -1,0 +1,149 @@
+// The maximum, mean or sum of each group of a matrix's rows.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <type_traits>
+
+#include "driving_ops/tensor.h"
+#include "driving_ops/threads.h"
+#include "driving_ops/vec.h"
+#include "driving_ops/vec_memory.h"
+
+namespace driving_ops {
+
+// The order matches runtime/reduction.py.
+enum class Reduction { max, mean, sum };
+
+// Group g holds the rows members[offsets[g] .. offsets[g + 1]), in that order. None is empty.
+struct Groups {
+  const int32_t* offsets;
+  const int32_t* members;
+  int64_t count;
+
+  int32_t size(int64_t group) const { return offsets[group + 1] - offsets[group]; }
+
+  // The member to prefetch while members[at] is read: the processor cannot guess its row.
+  int64_t member_after(int64_t at) const {
+    constexpr int64_t kRowsAhead = 16;
+    return members[std::min<int64_t>(at + kRowsAhead, offsets[count] - 1)];
+  }
+};
+
+// A row number as wide as T's arithmetic, so that comparing two gives a mask for T's values.
+template <class T>
+using Winner = std::conditional_t<sizeof(Wide<T>) == 4, int32_t, int64_t>;
+
+// `channels` rounded up to whole vectors.
+constexpr int64_t padded(int64_t channels) { return ceil_div(channels, kLanes) * kLanes; }
+
+// Calls body(channel, lanes) for each vector of a row; only the last can be short.
+template <class Body>
+DRIVING_OPS_INLINE void for_channel_vectors(int64_t channels, Body body) {
+  int64_t channel = 0;
+  for (; channel + kLanes <= channels; channel += kLanes) body(channel, kLanes);
+  if (channel < channels) body(channel, static_cast<int>(channels - channel));
+}
+
+// The channels that are held in registers together: kVectors vectors of `lanes` values each.
+template <int vectors>
+struct ChannelTile {
+  static constexpr int kVectors = vectors;
+  int64_t first;
+  int lanes = kLanes;
+
+  int64_t channel(int vector) const { return first + vector * kLanes; }
+};
+
+template <class Body>
+DRIVING_OPS_INLINE void for_channel_tiles(int64_t channels, Body body) {
+  int64_t first = 0;
+  for (; first + 4 * kLanes <= channels; first += 4 * kLanes) body(ChannelTile<4>{first});
+  if (channels & 2 * kLanes) body(ChannelTile<2>{first}), first += 2 * kLanes;
+  if (channels & kLanes) body(ChannelTile<1>{first}), first += kLanes;
+  if (first < channels) body(ChannelTile<1>{first, static_cast<int>(channels - first)});
+}
+
+// Calls first(vector, values, row) on the tile of a group's first row, and next on the others.
+template <class T, class Tile, class First, class Next>
+DRIVING_OPS_INLINE void fold_group(Rows<T> rows, Groups groups, int64_t group, Tile tile,
+                                   First first, Next next) {
+  constexpr int kVectorsPerLine = 64 / (kLanes * sizeof(T));
+  const auto take = [&](int64_t at, auto step) __attribute__((always_inline)) {
+    const T* later = rows[groups.member_after(at)];
+    const int32_t row = groups.members[at];
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Tile::kVectors; ++vector) {
+      if (vector % kVectorsPerLine == 0) __builtin_prefetch(later + tile.channel(vector));
+      step(vector, load_first(rows[row] + tile.channel(vector), tile.lanes), row);
+    }
+  };
+  const int64_t begin = groups.offsets[group], end = groups.offsets[group + 1];
+  take(begin, first);
+  for (int64_t at = begin + 1; at < end; ++at) take(at, next);
+}
+
+// Where `value` replaces `best`: the first of tied values stays, and so does the first NaN.
+template <class T>
+DRIVING_OPS_INLINE Mask<T> beats(Vec<T> value, Vec<T> best) {
+  return ~(value <= best) & (best == best);
+}
+
+// Reduces the groups in `range`, each to the row that destination(group) points to.
+template <class T, class Destination>
+[[gnu::flatten]] void reduce_groups(Reduction reduction, Rows<T> rows, int64_t channels,
+                                    Groups groups, Range range, Destination destination) {
+  for (int64_t group = range.begin; group < range.end; ++group) {
+    T* out = destination(group);
+    for_channel_tiles(channels, [&](auto tile) {
+      Vec<Wide<T>> results[tile.kVectors];
+      const auto start = [&](int i, auto values, int32_t) { results[i] = values; };
+      if (reduction == Reduction::max) {
+        fold_group(rows, groups, group, tile, start, [&](int i, auto values, int32_t) {
+          results[i] = select(beats(values, results[i]), values, results[i]);
+        });
+      } else {
+        fold_group(rows, groups, group, tile, start,
+                   [&](int i, auto values, int32_t) { results[i] += values; });
+      }
+#pragma GCC unroll 4
+      for (int i = 0; i < tile.kVectors; ++i) {
+        if (reduction == Reduction::mean) {
+          results[i] = results[i] / broadcast<Wide<T>>(groups.size(group));
+        }
+        store_first(out + tile.channel(i), results[i], tile.lanes);
+      }
+    });
+  }
+}
+
+// Writes which row holds each channel's maximum in `group`, to padded(channels) `winners`.
+template <class T>
+[[gnu::flatten]] void find_winners(Rows<T> rows, int64_t channels, Groups groups, int64_t group,
+                                   Winner<T>* winners) {
+  for_channel_tiles(channels, [&](auto tile) {
+    Vec<Wide<T>> best[tile.kVectors];
+    Vec<Winner<T>> holder[tile.kVectors];
+    fold_group(
+        rows, groups, group, tile,
+        [&](int i, auto values, int32_t row) {
+          best[i] = values;
+          holder[i] = broadcast<Winner<T>>(row);
+        },
+        [&](int i, auto values, int32_t row) {
+          const auto better = beats(values, best[i]);
+          best[i] = select(better, values, best[i]);
+          holder[i] = select(better, broadcast<Winner<T>>(row), holder[i]);
+        });
+#pragma GCC unroll 4
+    for (int i = 0; i < tile.kVectors; ++i) store(winners + tile.channel(i), holder[i]);
+  });
+}
+
+// The lanes of `gradient` whose maximum `row` holds, and zero in the others.
+template <class T>
+DRIVING_OPS_INLINE Vec<T> won_by(int32_t row, const Winner<T>* winners, Vec<T> gradient) {
+  return select(load(winners) == broadcast<Winner<T>>(row), gradient, Vec<T>{});
+}
+
+}  // namespace driving_ops
