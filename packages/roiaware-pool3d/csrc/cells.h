@@ -1,0 +1,76 @@
+// Groups the points in a RoI by cell. Forward and backward both do this, which is cheaper than
+// writing it down for every cell.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "driving_ops/entry.h"
+#include "driving_ops/row_groups.h"
+#include "sieve.h"
+
+namespace driving_ops {
+
+// Passed from Python by cpu.py's `_geometry`.
+struct RoiGeometry {
+  Rows<float> rois, points;
+  int64_t roi_count, point_count;
+  int32_t out_size[3];
+  int32_t cell_capacity;
+  float origin_level;
+
+  static RoiGeometry read(Arguments& arguments);
+
+  int64_t cells() const { return int64_t{out_size[0]} * out_size[1] * out_size[2]; }
+  // The most points that one RoI can keep.
+  int64_t roi_capacity() const { return std::min(point_count, cells() * cell_capacity); }
+  // The fewest RoIs that are worth handing to another thread.
+  int64_t rois_per_task(int64_t channels) const {
+    return 32768 / (point_count + cells() * channels);
+  }
+};
+
+// The sieve over all the points, which every thread reads.
+struct RoiSearch {
+  RoiSearch(const Threads& threads, const RoiGeometry& given);
+
+  RoiGeometry geometry;
+  Scene rois;
+  Buffer<SieveBlock> blocks;
+};
+
+// A point that a RoI keeps, and which of the RoI's groups it is in.
+struct Member {
+  int32_t point, group;
+};
+
+// One thread's working space, holding one RoI's occupied cells at a time.
+class RoiCells {
+ public:
+  explicit RoiCells(const RoiSearch& search);
+
+  void collect(int64_t roi);
+
+  // One group for each occupied cell, with its points in input order.
+  Groups groups() const { return {offsets_.data(), grouped_points_.data(), group_count_}; }
+  int64_t cell_of(int64_t group) const { return group_cells_[group]; }
+  // The same points in input order.
+  const Member* members() const { return members_.data(); }
+  int64_t member_count() const { return offsets_[group_count_]; }
+
+ private:
+  struct Arrival {
+    int32_t point, cell, rank;
+  };
+
+  int64_t admit_points(int64_t roi);
+
+  const RoiSearch& search_;
+  Buffer<int32_t> per_cell_;  // zero between RoIs
+  Buffer<Arrival> arrivals_;
+  Buffer<Member> members_;
+  Buffer<int32_t> grouped_points_, group_cells_, offsets_;
+  int64_t group_count_ = 0;
+};
+
+}  // namespace driving_ops

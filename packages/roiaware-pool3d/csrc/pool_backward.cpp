@@ -1,0 +1,120 @@
+// The gradient of RoI-aware pooling. Threads first take RoIs and work out what each occupied cell
+// sends back, then take points and add that up in RoI order.
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "cells.h"
+#include "driving_ops/entry.h"
+#include "driving_ops/row_groups.h"
+
+namespace driving_ops {
+namespace {
+
+// RoIs are taken in rounds that keep at most this many points, however much they overlap.
+constexpr int64_t kMembersPerRound = 1 << 22;
+
+// What one RoI sends to its points. The tables have a padded row for each group.
+template <class T>
+struct Shares {
+  Buffer<Member> members;
+  Buffer<Wide<T>> gradients;
+  Buffer<Winner<T>> winners;  // for max only
+};
+
+// `grad` is [R, cells, C] with any strides: only the few occupied cells are read.
+template <class T>
+Shares<T> share_out(const RoiCells& cells, const Tensor& grad, int64_t roi,
+                    const std::optional<Rows<T>>& maximised) {
+  const int64_t channels = grad.size(2), width = padded(channels);
+  const int64_t cell_stride = grad.strides[1], channel_stride = grad.strides[2];
+  const T* const grid = static_cast<const T*>(grad.address) + roi * grad.strides[0];
+  const Groups groups = cells.groups();
+  Shares<T> shares{Buffer<Member>(cells.member_count()), Buffer<Wide<T>>(groups.count * width),
+                   Buffer<Winner<T>>(maximised ? groups.count * width : 0)};
+  std::copy_n(cells.members(), cells.member_count(), shares.members.data());
+  for (int64_t group = 0; group < groups.count; ++group) {
+    const T* row = grid + cells.cell_of(group) * cell_stride;
+    for (int64_t channel = 0; channel < channels; channel += kLanes) {
+      const int lanes = std::min<int64_t>(channels - channel, kLanes);
+      const auto lane_value = [&](int lane) {
+        return widen(row[(channel + std::min(lane, lanes - 1)) * channel_stride]);
+      };
+      auto values =
+          channel_stride == 1 ? load_first(row + channel, lanes) : from_lanes<Wide<T>>(lane_value);
+      if (!maximised) values = values / broadcast<Wide<T>>(groups.size(group));
+      store(&shares.gradients[group * width + channel], values);
+    }
+  }
+  for (int64_t group = 0; maximised && group < groups.count; ++group) {
+    find_winners(*maximised, channels, groups, group, &shares.winners[group * width]);
+  }
+  return shares;
+}
+
+// Adds a RoI's shares to the padded `sums` of the points in `points`.
+template <class T>
+void receive(const Shares<T>& shares, Range points, int64_t width, Wide<T>* sums) {
+  const Member* const end = shares.members.data() + shares.members.size();
+  const Member* member = std::partition_point<const Member*>(
+      shares.members.data(), end, [&](Member other) { return other.point < points.begin; });
+  const bool winner_takes_all = shares.winners.size() > 0;
+  for (; member < end && member->point < points.end; ++member) {
+    const auto [point, group] = *member;
+    for (int64_t channel = 0; channel < width; channel += kLanes) {
+      auto share = load(&shares.gradients[group * width + channel]);
+      if (winner_takes_all) share = won_by(point, &shares.winners[group * width + channel], share);
+      Wide<T>* sum = sums + point * width + channel;
+      store(sum, load(sum) + share);
+    }
+  }
+}
+
+template <class T>
+void send_gradients(const Threads& threads, const RoiGeometry& geometry, const Tensor& grad,
+                    const std::optional<Rows<T>>& maximised, T* out) {
+  const RoiSearch search(threads, geometry);
+  const int64_t channels = grad.size(2), width = padded(channels);
+  const int64_t per_round = std::max(kMembersPerRound / geometry.roi_capacity(), threads.count);
+  const Buffer<Wide<T>> sums(geometry.point_count * width);
+  int64_t first = 0;
+  do {
+    std::vector<Shares<T>> shares(std::min(per_round, geometry.roi_count - first));
+    threads.for_ranges(shares.size(), geometry.rois_per_task(channels), [&](Range rois) {
+      RoiCells cells(search);
+      for (int64_t i = rois.begin; i < rois.end; ++i) {
+        cells.collect(first + i);
+        shares[i] = share_out(cells, grad, first + i, maximised);
+      }
+    });
+    threads.for_ranges(geometry.point_count, 16384 / width, [&](Range points) {
+      if (first == 0) std::fill_n(&sums[points.begin * width], points.size() * width, 0);
+      for (const Shares<T>& from_roi : shares) receive(from_roi, points, width, sums.data());
+      if (first + per_round < geometry.roi_count) return;
+      for (int64_t point = points.begin; point < points.end; ++point) {
+        for_channel_vectors(channels, [&](int64_t channel, int lanes) {
+          store_first(out + point * channels + channel, load(&sums[point * width + channel]),
+                      lanes);
+        });
+      }
+    });
+  } while ((first += per_round) < geometry.roi_count);
+}
+
+// `maximised` holds the features that max pooling read; without them the pooling was a mean.
+void roiaware_pool3d_backward(const Threads& threads, RoiGeometry geometry, Tensor grad,
+                              std::optional<Tensor> maximised, Tensor out) {
+  if (out.numel() == 0) return;
+  with_floats(grad, [&](auto zero) {
+    using T = decltype(zero);
+    const auto rows = maximised ? std::optional(maximised->rows<T>()) : std::nullopt;
+    send_gradients(threads, geometry, grad, rows, out.result<T>());
+  });
+}
+
+}  // namespace
+
+DRIVING_OPS_ENTRY(roiaware_pool3d_backward)
+
+}  // namespace driving_ops

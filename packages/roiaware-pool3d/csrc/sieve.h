@@ -1,0 +1,164 @@
+// Finds the points in a box, in input order, without testing them all.
+//
+// The ground is cut into slabs along x and along y. For each slab border a bitmap says which points
+// lie below it, so four bitmaps give the points in a box's bounding rectangle. Unlike a grid of
+// sorted points, this keeps the input order that pooling needs, whatever that order is.
+#pragma once
+
+#include <algorithm>
+#include <cfloat>
+#include <cstdint>
+
+#include "box.h"
+#include "driving_ops/memory.h"
+#include "driving_ops/tensor.h"
+#include "driving_ops/threads.h"
+#include "driving_ops/vec.h"
+#include "driving_ops/vec_memory.h"
+
+namespace driving_ops {
+
+constexpr int kSlabs = 128;
+constexpr int kBlockWords = 8;
+constexpr int kBlockPoints = 64 * kBlockWords;
+
+// A box and the slabs [begin, end) that it touches along x and y.
+struct SlabbedBox : Box {
+  int32_t begin[2], end[2];
+};
+
+// The boxes of one scene, and slabs that span them.
+class Scene {
+ public:
+  Scene() = default;
+
+  Scene(Rows<float> rows, int64_t count, float origin_level) : boxes_(count) {
+    for (int64_t i = 0; i < count; ++i) boxes_[i] = {Box::from_row(rows[i], origin_level), {}, {}};
+    for (int axis = 0; axis < 2; ++axis) cut_into_slabs(axis);
+  }
+
+  int64_t size() const { return boxes_.size(); }
+  const SlabbedBox& operator[](int64_t box) const { return boxes_[box]; }
+
+  // Never falls as the coordinate rises, so rounding cannot move a point out of a box's slabs.
+  DRIVING_OPS_INLINE Vec<int32_t> slab_of(int axis, Vec<float> coordinate) const {
+    // The outermost slabs are left to the points that are beyond every box, or NaN.
+    const Vec<float> position =
+        (coordinate - broadcast(low_[axis])) * broadcast(slabs_per_unit_[axis]) + broadcast(1.0f);
+    return convert<int32_t>(min(max(position, Vec<float>{}), broadcast(kSlabs - 1.0f)));
+  }
+
+ private:
+  static float edge(const Box& box, int axis, int side) {
+    return std::clamp<double>(box.origin[axis] + side * box.reach(axis), -FLT_MAX, FLT_MAX);
+  }
+
+  void cut_into_slabs(int axis) {
+    float low = FLT_MAX, high = -FLT_MAX;
+    for (int64_t i = 0; i < size(); ++i) {
+      if (boxes_[i].holds_nothing) continue;
+      low = std::min(low, edge(boxes_[i], axis, -1));
+      high = std::max(high, edge(boxes_[i], axis, 1));
+    }
+    low_[axis] = low;
+    slabs_per_unit_[axis] = (kSlabs - 3) / std::max(double{high} - low, 1e-30);
+    for (int64_t i = 0; i < size(); ++i) {
+      SlabbedBox& box = boxes_[i];
+      if (box.holds_nothing) continue;
+      box.begin[axis] = slab_of(axis, broadcast(edge(box, axis, -1)))[0];
+      box.end[axis] = slab_of(axis, broadcast(edge(box, axis, 1)))[0] + 1;
+    }
+  }
+
+  Buffer<SlabbedBox> boxes_;
+  float low_[2] = {}, slabs_per_unit_[2] = {};
+};
+
+// The bitmaps of up to kBlockPoints consecutive points.
+class SieveBlock {
+ public:
+  void fill(const Scene& scene, Rows<float> points, Range range) {
+    const int count = range.size();
+    for (int axis = 0; axis < 2; ++axis) {
+      auto& below = below_[axis];
+      std::fill_n(below, kSlabs + 1, Bitmap{});
+      int32_t slabs[kBlockPoints];
+      for (int i = 0; i < count; i += kLanes) {
+        const auto coordinate = from_lanes<float>(
+            [&](int lane) { return points[range.begin + std::min(i + lane, count - 1)][axis]; });
+        store(slabs + i, scene.slab_of(axis, coordinate));
+      }
+      // Neighbours often share a slab; taking them a word apart keeps the updates independent.
+      for (int bit = 0; bit < std::min(count, 64); ++bit) {
+        for (int i = bit; i < count; i += 64)
+          below[slabs[i] + 1].word[i / 64] |= uint64_t{1} << bit;
+      }
+      Bitmap so_far{};
+      for (Bitmap& bitmap : below) {
+        for (int w = 0; w < kBlockWords; ++w) so_far.word[w] |= bitmap.word[w];
+        bitmap = so_far;
+      }
+    }
+  }
+
+  // Appends the points in the box's slabs to `found`, numbered from `first`, and returns the new
+  // end. Up to kLanes values past that end are overwritten.
+  DRIVING_OPS_INLINE int32_t* sift(const SlabbedBox& box, int32_t first, int32_t* found) const {
+    Bitmap near;
+    uint64_t any = 0;
+    for (int w = 0; w < kBlockWords; ++w) {
+      near.word[w] = below_[0][box.end[0]].word[w] & ~below_[0][box.begin[0]].word[w] &
+                     below_[1][box.end[1]].word[w] & ~below_[1][box.begin[1]].word[w];
+      any |= near.word[w];
+    }
+    if (!any) return found;
+    for (int w = 0; w < kBlockWords; ++w) {
+      uint64_t bits = near.word[w];
+      int32_t* const end = found + __builtin_popcountll(bits);
+      // Several at a time, wanted or not: a branch for each bit would be unpredictable.
+      do {
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; ++i, bits &= bits - 1) {
+          *found++ = first + 64 * w + __builtin_ctzll(bits | uint64_t{1} << 63);
+        }
+      } while (bits);
+      found = end;
+    }
+    return found;
+  }
+
+ private:
+  struct alignas(64) Bitmap {
+    uint64_t word[kBlockWords];
+  };
+  Bitmap below_[2][kSlabs + 1];
+};
+
+inline Range block_range(int64_t block, int64_t points) {
+  return {block * kBlockPoints, std::min((block + 1) * kBlockPoints, points)};
+}
+
+// Calls visit(numbers, placement) for kLanes points at a time, in input order. Every point of the
+// `count` blocks that is in the box comes once with its lane of `placement.inside` set.
+template <class Visit>
+DRIVING_OPS_INLINE void for_points_in(const SlabbedBox box, Rows<float> points,
+                                      const SieveBlock* blocks, int64_t count, Visit visit) {
+  int32_t near[2 * kBlockPoints + kLanes];
+  for (int64_t block = 0; block < count;) {
+    int32_t* end = near;
+    for (; block < count && end - near <= kBlockPoints; ++block) {
+      end = blocks[block].sift(box, block * kBlockPoints, end);
+    }
+    store(end, Vec<int32_t>{});
+    for (const int32_t* numbers = near; numbers < end; numbers += kLanes) {
+      const auto coordinate = [&](int axis) __attribute__((always_inline)) {
+        return from_lanes<float>([&](int lane) { return points[numbers[lane]][axis]; });
+      };
+      Placement placement = box.place(coordinate(0), coordinate(1), coordinate(2));
+      placement.inside = placement.inside & (lane_numbers() < broadcast<int32_t>(end - numbers));
+      visit(numbers, placement);
+    }
+  }
+}
+
+}  // namespace driving_ops

@@ -1,0 +1,1 @@
+"""Which boxes hold each point."""

@@ -1,0 +1,1 @@
+"""Pooling of point features into a grid of cells in each box."""

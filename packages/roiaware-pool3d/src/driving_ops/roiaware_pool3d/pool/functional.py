@@ -1,0 +1,62 @@
+"""The public pooling call."""
+
+from collections.abc import Sequence
+from typing import Any, SupportsIndex
+
+from torch import Tensor
+
+from .._runtime import checks
+from ..boxes import origin_level
+from .function import MODES, pool
+
+
+def roiaware_pool3d(
+    rois: Tensor,
+    pts: Tensor,
+    pts_feature: Tensor,
+    out_size: SupportsIndex | Sequence[SupportsIndex],
+    max_pts_per_voxel: SupportsIndex,
+    mode: SupportsIndex | str,
+    *,
+    z_origin: str = "bottom",
+) -> Tensor:
+    """Cuts each box into a grid of cells and pools the features of the points in each cell.
+
+    A point is turned by -yaw about the box's centre. It is inside if `|x| < size_x / 2`,
+    `|y| < size_y / 2` and `|z| <= size_z / 2`; its cell on an axis is then
+    `trunc(distance from the low face / (size / out))`, clamped to the grid. All of this is computed
+    in float32. No box holds a NaN point, and a box with a non-finite value or a size that is not
+    positive holds none at all.
+
+    Args:
+        rois: `[R, 7]`: x, y, z, size x, size y, size z, and yaw, counter-clockwise about z.
+        pts: `[N, 3]`.
+        pts_feature: `[N, C]`, the only input that gets a gradient.
+        out_size: cells along the box's x, y and z, or one count for all three.
+        max_pts_per_voxel: at least 2. A cell keeps its first `max_pts_per_voxel - 1` points in
+            input order, which is what existing checkpoints were trained with.
+        mode: `"max"` or 0, or `"avg"` or 1. The maximum is NaN if any value is, and its gradient
+            goes to the first point that holds it.
+        z_origin: whether a box's z is its `"bottom"` or its `"center"`.
+
+    Returns:
+        `[R, out_x, out_y, out_z, C]` in the dtype of `pts_feature`. Empty cells are 0.
+    """
+    checks.tensors(rois=rois, pts=pts, pts_feature=pts_feature)
+    origin_level(z_origin)
+    limit = checks.integer("max_pts_per_voxel", max_pts_per_voxel)
+    return pool(rois, pts, pts_feature, three_sizes(out_size), limit, mode_name(mode), z_origin)
+
+
+def three_sizes(out_size: Any) -> list[int]:
+    if isinstance(out_size, Sequence) or getattr(out_size, "ndim", 0) > 0:
+        return checks.integers("out_size", out_size, 3)
+    return [checks.integer("out_size", out_size)] * 3
+
+
+def mode_name(mode: SupportsIndex | str) -> str:
+    given = mode if isinstance(mode, str) else checks.integer("mode", mode)
+    for number, name in enumerate(MODES):
+        if given == (name if isinstance(given, str) else number):
+            return name
+    raise ValueError(f"mode must be 'max' or 0, or 'avg' or 1, got {mode!r}")

@@ -1,0 +1,36 @@
+"""RoI-aware pooling in plain PyTorch, one cell at a time."""
+
+from collections import defaultdict
+
+import torch
+from torch import Tensor
+
+from ..box_reference import place
+
+
+def roiaware_pool3d(
+    rois: Tensor,
+    pts: Tensor,
+    pts_feature: Tensor,
+    out_size: tuple[int, int, int],
+    max_pts_per_voxel: int,
+    mode: str,
+    z_origin: str = "bottom",
+) -> Tensor:
+    inside, depth = place(rois, pts, z_origin)
+    roi, point = inside.nonzero().unbind(1)
+    grid = torch.tensor(out_size, dtype=torch.float32)
+    position = depth[roi, point] / (rois.detach().float()[roi, 3:6] / grid)
+    cell = position.nan_to_num(0).clamp(torch.zeros(3), grid - 1).long()
+
+    members = defaultdict(list)
+    for box, xyz, index in zip(roi.tolist(), cell.tolist(), point.tolist(), strict=True):
+        members[(box, *xyz)].append(index)
+
+    pooled = [pts_feature[:0]]  # keeps the result in the graph when no cell is occupied
+    for indices in members.values():
+        rows = pts_feature[indices[: max_pts_per_voxel - 1]]
+        pooled.append(rows.max(0, keepdim=True).values if mode == "max" else rows.mean(0, True))
+    occupied = torch.tensor(list(members), dtype=torch.long).view(-1, 4)
+    result = pts_feature.new_zeros(len(rois), *out_size, pts_feature.shape[1])
+    return result.index_put(occupied.unbind(1), torch.cat(pooled))
