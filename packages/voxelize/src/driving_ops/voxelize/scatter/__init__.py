@@ -1,0 +1,1 @@
+"""One feature row for each occupied cell."""
