@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.util import find_spec
 
 import pytest
 import torch
-from hypothesis import HealthCheck, settings
 
 from . import interpreter
 from .backend import BACKENDS, Backend
@@ -20,6 +20,8 @@ _MARKERS = {
     "cpu_only": "is about the C++ kernels",
     "accelerator_only": "is about the Triton kernels",
     "integration": "drives torch.compile, an exporter, an example or a subprocess",
+    "memory": "measures or caps the process's memory, which instrumented runs disturb",
+    "inductor": "runs torch.compile's code generator, which needs a C++ compiler",
     "kernel_compile": "compiles the Triton kernels for the chips an interpreter stands in for",
 }
 
@@ -38,12 +40,22 @@ def pytest_configure(config: pytest.Config) -> None:
         interpreter.install(config, chosen.kind)
     elif chosen.kind == "npu":
         import_module("torch_npu")
+    if find_spec("hypothesis"):
+        _seed_hypothesis(
+            (6 if chosen.interpreted else 40) * (10 if config.getoption("full") else 1)
+        )
+
+
+def _seed_hypothesis(examples: int) -> None:
+    """An offline machine may lack Hypothesis; the tests that use it are then skipped."""
+    from hypothesis import HealthCheck, settings
+
     settings.register_profile(
         "seeded",
         derandomize=True,
         database=None,
         deadline=None,
-        max_examples=(6 if chosen.interpreted else 40) * (10 if config.getoption("full") else 1),
+        max_examples=examples,
         suppress_health_check=list(HealthCheck),
     )
     settings.load_profile("seeded")
@@ -51,7 +63,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     chosen = _backend(config)
-    excluded = {"cpu_only" if chosen.accelerated else "accelerator_only"}
+    excluded = {"cpu_only", "memory"} if chosen.accelerated else {"accelerator_only"}
     excluded |= {"full_size", "large", "integration"} if chosen.interpreted else {"kernel_compile"}
     excluded |= set() if config.getoption("full") else {"large", "slow"}
     dropped = {item for item in items if excluded & {mark.name for mark in item.iter_markers()}}

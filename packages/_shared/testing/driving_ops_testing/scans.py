@@ -24,6 +24,7 @@ class Scans:
     room: Tensor  # [50,000, 3] an indoor depth image, as in SUN RGB-D
     intrinsics: Tensor  # [6, 3, 3] for 900 x 1600 images
     camera_to_ego: Tensor  # [6, 4, 4]
+    camera_to_lidar: Tensor  # [6, 4, 4] into the frame of `surround`
 
     def sweeps(self, count: int = 10) -> Tensor:
         """`surround` seen from `count` places along a gentle curve; column 4 is the time lag."""
@@ -74,6 +75,7 @@ def real_scans() -> Scans | None:
         room=read_scan(folder / "sunrgbd_000017.bin", 6)[:, :3].contiguous(),
         intrinsics=torch.tensor([camera["intrinsics"] for camera in cameras]),
         camera_to_ego=torch.tensor([camera["camera_to_ego"] for camera in cameras]),
+        camera_to_lidar=torch.tensor([camera["camera_to_lidar"] for camera in cameras]),
     )
 
 
@@ -95,4 +97,5 @@ def simulated_scans() -> Scans:
         room=simulation.room(),
         intrinsics=intrinsics,
         camera_to_ego=camera_to_ego,
+        camera_to_lidar=camera_to_ego,
     )

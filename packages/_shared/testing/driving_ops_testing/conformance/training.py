@@ -1,0 +1,92 @@
+"""Autograd, and the modes that training code runs ops under."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import pytest
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.utils._pytree import tree_map_only
+from torch.utils.checkpoint import checkpoint
+
+from ..backend import Backend
+from ..compare import assert_identical
+from ..sample import Sample
+from .calls import differentiable, remade, step, tensors_in, with_features_as
+
+
+def _of_features(sample: Sample, backend: Backend) -> tuple[Callable[..., Any], tuple[Tensor, ...]]:
+    """The sample as a function of its differentiable inputs alone, and those in float64."""
+    inputs = backend.put(with_features_as(sample.make(1), torch.float64))
+    if backend.kind == "npu" or not differentiable(inputs):
+        pytest.skip("no float64 features here")
+    is_differentiable = [t.requires_grad for t in tensors_in(sample.call(*inputs))]
+
+    def call(*features: Tensor) -> tuple[Tensor, ...]:
+        given = iter(features)
+        filled = tree_map_only(Tensor, lambda t: next(given) if t.requires_grad else t, inputs)
+        results = zip(tensors_in(sample.call(*filled)), is_differentiable, strict=True)
+        return tuple(result for result, wanted in results if wanted)
+
+    return call, tuple(differentiable(inputs))
+
+
+class Training:
+    @pytest.mark.full_size
+    def test_gradcheck(self, sample: Sample, backend: Backend) -> None:
+        assert torch.autograd.gradcheck(*_of_features(sample, backend), fast_mode=True)
+
+    @pytest.mark.full_size
+    def test_second_derivative_is_right_or_raises(self, sample: Sample, backend: Backend) -> None:
+        with suppress(NotImplementedError):
+            assert torch.autograd.gradgradcheck(*_of_features(sample, backend), fast_mode=True)
+
+    @pytest.mark.full_size
+    def test_forward_mode_is_right_or_raises(self, sample: Sample, backend: Backend) -> None:
+        call, features = _of_features(sample, backend)
+        tangents = tuple(torch.randn_like(feature) for feature in features)
+        shifted = [
+            call(*(f + 1e-7 * sign * t for f, t in zip(features, tangents, strict=True)))
+            for sign in (1, -1)
+        ]
+        expected = [(ahead - behind) / 2e-7 for ahead, behind in zip(*shifted, strict=True)]
+        points = tuple(feature.detach() for feature in features)
+        with suppress(RuntimeError), forward_ad.dual_level():
+            duals = call(*map(forward_ad.make_dual, points, tangents))
+            found = [forward_ad.unpack_dual(dual).tangent for dual in duals]
+            torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+        with suppress(RuntimeError):
+            found = list(torch.func.jvp(call, points, tangents)[1])
+            torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+
+    @pytest.mark.full_size
+    def test_autocast_changes_nothing(self, sample: Sample, backend: Backend) -> None:
+        inputs = backend.put(sample.make(2))
+        with torch.autocast(backend.device.type, torch.bfloat16):
+            under_autocast = step(sample.call, inputs)
+        assert_identical(under_autocast, step(sample.call, inputs))
+
+    @pytest.mark.full_size
+    def test_inference_mode(self, sample: Sample, backend: Backend) -> None:
+        inputs = backend.put(sample.make(2))
+        with torch.inference_mode():
+            results = sample.call(*tree_map_only(Tensor, Tensor.clone, inputs))
+        assert_identical(results, sample.call(*inputs))
+
+    @pytest.mark.full_size
+    def test_activation_checkpointing(self, sample: Sample, backend: Backend) -> None:
+        inputs = backend.put(sample.make(2))
+        recomputed = step(lambda *x: checkpoint(sample.call, *x, use_reentrant=False), inputs)
+        assert_identical(recomputed, step(sample.call, inputs))
+
+    @pytest.mark.full_size
+    def test_meta_tensors(self, sample: Sample) -> None:
+        if not sample.fixed_shape:
+            pytest.skip("the result's shape depends on values")
+        inputs = sample.make(2)
+        on_meta = tensors_in(step(sample.call, remade(inputs, lambda tensor: tensor.to("meta"))))
+        real = tensors_in(step(sample.call, inputs))
+        assert [(t.shape, t.dtype) for t in on_meta] == [(t.shape, t.dtype) for t in real]
+        assert all(tensor.is_meta for tensor in on_meta)
