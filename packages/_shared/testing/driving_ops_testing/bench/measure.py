@@ -1,0 +1,115 @@
+"""Checks and measures one case."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..backend import Backend
+from ..conformance.calls import detached, differentiable, tensors_in
+from ..scans import Scans
+from .case import Case, Workload
+from .timing import Call, moving, peak_bytes, seconds_in_turns
+
+Row = dict[str, Any]
+
+
+class _Pass:
+    """A case's inputs for a forward call, or for a training step if they need gradients."""
+
+    def __init__(self, case: Case, inputs: tuple[Any, ...]) -> None:
+        self._case, self._inputs, self._leaves = case, inputs, differentiable(inputs)
+        self._upstream = [torch.randn_like(out) for out in differentiable(case.ours(*inputs))]
+        self.name = "step" if self._leaves else "forward"
+        self.ours = self.bind(case.ours)
+        self.bytes = sum(t.nbytes for t in tensors_in((inputs, self._upstream, self.ours())))
+
+    def bind(self, function: Callable[..., Any]) -> Call:
+        return partial(self._step, function) if self._leaves else partial(function, *self._inputs)
+
+    def _step(self, function: Callable[..., Any]) -> tuple[Any, tuple[Tensor, ...]]:
+        results = function(*self._inputs)
+        return results, torch.autograd.grad(differentiable(results), self._leaves, self._upstream)
+
+    def check(self) -> None:
+        plain = self.bind(next(iter(self._case.plain.values())))
+        for mine, theirs in zip(tensors_in(self.ours()), tensors_in(plain()), strict=True):
+            # The plain forms sum in another order, in float32.
+            inexact = theirs.is_floating_point() and theirs.numel()
+            slack = 1e-4 * theirs.abs().max().item() if inexact else 0
+            torch.testing.assert_close(mine, theirs, rtol=0, atol=slack, check_dtype=False)
+
+
+def _passes(case: Case, workload: Workload, backend: Backend) -> list[_Pass]:
+    torch.manual_seed(0)
+    inputs = backend.put(case.make(workload))
+    forward = _Pass(case, detached(inputs))
+    return [forward, _Pass(case, inputs)] if differentiable(inputs) else [forward]
+
+
+def _peers(case: Case, one: _Pass, backend: Backend) -> dict[str, Call]:
+    peers = dict(case.plain)
+    if backend.kind == "cuda":
+        peers |= {f"compiled {name}": torch.compile(form) for name, form in case.plain.items()}
+    if backend.kind == "cpu" and one.name == "forward":
+        peers |= case.libraries
+    usable = {}
+    for name, function in peers.items():
+        try:
+            one.bind(function)()
+            usable[name] = one.bind(function)
+        except ImportError as error:
+            print(f"{case.name}: leaving out {name}: {error}", file=sys.stderr)
+    return usable
+
+
+def speed(case: Case, scans: Scans, backend: Backend, threads: Sequence[int]) -> Iterator[Row]:
+    """Ours beside the peers, and beside a copy of as many bytes as the inputs and results hold."""
+    for one in _passes(case, Workload(scans), backend):
+        one.check()
+        peers = _peers(case, one, backend)
+        calls = {"ours": one.ours, "floor": moving(one.bytes, backend.device), **peers}
+        for count in threads:
+            torch.set_num_threads(count)
+            times = seconds_in_turns(calls, backend.device)
+            best = min(peers, key=times.__getitem__)
+            yield {
+                "case": case.name,
+                "pass": one.name,
+                "threads": count,
+                "ms": times["ours"] * 1e3,
+                "best_peer": best,
+                "peer_ms": times[best] * 1e3,
+                "speedup": times[best] / times["ours"],
+                "over_floor": times["ours"] / times["floor"],
+                "peak_mb": peak_bytes(one.ours, backend.device) / 1e6,
+                "all_ms": {name: seconds * 1e3 for name, seconds in times.items()},
+            }
+
+
+def growth(case: Case, scans: Scans, backend: Backend) -> Row:
+    """How the heaviest pass changes with ten times the points and with skewed ones, as ratios."""
+
+    def cost(workload: Workload) -> tuple[float, int, int]:
+        one = _passes(case, workload, backend)[-1]
+        if workload.skewed:
+            one.check()
+        seconds = seconds_in_turns({"ours": one.ours}, backend.device)["ours"]
+        return seconds, max(peak_bytes(one.ours, backend.device), 1), one.bytes
+
+    seconds, memory, size = cost(Workload(scans))
+    large_seconds, large_memory, large_size = cost(Workload(scans, scale=10))
+    skewed_seconds, skewed_memory, _ = cost(Workload(scans, skewed=True))
+    tiny = partial(case.ours, *backend.put(detached(case.tiny())))
+    return {
+        "case": case.name,
+        "x10_bytes": large_size / size,
+        "x10_time": large_seconds / seconds,
+        "x10_memory": large_memory / memory,
+        "skewed_time": skewed_seconds / seconds,
+        "skewed_memory": skewed_memory / memory,
+        "tiny_call_us": seconds_in_turns({"tiny": tiny}, backend.device)["tiny"] * 1e6,
+    }
