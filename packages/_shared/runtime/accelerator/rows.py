@@ -38,7 +38,7 @@ def gather_rows(
         narrow_index(index, row_count),
         None if scales is None else scales.contiguous(),
         winners,
-        fill,
+        float(fill),
         count,
         row_count,
         channels,

@@ -148,7 +148,7 @@ def _reduce(
         weights,
         weight_index,
         winners,
-        fill,
+        float(fill),
         min(cap, _NO_CAP),
         int(mean),
         row_count,
