@@ -24,24 +24,25 @@ struct CellMap {
         cells(map.size(0) * area),
         row_size(ceil_div(channels, kLanes) * kLanes) {}
 
-  // Calls body(cell, count, channel, depth, offset) for blocks of up to kLanes cells of one sample
-  // by up to kLanes channels that cover `range`. `offset` is the block's first element in the map.
-  template <class Body>
-  DRIVING_OPS_INLINE void for_blocks(Range range, const Body& body) const {
+  // Covers `range` with block(cell, channel, depth, offset) for kLanes cells by `depth` <= kLanes
+  // channels, and element(cell, channel, offset) for cells left over. Offsets are into the map.
+  template <class Block, class Element>
+  DRIVING_OPS_INLINE void visit(Range range, const Block& block, const Element& element) const {
     // Long enough to fill cache lines of the map, short enough for its rows to stay in the cache.
     constexpr int64_t kStrip = 128;
     for (int64_t begin = range.begin, end; begin < range.end; begin = end) {
-      const int64_t sample = begin / area;
+      const int64_t sample = begin / area, base = sample * (channels - 1) * area;
       end = std::min({range.end, begin + kStrip, (sample + 1) * area});
+      const int64_t rest = end - (end - begin) % kLanes;
       for (int64_t channel = 0; channel < channels; channel += kLanes) {
         const int depth = std::min<int64_t>(kLanes, channels - channel);
-        const int64_t plane = (sample * (channels - 1) + channel) * area;
-        int64_t cell = begin;
-        for (; depth == kLanes && cell + kLanes <= end; cell += kLanes) {
-          body(cell, kLanes, channel, kLanes, plane + cell);
+        for (int64_t cell = begin; cell < rest; cell += kLanes) {
+          block(cell, channel, depth, base + channel * area + cell);
         }
-        for (; cell < end; cell += kLanes) {
-          body(cell, std::min<int64_t>(kLanes, end - cell), channel, depth, plane + cell);
+      }
+      for (int64_t cell = rest; cell < end; ++cell) {
+        for (int64_t channel = 0; channel < channels; ++channel) {
+          element(cell, channel, base + channel * area + cell);
         }
       }
     }
@@ -53,30 +54,56 @@ struct TileItem {
   int32_t item, row;
 };
 
+// Items bucketed by tiles of 2^shift neighbouring cells, which is far cheaper than sorting them by
+// cell. A tile's items keep their input order.
+struct Tiles {
+  int64_t count;
+  Buffer<int32_t> offsets;
+  Buffer<TileItem> items;
+
+  Tiles(const Threads& threads, const CellMap& map, const int32_t* cells, int64_t size, int shift)
+      : count(((map.cells - 1) >> shift) + 1), offsets(count + 1), items(size) {
+    group_by_key(
+        threads, size, count, offsets.data(), [=](int64_t item) { return cells[item] >> shift; },
+        [=, to = items.data()](int32_t position, int64_t item) {
+          to[position] = {static_cast<int32_t>(item), cells[item] & ((1 << shift) - 1)};
+        });
+  }
+};
+
+// Writes a range of cells of the map from their working rows.
+template <class T>
+[[gnu::noinline]] void write_cells(const CellMap map, Range range, const Wide<T>* rows, T* out) {
+  map.visit(
+      range,
+      [=](int64_t cell, int64_t channel, int depth, int64_t offset) {
+        const Wide<T>* from = rows + (cell - range.begin) * map.row_size + channel;
+        Vec<Wide<T>> block[kLanes];
+        for (int i = 0; i < kLanes; ++i) block[i] = load(from + i * map.row_size);
+        transpose(block);
+        for (int i = 0; i < kLanes; ++i) {
+          if (i < depth) store(out + offset + i * map.area, block[i]);
+        }
+      },
+      [=](int64_t cell, int64_t channel, int64_t offset) {
+        out[offset] = narrow<T>(rows[(cell - range.begin) * map.row_size + channel]);
+      });
+}
+
 // Writes every element of a map once, as the sum of the items in its cell.
 //
-// Items are bucketed by tiles of neighbouring cells, which is far cheaper than sorting them by cell
-// and keeps their input order. add(items, count, sums) adds a tile's items, in order, to its zeroed
-// rows of map.row_size values. cells[item] is -1 to drop the item. `work` is the number of
-// rows that will be added in all.
+// add(items, count, sums) adds a tile's items, in order, to its zeroed rows of map.row_size values,
+// which take about `tile_bytes`. cells[item] is -1 to drop the item. `work` is the number of rows
+// that will be added in all.
 template <class T, class Add>
 void sum_tiles(const Threads& threads, const CellMap& map, T* out, const int32_t* cells,
                int64_t items, int64_t work, int64_t tile_bytes, const Add& add) {
-  const int64_t parts = threads.parts((work + map.cells) * map.row_size, 1 << 16, 16);
+  const int64_t wanted_parts = threads.parts(work + map.cells, (1 << 16) / map.row_size, 16);
   const int64_t most_cells =
-      std::min<int64_t>(tile_bytes / (map.row_size * sizeof(Wide<T>)), map.cells / parts);
+      std::min<int64_t>(tile_bytes / (map.row_size * sizeof(Wide<T>)), map.cells / wanted_parts);
   int shift = 4;
   while (int64_t{2} << shift <= most_cells) ++shift;
-  const int64_t tile_cells = int64_t{1} << shift, tiles = ceil_div(map.cells, tile_cells);
-
-  const Buffer<int32_t> offsets(tiles + 1);
-  const Buffer<TileItem> bucketed(items);
-  group_by_key(
-      threads, items, tiles, offsets.data(), [=](int64_t item) { return cells[item] >> shift; },
-      [=, to = bucketed.data()](int32_t position, int64_t item) {
-        to[position] = {static_cast<int32_t>(item),
-                        static_cast<int32_t>(cells[item] & (tile_cells - 1))};
-      });
+  const Tiles tiles(threads, map, cells, items, shift);
 
   // Every tile writes to all channels, so threads would otherwise fault in the same huge pages.
   constexpr int64_t kPage = (2 << 20) / sizeof(T);
@@ -84,28 +111,34 @@ void sum_tiles(const Threads& threads, const CellMap& map, T* out, const int32_t
     for (int64_t page = pages.begin; page < pages.end; ++page) out[page * kPage] = T{};
   });
 
-  threads.run(std::min(parts, tiles), [&](int64_t part) {
-    const Buffer<Wide<T>> buffer(tile_cells * map.row_size);
-    const Range mine = even_part(tiles, std::min(parts, tiles), part);
+  const int64_t parts = std::min(wanted_parts, tiles.count);
+  threads.run(parts, [&](int64_t part) {
+    const Buffer<Wide<T>> sums(std::min(int64_t{1} << shift, map.cells) * map.row_size);
+    const Range mine = even_part(tiles.count, parts, part);
     for (int64_t tile = mine.begin; tile < mine.end; ++tile) {
-      const Range range{tile * tile_cells, std::min(map.cells, (tile + 1) * tile_cells)};
-      Wide<T>* sums = buffer.data();
-      // The buffer is still zero after a tile with no items.
-      if (tile == mine.begin || offsets[tile - 1] < offsets[tile]) {
-        std::fill_n(sums, buffer.size(), 0);
-      }
-      add(bucketed.data() + offsets[tile], offsets[tile + 1] - offsets[tile], sums);
-      const auto write = [=](int64_t cell, int count, int64_t channel, int depth,
-                             int64_t offset) __attribute__((always_inline)) {
-        const Wide<T>* from = sums + (cell - range.begin) * map.row_size + channel;
-        Vec<Wide<T>> block[kLanes];
-        for (int i = 0; i < kLanes; ++i) block[i] = load(from + (i < count ? i : 0) * map.row_size);
-        transpose(block);
-        for (int i = 0; i < depth; ++i) store_first(out + offset + i * map.area, block[i], count);
-      };
-      map.for_blocks(range, write);
+      const int32_t* offset = &tiles.offsets[tile];
+      // The sums are still zero after a tile with no items.
+      if (tile == mine.begin || offset[-1] < offset[0]) std::fill_n(sums.data(), sums.size(), 0);
+      add(tiles.items.data() + offset[0], offset[1] - offset[0], sums.data());
+      write_cells(map, {tile << shift, std::min(map.cells, (tile + 1) << shift)}, sums.data(), out);
     }
   });
+}
+
+// Numbers the cells that some item names from 1 up: entry c + 1 counts those up to cell c.
+inline Buffer<int32_t> count_named_cells(const Threads& threads, const CellMap& map,
+                                         const int32_t* cells, int64_t items) {
+  Buffer<int32_t> counts(map.cells + 1, 0);
+  threads.for_ranges(items, 1 << 15, [cells, marks = &counts[1]](Range range) {
+    for (int64_t item = range.begin; item < range.end; ++item) {
+      // Reading first keeps the threads from taking the cache line from each other.
+      int32_t* mark = marks + cells[item];
+      if (!__atomic_load_n(mark, __ATOMIC_RELAXED)) __atomic_store_n(mark, 1, __ATOMIC_RELAXED);
+    }
+  });
+  int32_t count = counts[0] = 0;
+  for (int64_t entry = 1; entry <= map.cells; ++entry) counts[entry] = count += counts[entry];
+  return counts;
 }
 
 // The cells of a map that some item names, as zero-padded rows of type Stored.
@@ -116,40 +149,46 @@ class CellRows {
   template <class T>
   CellRows(const Threads& threads, const CellMap& map, const T* values, const int32_t* cells,
            int64_t items)
-      : row_size_(map.row_size), slots_(map.cells + 1, 0) {
-    int32_t* slots = &slots_[1];
-    threads.for_ranges(items, 1 << 15, [=](Range range) {
-      for (int64_t item = range.begin; item < range.end; ++item) {
-        // Reading first keeps the threads from taking the cache line from each other.
-        int32_t* named = slots + cells[item];
-        if (!__atomic_load_n(named, __ATOMIC_RELAXED)) __atomic_store_n(named, 1, __ATOMIC_RELAXED);
-      }
-    });
-    // Slot 0 is the row of zeros. Cell c is named if slots[c] > slots[c - 1].
-    slots[-1] = 0;
-    for (int64_t cell = 0; cell < map.cells; ++cell) slots[cell] += slots[cell - 1];
-    rows_ = Buffer<Stored>((slots[map.cells - 1] + int64_t{1}) * row_size_);
+      : row_size_(map.row_size),
+        slots_(count_named_cells(threads, map, cells, items)),
+        rows_((slots_[map.cells] + int64_t{1}) * row_size_) {
     std::fill_n(rows_.data(), row_size_, Stored{});
-
-    const auto read = [=, rows = rows_.data()](int64_t cell, int count, int64_t channel, int depth,
-                                               int64_t offset) __attribute__((always_inline)) {
-      if (slots[cell + count - 1] == slots[cell - 1]) return;
-      Vec<Wide<T>> block[kLanes] = {};
-      for (int i = 0; i < depth; ++i) block[i] = load_first(values + offset + i * map.area, count);
-      transpose(block);
-      // Backwards: an unnamed cell shares the slot of the named one before it, which overwrites it.
-      for (int i = count - 1; i >= 0 && slots[cell + i] > slots[cell - 1]; --i) {
-        store(rows + slots[cell + i] * map.row_size + channel, block[i]);
-      }
-    };
     threads.for_ranges(map.cells, (1 << 16) / row_size_,
-                       [&](Range range) { map.for_blocks(range, read); });
+                       [&](Range range) { read(map, range, values, &slots_[1], rows_.data()); });
   }
 
   // A named cell's row, or zeros for cell -1.
   const Stored* operator[](int32_t cell) const { return &rows_[slots_[cell + 1] * row_size_]; }
 
  private:
+  template <class T>
+  static void read(const CellMap map, Range range, const T* values, const int32_t* slots,
+                   Stored* rows) {
+    map.visit(
+        range,
+        [=](int64_t cell, int64_t channel, int depth, int64_t offset) {
+          const int32_t before = slots[cell - 1];
+          if (slots[cell + kLanes - 1] == before) return;
+          Vec<Wide<T>> block[kLanes];
+          for (int i = 0; i < kLanes; ++i) {
+            block[i] = i < depth ? load(values + offset + i * map.area) : Vec<Wide<T>>{};
+          }
+          transpose(block);
+          // Backwards: an unnamed cell has the slot of the named one before it, which overwrites
+          // it.
+          for (int i = kLanes - 1; i >= 0; --i) {
+            const int32_t slot = slots[cell + i];
+            if (slot > before) store(rows + slot * map.row_size + channel, block[i]);
+          }
+        },
+        [=](int64_t cell, int64_t channel, int64_t offset) {
+          if (slots[cell] == slots[cell - 1]) return;
+          Stored* row = rows + slots[cell] * map.row_size;
+          if (channel == 0) std::fill_n(row + map.row_size - kLanes, kLanes, Stored{});
+          row[channel] = narrow<Stored>(widen(values[offset]));
+        });
+  }
+
   int64_t row_size_;
   Buffer<int32_t> slots_;
   Buffer<Stored> rows_;

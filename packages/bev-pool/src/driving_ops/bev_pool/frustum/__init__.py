@@ -1,0 +1,1 @@
+"""Internal: `frustum_points`."""

@@ -1,0 +1,1 @@
+"""Internal: `plan_splat` and `SplatPlan`."""

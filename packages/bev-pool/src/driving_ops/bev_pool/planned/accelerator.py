@@ -1,0 +1,78 @@
+"""`splat` on the NPU and CUDA."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from .._runtime.accelerator.device import device_limits
+from .._runtime.accelerator.launch import launch
+from .._runtime.accelerator.rows import to_channels_last
+from .._runtime.accelerator.segments import segment_sum
+from ..arguments import empty_gradients, nothing_pooled, zero_gradients
+from ..tiling import tile_row_walks
+
+
+def splat(
+    depth: Tensor,
+    feat: Tensor,
+    point_cells: Tensor,
+    ranks_depth: Tensor,
+    ranks_feat: Tensor,
+    interval_cells: Tensor,
+    interval_offsets: Tensor,
+    grid: list[int],
+) -> Tensor:
+    batch, area = len(depth), math.prod(grid)
+    # A plan lists only occupied cells, so that its size does not follow the grid's.
+    cells = torch.arange(batch * area + 1, dtype=torch.int32, device=depth.device)
+    intervals = torch.searchsorted(interval_cells.contiguous(), cells, out_int32=True)
+    # The clamp keeps a damaged plan inside its ranks.
+    offsets = interval_offsets.index_select(0, intervals).clamp_(0, len(ranks_depth))
+    bev = segment_sum(
+        feat.flatten(0, 3),
+        ranks_feat,
+        offsets,
+        weights=depth,
+        weight_index=ranks_depth,
+        channels_first=(batch, area),
+    )
+    return bev.unflatten(2, grid)
+
+
+def splat_backward(
+    grad: Tensor, depth: Tensor, feat: Tensor, point_cells: Tensor
+) -> tuple[Tensor, Tensor]:
+    from . import kernels
+
+    if nothing_pooled(grad, depth, feat):
+        return zero_gradients(depth, feat)
+    cell_rows = to_channels_last(grad.flatten(2)).flatten(0, 1)
+    channels = feat.shape[4]
+    tiling = tile_row_walks(
+        feat.shape[:4].numel(), channels, feat.dtype, device_limits(feat.device)
+    )
+    grad_depth, grad_feat = empty_gradients(grad, depth, feat)
+    # Each channel tile has its own share of a depth gradient.
+    tiles, wide = tiling.tile.channel_tiles, torch.promote_types(depth.dtype, torch.float32)
+    shares = grad_depth if tiles == 1 else depth.new_empty(tiles, *depth.shape, dtype=wide)
+    launch(
+        kernels.ray_gradients_kernel,
+        tiling.split,
+        shares,
+        grad_feat,
+        cell_rows,
+        depth.contiguous(),
+        feat.contiguous(),
+        point_cells.contiguous(),
+        len(cell_rows),
+        depth.numel(),
+        depth.shape[2],
+        depth.shape[3:].numel(),
+        channels,
+        tiles,
+        BINS=tiling.rows_at_once,
+        CHANNELS=tiling.tile.tile_channels,
+        ALIGNMENT=tiling.tile.alignment,
+    )
+    return grad_depth if tiles == 1 else grad_depth.copy_(shares.sum(0)), grad_feat

@@ -1,0 +1,1 @@
+"""Internal: `bev_pool`."""
