@@ -87,6 +87,7 @@ DRIVING_OPS_LANEWISE(Vec<T>, *)
 DRIVING_OPS_LANEWISE(Vec<T>, /)
 DRIVING_OPS_LANEWISE(Vec<T>, &)
 DRIVING_OPS_LANEWISE(Vec<T>, |)
+DRIVING_OPS_LANEWISE(Vec<T>, ^)
 DRIVING_OPS_LANEWISE(Mask<T>, <)
 DRIVING_OPS_LANEWISE(Mask<T>, <=)
 DRIVING_OPS_LANEWISE(Mask<T>, >)
@@ -164,12 +165,11 @@ DRIVING_OPS_INLINE T sum(Vec<T> a) {
   return ((a[0] + a[4]) + (a[2] + a[6])) + ((a[1] + a[5]) + (a[3] + a[7]));
 }
 
-// Lane j of rows[i] becomes lane i of rows[j].
+// Transposes the 4 x 4 block in the low lanes of four vectors, and the one in their high lanes.
 template <class T>
-DRIVING_OPS_INLINE void transpose(Vec<T> (&rows)[kLanes]) {
+DRIVING_OPS_INLINE void transpose_quads(Vec<T>* four) {
   using Register = typename Vec<T>::Register;
   if constexpr (sizeof(T) == 4) {
-    // Transposes every 4 x 4 block where it lies, then swaps the two off the diagonal.
     const auto interleave = [](Register a, Register b, Register& low, Register& high) {
 #ifdef __AVX2__
       low = (Register)_mm256_unpacklo_ps((__m256)a, (__m256)b);
@@ -179,16 +179,31 @@ DRIVING_OPS_INLINE void transpose(Vec<T> (&rows)[kLanes]) {
       high = Register{a[2], b[2], a[3], b[3]};
 #endif
     };
-#pragma GCC unroll 4
-    for (int block = 0; block < 2 * Vec<T>::kParts; ++block) {
-      Vec<T>* four = rows + block % 2 * 4;
-      const int i = block / 2;
+#pragma GCC unroll 2
+    for (int i = 0; i < Vec<T>::kParts; ++i) {
       Register a, b, c, d;
       interleave(four[0].part[i], four[2].part[i], a, b);
       interleave(four[1].part[i], four[3].part[i], c, d);
       interleave(a, c, four[0].part[i], four[1].part[i]);
       interleave(b, d, four[2].part[i], four[3].part[i]);
     }
+  } else {
+    const Vec<T> rows[] = {four[0], four[1], four[2], four[3]};
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      four[i] = from_lanes<T>([&](int lane) { return rows[lane % 4][lane / 4 * 4 + i]; });
+    }
+  }
+}
+
+// Lane j of rows[i] becomes lane i of rows[j].
+template <class T>
+DRIVING_OPS_INLINE void transpose(Vec<T> (&rows)[kLanes]) {
+  if constexpr (sizeof(T) == 4) {
+    using Register [[maybe_unused]] = typename Vec<T>::Register;
+    // Transposes every 4 x 4 block where it lies, then swaps the two off the diagonal.
+    transpose_quads(rows);
+    transpose_quads(rows + 4);
 #pragma GCC unroll 4
     for (int row = 0; row < 4; ++row) {
       const Vec<T> top = rows[row], bottom = rows[row + 4];
