@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.18)
+project(driving_ops_group_points LANGUAGES CXX)
+
+include(shared_cmake/DrivingOps.cmake)
+file(GLOB sources CONFIGURE_DEPENDS csrc/*.cpp)
+driving_ops_kernels(${sources})

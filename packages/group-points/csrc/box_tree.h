@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cloud.h"
+#include "driving_ops/memory.h"
+#include "driving_ops/threads.h"
+
+namespace driving_ops {
+
+// Nested boxes over points in spatial order. A node has eight children, one to a lane, so that one
+// vector operation tests them all.
+//
+// Nodes are numbered as in a heap, from the root's 0, and the leaves carry on from the last node.
+// Every leaf is at the same depth.
+class BoxTree {
+ public:
+  struct Node {
+    Boxes boxes;
+    Vec<int32_t> lowest_index;  // of the points in each box; kNoIndex if there are none
+  };
+
+  BoxTree() = default;
+  // A leaf holds `leaf_vectors` vectors of the points that `order` names.
+  BoxTree(const Cloud& cloud, const int32_t* order, int64_t size, int leaf_vectors);
+
+  int64_t node_count() const { return nodes_.size(); }
+  int64_t vector_count() const { return points_.size(); }
+  const Node& node(int64_t id) const { return nodes_[id]; }
+  const IndexedPoints& vector(int64_t number) const { return points_[number]; }
+
+  static int64_t child(int64_t id, int lane) { return kLanes * id + 1 + lane; }
+  bool is_leaf(int64_t id) const { return id >= node_count(); }
+  int64_t first_vector(int64_t leaf) const { return (leaf - node_count()) * leaf_vectors_; }
+
+ private:
+  int leaf_vectors_ = 0;
+  Buffer<Node> nodes_;
+  Buffer<IndexedPoints> points_;
+};
+
+// Calls body(lane) for each lane that is set in `bits`.
+template <class Body>
+DRIVING_OPS_INLINE void for_lanes(unsigned bits, const Body& body) {
+  for (; bits != 0; bits &= bits - 1) body(__builtin_ctz(bits));
+}
+
+// Copies one lane of `from`.
+template <class T>
+DRIVING_OPS_INLINE void set_lane(Vec<T>& to, int lane, Vec<T> from) {
+  to = select(lane_numbers() == broadcast(lane), from, to);
+}
+
+}  // namespace driving_ops

@@ -1,0 +1,89 @@
+// result[b, c, m, s] = features[b, c, indices[b, m, s]]
+#include "driving_ops/entry.h"
+#include "quad_table.h"
+
+namespace driving_ops {
+namespace {
+
+template <class T>
+void fill_table(const ChannelQuad<const T> from, int64_t points, int64_t stride, Wide<T>* table) {
+  int64_t point = 0;
+  for (; stride == 1 && point + kLanes <= points; point += kLanes) {
+    Vec<Wide<T>> columns[kQuad];
+    from.read(point, kLanes, columns);
+#pragma GCC unroll 8
+    for (int i = 0; i < kLanes; ++i) {
+      store_quad(table + kQuad * (point + i), quad_of(columns[i % kQuad], i / kQuad));
+    }
+  }
+  for (; point < points; ++point) {
+    for (int i = 0; i < kQuad; ++i) table[kQuad * point + i] = widen(from.rows[i][point * stride]);
+  }
+}
+
+template <class T>
+void gather_from_table(const Wide<T>* table, IndexChunk& indices, Range slots,
+                       const ChannelQuad<T> to) {
+  while (slots.size() > 0) {
+    const int64_t loaded = indices.load(to.batch, slots);
+    for_vectors(loaded, [&](int64_t first, int count) __attribute__((always_inline)) {
+      to.write(slots.begin + first, count, table, [&](int i) { return indices[first + i]; });
+    });
+    slots.begin += loaded;
+  }
+}
+
+template <class T>
+void gather_directly(const ChannelQuad<const T> from, int64_t stride, IndexChunk& indices,
+                     Range slots, const ChannelQuad<T> to) {
+  while (slots.size() > 0) {
+    const int64_t loaded = indices.load(to.batch, slots);
+    for (int channel = 0; channel < to.channels; ++channel) {
+      const T* source = from.rows[channel];
+      T* out = to.rows[channel] + slots.begin;
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < loaded; ++i) out[i] = source[indices[i] * stride];
+    }
+    slots.begin += loaded;
+  }
+}
+
+// `features` has any strides. `result` has its dtype and dense channels, which may be a slice of a
+// larger tensor's.
+void group_points(const Threads& threads, Tensor features, Tensor indices, Tensor result) {
+  if (result.numel() == 0) return;
+  const int64_t points = features.size(2), slots = indices.size(1) * indices.size(2);
+  const int64_t quads = count_quads(result), stride = features.strides[2];
+  const int64_t tasks = threads.parts(quads * slots, 1 << 13, 4);
+  with_floats(result, [&](auto zero) {
+    using T = decltype(zero);
+    prefer_huge_pages(
+        result.address,
+        ((result.size(0) - 1) * result.strides[0] + result.size(1) * slots) * sizeof(T));
+    // A task takes one stretch of the result, which may begin and end inside a quad.
+    threads.run(tasks, [&](int64_t task) {
+      const Range mine = even_part(quads * slots, tasks, task);
+      IndexChunk chunk(indices, points);
+      Buffer<Wide<T>> table;
+      for (int64_t quad = mine.begin / slots; quad * slots < mine.end; ++quad) {
+        const Range part{std::max<int64_t>(mine.begin - quad * slots, 0),
+                         std::min(mine.end - quad * slots, slots)};
+        const ChannelQuad<const T> from(features, quad);
+        const ChannelQuad<T> to(result, quad);
+        if (to.channels == 1 || 2 * part.size() < points) {
+          gather_directly(from, stride, chunk, part, to);
+          continue;
+        }
+        if (!table.data()) table = Buffer<Wide<T>>(table_size(points));
+        fill_table(from, points, stride, table.data());
+        gather_from_table(table.data(), chunk, part, to);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+DRIVING_OPS_ENTRY(group_points)
+
+}  // namespace driving_ops

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cloud.h"
+#include "driving_ops/memory.h"
+
+namespace driving_ops {
+
+// The indices of a cloud's finite points, in an order that keeps neighbours together.
+struct SpatialOrder {
+  Buffer<int32_t> indices;
+  int64_t size = 0;
+
+  SpatialOrder() = default;
+  // Sorting does not pay for a few `searches`, and is then left out.
+  SpatialOrder(const Cloud& cloud, int64_t searches);
+};
+
+}  // namespace driving_ops

@@ -1,0 +1,1 @@
+"""Gathering features by index, and the gradient of that."""

@@ -1,0 +1,50 @@
+"""The public grouping calls."""
+
+import warnings
+
+import torch
+from torch import Tensor
+
+from .._runtime import checks
+from .function import group_op
+
+
+def group_points(features: Tensor, indices: Tensor) -> Tensor:
+    """Collects the features of each group's points.
+
+    Args:
+        features: `[B, C, N]`; float32, float16, bfloat16 or, except on an NPU, float64.
+        indices: `[B, M, S]`, int32 or int64, each in `[0, N)`.
+
+    Returns:
+        `[B, C, M, S]`, where `result[b, c, m, s]` is `features[b, c, indices[b, m, s]]`. A point's
+        gradient is the sum over its uses, taken in at least float32 and in a fixed order.
+
+    Raises:
+        IndexError: on CPU, for an index outside `[0, N)`. An accelerator reads NaN there and sends
+            no gradient.
+    """
+    checks.tensors(features=features, indices=indices)
+    return group_op(features, indices)
+
+
+def grouping_operation(features: Tensor, indices: Tensor) -> Tensor:
+    """`group_points`, under the name that mmcv gives it."""
+    return group_points(features, indices)
+
+
+def npu_group_points(features: Tensor, indices: Tensor) -> Tensor:
+    """A deprecated name of `group_points`. It warns, except while being compiled."""
+    if not torch.compiler.is_compiling():
+        warnings.warn(
+            "npu_group_points is deprecated: call group_points", DeprecationWarning, stacklevel=2
+        )
+    return group_points(features, indices)
+
+
+def gather_points(features: Tensor, indices: Tensor) -> Tensor:
+    """`group_points` for single points: `[B, C, N]` and `[B, M]` indices give `[B, C, M]`."""
+    checks.tensors(features=features, indices=indices)
+    if indices.ndim != 2:
+        raise ValueError(f"indices must have shape [B, M], got {list(indices.shape)}")
+    return group_op(features, indices.unsqueeze(2)).squeeze(3)

@@ -1,0 +1,13 @@
+"""Grouping, defined in plain PyTorch."""
+
+import torch
+from torch import Tensor
+
+
+def group_points(features: Tensor, indices: Tensor) -> Tensor:
+    """For indices of any rank. One outside `[0, N)` reads NaN, as it does on an accelerator."""
+    batches, _, points = features.shape
+    padded = torch.nn.functional.pad(features, (0, 1), value=torch.nan)
+    indices = torch.where((indices >= 0) & (indices < points), indices, points).long()
+    batch = torch.arange(batches, device=features.device).view(-1, *[1] * (indices.ndim - 1))
+    return padded[batch, :, indices].movedim(-1, 1).contiguous()

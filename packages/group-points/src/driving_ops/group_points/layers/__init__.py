@@ -1,0 +1,1 @@
+"""The grouping modules of a PointNet++ set-abstraction layer."""
