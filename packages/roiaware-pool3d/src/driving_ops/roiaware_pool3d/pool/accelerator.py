@@ -53,7 +53,8 @@ def pool(
 
     step = rois_per_chunk(pts.shape[0], math.prod(out_size))
     if rois.shape[0] <= step:
-        return pooled(rois)
+        # Autograd would forbid in-place edits of a result that is marked as a view.
+        return pooled(rois).detach()
     out = pts_feature.new_empty(shape)
     for chunk, chunk_out in zip(rois.split(step), out.split(step), strict=True):
         chunk_out.copy_(pooled(chunk))

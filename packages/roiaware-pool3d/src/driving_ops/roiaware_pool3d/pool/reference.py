@@ -5,6 +5,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
+from .._runtime.reduction import reference_reduce
 from ..box_reference import place
 
 
@@ -27,10 +28,8 @@ def roiaware_pool3d(
     for box, xyz, index in zip(roi.tolist(), cell.tolist(), point.tolist(), strict=True):
         members[(box, *xyz)].append(index)
 
-    pooled = [pts_feature[:0]]  # keeps the result in the graph when no cell is occupied
-    for indices in members.values():
-        rows = pts_feature[indices[: max_pts_per_voxel - 1]]
-        pooled.append(rows.max(0, keepdim=True).values if mode == "max" else rows.mean(0, True))
+    kept = [indices[: max_pts_per_voxel - 1] for indices in members.values()]
+    pooled = reference_reduce(pts_feature, kept, "max" if mode == "max" else "mean")
     occupied = torch.tensor(list(members), dtype=torch.long).view(-1, 4)
     result = pts_feature.new_zeros(len(rois), *out_size, pts_feature.shape[1])
-    return result.index_put(occupied.unbind(1), torch.cat(pooled))
+    return result.index_put(occupied.unbind(1), pooled)

@@ -5,6 +5,8 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
+from .._runtime.reduction import reference_reduce
+
 
 def dynamic_scatter(feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Tensor, ...]:
     members = defaultdict(list)
@@ -16,12 +18,6 @@ def dynamic_scatter(feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Ten
     point_voxel = torch.full((len(coors),), -1, dtype=torch.int32)
     for voxel, cell in enumerate(cells):
         point_voxel[members[cell]] = voxel
-    order = [point for cell in cells for point in members[cell]]
-    groups = feats[order].split([len(members[cell]) for cell in cells])
-    if reduce_type == "max":
-        reduced = [rows.max(0, keepdim=True).values for rows in groups]
-    else:
-        reduced = [getattr(rows, reduce_type)(0, keepdim=True) for rows in groups]
+    voxel_feats = reference_reduce(feats, [members[cell] for cell in cells], reduce_type)
     voxel_coors = torch.tensor(cells, dtype=torch.int32).view(-1, coors.shape[1])
-    # The empty slice keeps the result in the graph when there is no voxel.
-    return torch.cat([feats[:0], *reduced]), voxel_coors, point_voxel
+    return voxel_feats, voxel_coors, point_voxel

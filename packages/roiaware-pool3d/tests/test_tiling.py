@@ -1,0 +1,32 @@
+"""The plans for pairs of points and boxes, on every chip."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driving_ops.roiaware_pool3d.tiling import rois_per_chunk, tile_pairs
+from driving_ops_testing.chips import CHIPS
+from driving_ops_testing.tiling import assert_covers_once, assert_fits, assert_tiles_cover
+
+
+@given(st.integers(0, 9), st.integers(0, 10**6), st.integers(0, 5000), st.booleans())
+def test_tiles_cover_every_pair_once_and_fit(batches, points, boxes, whole_rows):
+    for chip in CHIPS:
+        plan = tile_pairs(batches, points, boxes, chip, whole_rows=whole_rows)
+        assert_covers_once(plan.split, chip)
+        assert plan.split.tasks == batches * plan.point_tiles * plan.box_tasks
+        assert_tiles_cover(points, plan.tile_points, plan.point_tiles)
+        if whole_rows:
+            assert plan.box_tasks == 1
+        else:
+            assert_tiles_cover(boxes, plan.tile_boxes, plan.box_tasks)
+        assert_fits(plan.buffer_bytes, chip)
+
+
+@given(st.integers(1, 2**31 - 1), st.integers(1, 2**31 - 1))
+def test_a_chunk_is_one_roi_or_has_bounded_scratch(points, cells):
+    rois = rois_per_chunk(points, cells)
+    assert rois == 1 or 0 < rois * max(points, cells) <= 2**24
+
+
+def test_part_a2_is_one_chunk():
+    assert rois_per_chunk(16384, 14**3) >= 128
