@@ -127,7 +127,7 @@ def integers(name: str, values: object, length: int) -> list[int]:
 def reals(name: str, values: object, length: int) -> list[float]:
     """A list, tuple, array or tensor of `length` numbers."""
     items = _sequence(name, values, length)
-    return [value if type(value) is float else real(name, value) for value in items]
+    return [float(value) if type(value) in (float, int) else real(name, value) for value in items]
 
 
 def _sequence(name: str, values: Any, length: int) -> Sequence[Any]:

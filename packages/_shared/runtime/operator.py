@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .accelerator.device import require_triton
+from .plain_call import is_plain_cpu_call
 
 _Result = TypeVar("_Result")
 
@@ -42,8 +43,10 @@ class Operator(Generic[_Result]):
     ) -> None:
         self.name: str = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
         self.overload: Callable[..., _Result] = getattr(torch.ops.driving_ops, self.name).default
-        self._parameters = [value.name for value in torch._C.parse_schema(schema).arguments]
-        self._check, self._onnx = check, onnx
+        parameters = torch._C.parse_schema(schema).arguments
+        self._parameters = [value.name for value in parameters]
+        self._tensors = [at for at, value in enumerate(parameters) if "Tensor" in str(value.type)]
+        self._check, self._cpu, self._onnx = check, cpu, onnx
         self._function = function or _without_derivative(self)
 
         def on_cpu(*arguments: Any) -> _Result:
@@ -72,6 +75,9 @@ class Operator(Generic[_Result]):
         _LIBRARY.impl(self.name, autograd, "Autograd")
 
     def __call__(self, *arguments: Any) -> _Result:
+        if is_plain_cpu_call(arguments, self._tensors):
+            self._check(*arguments)
+            return self._cpu(*arguments)
         if not _exporting_onnx():
             return self.overload(*arguments)
         if self._onnx is None:
@@ -86,7 +92,9 @@ class Operator(Generic[_Result]):
     # torch.library.register_autograd would let forward-mode derivatives through as zeros, whereas
     # a Function without a `jvp` refuses them.
     def _with_autograd(self, *arguments: Any) -> Any:
-        reverse = torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
+        reverse = torch.is_grad_enabled() and any(
+            getattr(arguments[at], "requires_grad", False) for at in self._tensors
+        )
         if reverse or forward_ad._current_level >= 0:
             return self._function.apply(*arguments)
         return self.without_autograd(*arguments)

@@ -26,6 +26,7 @@ def install(config: pytest.Config, kind: str) -> None:
     if chip.kind != kind:
         raise pytest.UsageError(f"--chip {chip.name} does not go with the {kind} interpreter")
     os.environ["TRITON_INTERPRET"] = "1"
+    os.environ["DRIVING_OPS_ALWAYS_DISPATCH"] = "1"
     from triton.backends import backends
 
     if ("ascend" in backends) != (kind == "npu"):
