@@ -22,6 +22,12 @@ def store_where_positive(tasks: tl.int32, tasks_per_program: tl.int32, values, i
 
 
 @jit
+def sum_pairs(tasks: tl.int32, tasks_per_program: tl.int32, values):
+    pairs = tl.load(values + tl.arange(0, 2)[:, None] * 2 + tl.arange(0, 2)[None, :])
+    tl.store(values + tl.arange(0, 2), tl.sum(pairs, 1))
+
+
+@jit
 def divide_approximately(tasks: tl.int32, tasks_per_program: tl.int32, values):
     tl.store(values, tl.load(values) / tl.load(values + 1))
 

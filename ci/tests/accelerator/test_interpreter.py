@@ -39,6 +39,12 @@ def test_an_unwritten_element_shows(kernels):
     assert result[3].isnan()
 
 
+def test_integer_sums_keep_their_width(kernels):
+    values = torch.tensor([1, 2, 3, 4], dtype=torch.int32)
+    launch(kernels.sum_pairs, programs(1), values)
+    assert values.tolist() == [3, 7, 3, 4]
+
+
 def test_two_programs_writing_one_element_fail(kernels):
     with pytest.raises(AssertionError, match="depends on the order"):
         launch(kernels.number_programs, programs(2), torch.empty(1), 0)
