@@ -1,31 +1,23 @@
 // Conversions between points, cell coordinates and cell keys.
-#include <algorithm>
-
-#include "cell_keys.h"
 #include "driving_ops/entry.h"
+#include "locate.h"
 
 namespace driving_ops {
 namespace {
 
-void dynamic_voxelize(const Threads& threads, Tensor points, OrderedGrid shared_grid,
-                      Tensor coors) {
+void dynamic_voxelize(const Threads& threads, Tensor points, OrderedGrid grid, Tensor coors) {
   int32_t* rows = coors.result<int32_t>();
-  with_floats(points, [&](auto zero) {
-    threads.for_ranges(points.size(0), kPointGrain, [&](Range range) {
-      const OrderedGrid grid = shared_grid;
-      const auto cloud = points.rows<decltype(zero)>();
-      for_blocks(range, [&](int64_t first, int count) __attribute__((always_inline)) {
-        write_coordinates(grid.locate(cloud, first, count), count, rows + 3 * first, 3);
-      });
+  threads.for_ranges(points.size(0), kPointGrain, [&](Range range) {
+    for_blocks(range, [&](int64_t first, int count) {
+      CellBlock block;
+      block.locate_range(grid, points, first, count);
+      block.write_coordinates(count, rows + 3 * first);
     });
   });
 }
 
 void point_to_voxel(const Threads& threads, Tensor points, OrderedGrid grid, Tensor keys) {
-  with_floats(points, [&](auto zero) {
-    write_keys(threads, points.rows<decltype(zero)>(), points.size(0), grid,
-               keys.result<int64_t>());
-  });
+  write_keys(threads, grid, points, {0, points.size(0)}, keys.result<int64_t>());
 }
 
 void voxel_to_point(const Threads& threads, Tensor voxels, OrderedGrid grid, Tensor coors) {

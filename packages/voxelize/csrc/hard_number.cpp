@@ -1,53 +1,73 @@
 // Hard voxelization, first half: numbers the voxels, which tells how large the result is.
+#include <algorithm>
 #include <numeric>
 
-#include "cell_keys.h"
 #include "clouds.h"
 #include "driving_ops/entry.h"
 #include "first_occurrence.h"
+#include "locate.h"
 
 namespace driving_ops {
 namespace {
 
 // Gives each point its voxel's number in order of first appearance, or -1; returns their count.
+// `spare` is working space of the cloud's size.
 template <class Key>
-int64_t number_cloud(const Threads& threads, const Tensor& points, Range cloud,
-                     const OrderedGrid& grid, int64_t max_voxels, int64_t* numbers) {
+int64_t number_cloud(const Threads& threads, const OrderedGrid& grid, const Tensor& points,
+                     Range cloud, int32_t max_voxels, int32_t* numbers, int32_t* spare) {
   const int64_t size = cloud.size();
   const Buffer<Key> keys(size);
-  with_floats(points, [&](auto zero) {
-    const auto all = points.rows<decltype(zero)>();
-    write_keys(threads, decltype(all){all[cloud.begin], all.stride}, size, grid, keys.data());
-  });
-  const Buffer<int32_t> firsts(size);
-  find_first_occurrences(keys.data(), size, firsts.data());
-  int64_t opened = 0;
+  write_keys(threads, grid, points, cloud, keys.data());
+  // `numbers` first holds each point's opener: the first point in its cell.
+  find_first_occurrences(threads, keys.data(), size, numbers, spare);
+  int32_t* opened_before = spare;
+  int32_t opened = 0;
   for (int64_t point = 0; point < size; ++point) {
-    // Each point takes the number that it would open, and then that of its voxel's first point.
-    const int64_t may_open = (keys[point] >= 0) & (opened < max_voxels);
-    const int64_t first = firsts[point];
-    numbers[point] = opened | (may_open - 1);
-    numbers[point] = numbers[first];
-    opened += may_open & (first == point);
+    const int32_t dropped = keys[point] < 0 ? -1 : 0;
+    opened_before[point] = opened | dropped;
+    opened += (numbers[point] | dropped) == point;
   }
-  return opened;
+  threads.for_ranges(size, kLookupGrain, [=](Range range) {
+    const int32_t limit = max_voxels;
+    for (int64_t point = range.begin; point < range.end; ++point) {
+      const int32_t number = opened_before[numbers[point]];
+      numbers[point] = number | -(number >= limit);
+    }
+  });
+  return std::min(opened, max_voxels);
 }
 
-// Numbers start from 0 in each cloud. Returns the number of voxels in all.
+// Writes each point's voxel to the first row of `places` [2, N]; returns the number of voxels.
 int64_t number_voxels(const Threads& threads, Tensor points, std::optional<Tensor> point_offsets,
-                      OrderedGrid grid, Tensor point_voxels, std::optional<Tensor> voxel_offsets,
+                      OrderedGrid grid, Tensor places, std::optional<Tensor> voxel_offsets,
                       int64_t max_voxels) {
   const Clouds clouds{point_offsets, points.size(0)};
-  int64_t* numbers = point_voxels.result<int64_t>();
-  int64_t lone_offsets[2];
-  int64_t* offsets = voxel_offsets ? voxel_offsets->result<int64_t>() : lone_offsets;
-  const auto number = grid.volume() <= INT32_MAX ? number_cloud<int32_t> : number_cloud<int64_t>;
+  int32_t *numbers = places.result<int32_t>(), *slots = numbers + clouds.total;
+  const auto number = [&](const Threads& team, Range own) {
+    const auto by_key = grid.volume() <= INT32_MAX ? number_cloud<int32_t> : number_cloud<int64_t>;
+    const int32_t limit = std::min(max_voxels, own.size());
+    const int64_t count =
+        by_key(team, grid, points, own, limit, numbers + own.begin, slots + own.begin);
+    std::fill_n(slots + own.begin, own.size(), -1);
+    return count;
+  };
+  if (!voxel_offsets) return number(threads, clouds[0]);
+
+  int64_t* offsets = voxel_offsets->result<int64_t>();
   offsets[0] = 0;
-  clouds.for_each(threads, [&](const Threads& team, int64_t cloud) {
-    const Range own = clouds[cloud];
-    offsets[cloud + 1] = number(team, points, own, grid, max_voxels, numbers + own.begin);
+  // Part of a cloud's work is serial, so given enough clouds each takes one thread.
+  const Threads alone{nullptr, 1};
+  const bool by_cloud = 2 * clouds.count() > threads.count && clouds.total >= kPointGrain;
+  (by_cloud ? threads : alone).run(clouds.count(), [&](int64_t cloud) {
+    offsets[cloud + 1] = number(by_cloud ? alone : threads, clouds[cloud]);
   });
   std::partial_sum(offsets, offsets + clouds.count() + 1, offsets);
+  for (int64_t cloud = 1; cloud < clouds.count(); ++cloud) {
+    const Range own = clouds[cloud];
+    const int32_t offset = offsets[cloud];
+    std::for_each(numbers + own.begin, numbers + own.end,
+                  [=](int32_t& voxel) { voxel += voxel < 0 ? 0 : offset; });
+  }
   return offsets[clouds.count()];
 }
 

@@ -1,5 +1,6 @@
 """The public conversions between points, cells and keys."""
 
+import torch
 from torch import Tensor
 
 from .._runtime import checks
@@ -19,8 +20,22 @@ def grid_size(voxel_sizes: Numbers, coor_ranges: Numbers) -> tuple[int, int, int
         ValueError: also if an axis has no cell or more than 2^24, or the grid more than 2^62.
     """
     sizes, ranges, _ = schema_grid(voxel_sizes, coor_ranges, "XYZ")
-    nx, ny, nz = voxel_grid(sizes, ranges).cells
+    numbers = sizes + ranges
+    if torch.compiler.is_compiling():
+        from torch.fx.experimental.symbolic_shapes import guard_scalar
+
+        # The result becomes a constant of the graph, which must then be tied to these values.
+        numbers = [guard_scalar(number) for number in numbers]
+    nx, ny, nz = _cells(*numbers)
     return nx, ny, nz
+
+
+def _cells(*numbers: float) -> tuple[int, ...]:
+    return voxel_grid(numbers[:3], numbers[3:]).cells
+
+
+# What `torch.compiler.assume_constant_result` does, without its slow import of the compiler.
+_cells._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def dynamic_voxelize(

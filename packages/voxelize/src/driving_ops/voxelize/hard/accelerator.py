@@ -58,34 +58,29 @@ def hard_voxelize(
         voxel_offsets = prefix_sum((opened_before[1:] - opened_before[:-1]).clamp(max=max_voxels))
         count = int(voxel_offsets[-1])
 
-    rows, ends = order.new_empty(size, dtype=torch.int64), order.new_empty(count + 1)
+    places, ends = order.new_empty((2, size)), order.new_empty(count)
     launch_items(
-        kernels.assign_kernel, size, rows, ends, slots, order, arrivals, clouds, opened_before,
-        voxel_offsets, count, max_voxels, 0 if mean else max_points,
+        kernels.assign_kernel, size, places, ends, slots, order, arrivals, clouds, opened_before,
+        voxel_offsets, max_voxels,
     )  # fmt: skip
     coors, counts = empty_index(points, count, cloud_sizes is not None)
     launch_items(kernels.describe_kernel, count, coors, counts, ends, slots, keys, clouds, *cells)
     if mean:
-        starts = ends[:count] - counts
-        voxels = segment_sum(points, order, prefix_sum(counts), starts=starts, mean=True)
+        voxels = segment_sum(points, order, prefix_sum(counts), starts=ends - counts, mean=True)
     else:
         # Most of the result is padding, which a fill writes faster than any gather.
         voxels = points.new_zeros((count, max_points, features))
-        _copy_rows(points.contiguous(), voxels.view(-1, features), rows, None, to_voxels=True)
-    return voxels, coors, counts, rows
+        _copy_rows(points.contiguous(), voxels, places, to_voxels=True)
+    return voxels, coors, counts, places
 
 
-def hard_voxelize_backward(grad_rows: Tensor, point_rows: Tensor, counts: Tensor | None) -> Tensor:
-    grad_points = grad_rows.new_empty((point_rows.shape[0], grad_rows.shape[1]))
-    counts = None if counts is None else counts.contiguous()
-    rows = point_rows.contiguous()
-    _copy_rows(grad_points, grad_rows.contiguous(), rows, counts, to_voxels=False)
+def hard_voxelize_backward(grad: Tensor, places: Tensor) -> Tensor:
+    grad_points = grad.new_empty((places.shape[1], grad.shape[2]))
+    _copy_rows(grad_points, grad.contiguous(), places.contiguous(), to_voxels=False)
     return grad_points
 
 
-def _copy_rows(
-    points: Tensor, voxel_rows: Tensor, rows: Tensor, counts: Tensor | None, *, to_voxels: bool
-) -> None:
+def _copy_rows(points: Tensor, voxels: Tensor, places: Tensor, *, to_voxels: bool) -> None:
     from . import copy_kernels
 
     limits = device_limits(points.device)
@@ -95,11 +90,10 @@ def _copy_rows(
         copy_kernels.copy_kernel,
         tiling.split,
         points,
-        voxel_rows,
-        rows,
-        counts,
+        voxels,
+        places,
         size,
-        voxel_rows.shape[0],
+        *voxels.shape[:2],
         features,
         tiling.row_tiles,
         tiling.channel_tiles,

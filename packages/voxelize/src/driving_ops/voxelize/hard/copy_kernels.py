@@ -7,7 +7,6 @@ import triton.language as tl
 
 from .._runtime.accelerator.jit import (
     aligned,
-    divide,
     jit,
     lanes_left,
     locate_tile,
@@ -22,11 +21,11 @@ def copy_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     points: tl.tensor,
-    voxel_rows: tl.tensor,
-    point_rows: tl.tensor,
-    counts: tl.tensor,
+    voxels: tl.tensor,
+    places: tl.tensor,
     size: tl.int32,
-    row_count: tl.int64,
+    voxel_count: tl.int32,
+    slot_count: tl.int64,
     features: tl.int32,
     row_tiles: tl.int32,
     channel_tiles: tl.int32,
@@ -43,26 +42,28 @@ def copy_kernel(
         for step in range(tl.minimum(size - first, ROWS if BY_ROW else 1).to(tl.int32)):
             start = points + ((first + step) * features + column)
             if BY_ROW:
-                row = tl.load(point_rows + first + step)
+                voxel = tl.load(places + first + step)
+                slot = tl.load(places + size + first + step)
                 own, mask = start + tl.arange(0, CHANNELS), lanes_left(column, features, CHANNELS)
             else:
-                present = lanes_left(first, size, ROWS)
-                row = tl.load(point_rows + first + tl.arange(0, ROWS), mask=present, other=-1)
+                place, present = places + first + tl.arange(0, ROWS), lanes_left(first, size, ROWS)
+                voxel = tl.load(place, mask=present, other=-1)
+                slot = tl.load(place + size, mask=present, other=-1)
                 own, mask = tile_pointers(
                     start, features, size - first, features - column, ROWS, CHANNELS
                 )
+            kept = (voxel | slot) >= 0
+            slot = tl.where(slot_count == 1, 0, slot)
+            row = voxel * slot_count + slot
             if TO_VOXELS:
-                targets = tl.expand_dims(voxel_rows + (row * features + column), -1)
+                targets = tl.expand_dims(voxels + (row * features + column), -1)
                 targets += tl.arange(0, CHANNELS)
                 if not BY_ROW:
-                    tl.store(targets, tl.load(own, mask=mask), mask=mask & (row >= 0)[:, None])
-                elif row >= 0:
+                    tl.store(targets, tl.load(own, mask=mask), mask=mask & kept[:, None])
+                elif kept:
                     tl.store(targets, tl.load(own, mask=mask), mask=mask)
             else:
-                found = (row >= 0) & (row < row_count)
-                values = widen(read_rows(voxel_rows, row, found, features, column, CHANNELS))
-                if counts is not None:
-                    count = tl.where(found, tl.load(counts + tl.where(found, row, 0)), 1)
-                    values = divide(values, tl.expand_dims(count, -1))
-                one_or_nan = tl.expand_dims(tl.where(row < row_count, 1.0, float("nan")), -1)
+                exists = (voxel < voxel_count) & (slot < slot_count)
+                values = widen(read_rows(voxels, row, kept & exists, features, column, CHANNELS))
+                one_or_nan = tl.expand_dims(tl.where(exists, 1.0, float("nan")), -1)
                 tl.store(own, values * one_or_nan, mask=mask)

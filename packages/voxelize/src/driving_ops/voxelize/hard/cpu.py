@@ -1,4 +1,4 @@
-"""Hard voxelization on CPU; see csrc/hard_number.cpp and csrc/hard_fill.cpp."""
+"""Hard voxelization on CPU; see csrc/hard_*.cpp."""
 
 from itertools import accumulate
 
@@ -21,22 +21,20 @@ def hard_voxelize(
     mean: bool,
 ) -> Results:
     points = native.dense_rows(points)
-    rows = points.new_empty(points.shape[0], dtype=torch.int64)
+    places = points.new_empty(2, points.shape[0], dtype=torch.int32)
     point_offsets = voxel_offsets = None
     if cloud_sizes is not None:
-        point_offsets = rows.new_tensor([0, *accumulate(cloud_sizes)])
+        point_offsets = places.new_tensor([0, *accumulate(cloud_sizes)], dtype=torch.int64)
         voxel_offsets = torch.empty_like(point_offsets)
     grid = native_grid(voxel_sizes, coor_ranges, layout)
-    shared = (points, point_offsets, *grid, rows, voxel_offsets)
+    shared = (points, point_offsets, *grid, places, voxel_offsets)
     count = native.call("number_voxels", *shared, max_voxels)
     results = empty_voxels(points, count, max_points, cloud_sizes is not None, mean)
     native.call("fill_voxels", *shared, max_points, *results)
-    return *results, rows
+    return *results, places
 
 
-def hard_voxelize_backward(grad_rows: Tensor, point_rows: Tensor, counts: Tensor | None) -> Tensor:
-    grad_points = grad_rows.new_empty(point_rows.shape[0], grad_rows.shape[1])
-    counts = None if counts is None else counts.contiguous()
-    grad_rows = native.dense_rows(grad_rows)
-    native.call("spread_gradient", grad_rows, point_rows.contiguous(), counts, grad_points)
+def hard_voxelize_backward(grad: Tensor, places: Tensor) -> Tensor:
+    grad_points = grad.new_empty(places.shape[1], grad.shape[2])
+    native.call("gather_points", grad.contiguous(), places.contiguous(), grad_points)
     return grad_points

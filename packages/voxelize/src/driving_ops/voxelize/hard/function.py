@@ -1,7 +1,8 @@
 """The op behind `hard_voxelize` and `voxelize_batch`, and its gradient.
 
 The op takes a batch's clouds end to end, with their `cloud_sizes`; without those, `coors` has no
-batch column. Its last result is the row of the flattened `voxels` that each point went to, or -1.
+batch column. Its last result, `places`, is int32 `[2, N]`: each point's voxel and its slot there.
+A point that was not kept has the slot -1, and then its voxel means nothing.
 """
 
 from typing import Any
@@ -40,41 +41,39 @@ def _check(
 def _fake(points: Tensor, cloud_sizes: list[int] | None, *settings: Any) -> Results:
     *_, max_points, _, mean = settings
     count = torch.library.get_ctx().new_dynamic_size()
-    rows = points.new_empty((points.shape[0],), dtype=torch.int64)
-    return *empty_voxels(points, count, max_points, cloud_sizes is not None, mean), rows
+    places = points.new_empty((2, points.shape[0]), dtype=torch.int32)
+    return *empty_voxels(points, count, max_points, cloud_sizes is not None, mean), places
 
 
 class _HardVoxelize(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Results:
-        voxels, coors, counts, point_rows = hard_voxelize.without_autograd(*arguments)
+        voxels, coors, counts, places = hard_voxelize.without_autograd(*arguments)
         mean = arguments[-1]
-        # A copy, since callers clamp the counts in place.
-        ctx.save_for_backward(point_rows, counts.clone() if mean else None)
-        ctx.set_materialize_grads(False)
-        return voxels, coors, counts, point_rows
+        wide = torch.promote_types(voxels.dtype, torch.float32)
+        ctx.save_for_backward(places, counts.to(wide) if mean else None)
+        return voxels, coors, counts, places
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
-        if grad is not None:
-            grad = hard_voxelize_backward(grad.flatten(0, -2), *ctx.saved_tensors)
-        return grad, *[None] * 7
+    def backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
+        places, counts = ctx.saved_tensors
+        if counts is not None:
+            grad = (grad / counts[:, None]).to(grad.dtype)[:, None]
+        return hard_voxelize_backward(grad, places), *[None] * 7
 
 
-def _check_backward(grad_rows: Tensor, point_rows: Tensor, counts: Tensor | None) -> None:
-    rows = ("grad_rows", grad_rows, ("R", "F"))
-    checks.features("grad_rows", grad_rows)
-    checks.dtype("point_rows", point_rows, torch.int64)
-    checks.shapes(rows, ("point_rows", point_rows, ("N",)))
-    checks.at_least("the columns of grad_rows", grad_rows.shape[1], 3)
-    checks.countable("the length of point_rows", point_rows.shape[0])
-    if counts is not None:
-        checks.dtype("counts", counts, torch.int32)
-        checks.shapes(rows, ("counts", counts, ("R",)))
+def _check_backward(grad: Tensor, places: Tensor) -> None:
+    """`grad` is `[M, S, F]`. With S = 1 a voxel's points all take that row, as those of a mean do."""
+    checks.features("grad", grad)
+    checks.dtype("places", places, torch.int32)
+    checks.shapes(("grad", grad, ("M", "S", "F")), ("places", places, (2, "N")))
+    checks.at_least("the last size of grad", grad.shape[2], 3)
+    checks.countable("the number of voxels", grad.shape[0])
+    checks.countable("the number of points", places.shape[1])
 
 
-def _fake_backward(grad_rows: Tensor, point_rows: Tensor, counts: Tensor | None) -> Tensor:
-    return grad_rows.new_empty((point_rows.shape[0], grad_rows.shape[1]))
+def _fake_backward(grad: Tensor, places: Tensor) -> Tensor:
+    return grad.new_empty((places.shape[1], grad.shape[2]))
 
 
 hard_voxelize: Operator[Results] = Operator(
@@ -88,7 +87,7 @@ hard_voxelize: Operator[Results] = Operator(
     function=_HardVoxelize,
 )
 hard_voxelize_backward = Operator(
-    "hard_voxelize_backward(Tensor grad_rows, Tensor point_rows, Tensor? counts) -> Tensor",
+    "hard_voxelize_backward(Tensor grad, Tensor places) -> Tensor",
     check=_check_backward,
     fake=_fake_backward,
     cpu=cpu.hard_voxelize_backward,

@@ -85,6 +85,7 @@ def voxelize_batch(
         raise ValueError(f"reduce must be None or 'mean', got {reduce!r}")
     if isinstance(clouds, Tensor) and clouds.ndim == 3:
         checks.tensors(clouds=clouds)
+        checks.countable("the number of points", clouds.shape[0] * clouds.shape[1])
         points, cloud_sizes = clouds.flatten(0, 1), [clouds.shape[1]] * clouds.shape[0]
     else:
         points, cloud_sizes = _joined(clouds), [cloud.shape[0] for cloud in clouds]

@@ -53,7 +53,7 @@ def assign_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    rows: tl.tensor,
+    places: tl.tensor,
     ends: tl.tensor,
     slots: tl.tensor,
     order: tl.tensor,
@@ -61,16 +61,10 @@ def assign_kernel(
     clouds: tl.tensor,
     opened_before: tl.tensor,
     voxel_offsets: tl.tensor,
-    voxels: tl.int32,
     max_voxels: tl.int32,
-    padded_rows: tl.int64,
     LANES: tl.constexpr,
 ) -> None:
-    """Each point's row in the result, and for each voxel the position after its last kept point.
-
-    `padded_rows` is 0 where a voxel's points share one row. `ends` has a spare last entry for all
-    other positions, so that store needs no mask.
-    """
+    """Each point's voxel and slot, and for each voxel the position after its last kept point."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
@@ -85,11 +79,11 @@ def assign_kernel(
         kept = (slot != -1) & (voxel < max_voxels)
         if clouds is not None:
             voxel += tl.load(voxel_offsets + cloud)
-        row = tl.where(padded_rows == 0, voxel.to(tl.int64), voxel * padded_rows + slot)
-        point = tl.load(order + position, mask=present, other=0)
-        tl.store(rows + point, tl.where(kept, row, -1), mask=present)
-        following = tl.load(slots + tl.minimum(position, count - 2) + 1)
-        tl.store(ends + tl.where(kept & (following != slot + 1), voxel, voxels), position + 1)
+        place = places + tl.load(order + position, mask=present, other=0)
+        tl.store(place, tl.where(kept, voxel, -1), mask=present)
+        tl.store(place + count, tl.where(kept, slot, -1), mask=present)
+        following = tl.load(slots + 1 + position, mask=lanes_left(first + 1, count, LANES), other=0)
+        tl.store(ends + voxel, position + 1, mask=kept & (following != slot + 1))
 
 
 @jit

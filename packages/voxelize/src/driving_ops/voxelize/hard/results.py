@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-# voxels, coors, num_points_per_voxel, and each point's row in the flattened voxels
+# voxels, coors, num_points_per_voxel, and places
 Results = tuple[Tensor, Tensor, Tensor, Tensor]
 
 

@@ -16,7 +16,8 @@ def unique_voxel(voxels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     launch_items(kernels.mark_starts_kernel, size, is_start, keys)
     starts_before = prefix_sum(is_start)
     count = int(starts_before[-1])
-    listed = order.new_empty(count + 1)
-    launch_items(kernels.list_starts_kernel, size, listed, starts_before, count)
-    starts = listed[:count].clone()
-    return keys.index_select(0, starts), starts, order, order.index_select(0, starts)
+    run_keys, starts, points = keys.new_empty(count), order.new_empty(count), order.new_empty(count)
+    launch_items(
+        kernels.list_runs_kernel, size, run_keys, starts, points, keys, order, starts_before
+    )
+    return run_keys, starts, order, points

@@ -26,21 +26,25 @@ def mark_starts_kernel(
 
 
 @jit
-def list_starts_kernel(
+def list_runs_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    starts: tl.tensor,
+    run_keys: tl.tensor,
+    run_starts: tl.tensor,
+    run_points: tl.tensor,
+    keys: tl.tensor,
+    order: tl.tensor,
     starts_before: tl.tensor,
-    runs: tl.int32,
     LANES: tl.constexpr,
 ) -> None:
-    """`starts` has a spare last entry for all other positions, so the store needs no mask."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
         present = lanes_left(first, count, LANES)
         position = first + tl.arange(0, LANES)
         run = tl.load(starts_before + position, mask=present, other=0)
-        is_start = tl.load(starts_before + position + 1, mask=present, other=0) != run
-        tl.store(starts + tl.where(is_start, run, runs), position)
+        is_start = tl.load(starts_before + 1 + position, mask=present, other=0) != run
+        tl.store(run_starts + run, position, mask=is_start)
+        tl.store(run_keys + run, tl.load(keys + position, mask=present), mask=is_start)
+        tl.store(run_points + run, tl.load(order + position, mask=present), mask=is_start)

@@ -1,0 +1,58 @@
+"""What real model sizes and extreme feature counts launch compiles for every chip."""
+
+import pytest
+import torch
+from clouds import CENTER_POINT, POINT_PILLARS, SECOND, VAST
+
+from driving_ops import voxelize
+
+pytestmark = pytest.mark.kernel_compile
+
+NUMBERING = {"locate_kernel", "slot_kernel", "assign_kernel", "describe_kernel"}
+
+
+def points(features, dtype=torch.float32):
+    return torch.empty(17_000, features, dtype=dtype, requires_grad=True)
+
+
+def test_stages(compile_kernels):
+    def call():
+        voxelize.dynamic_voxelize(points(5), *CENTER_POINT[:2], "ZYX")
+        keys = voxelize.unique_voxel(voxelize.point_to_voxel(points(4), *SECOND[:2])).uni_voxels
+        voxelize.voxel_to_point(keys, *SECOND[:2])
+
+    names = compile_kernels(call, length=13_000)
+    assert names == {"locate_kernel", "mark_starts_kernel", "list_runs_kernel", "decode_kernel"}
+
+
+@pytest.mark.parametrize(
+    ("features", "kind", "settings"),
+    [
+        (4, torch.float32, SECOND),
+        (5, torch.float32, CENTER_POINT),
+        (5000, torch.bfloat16, SECOND),
+        pytest.param(33, torch.float16, (*VAST, 5, 100), marks=pytest.mark.slow),
+    ],
+)
+def test_hard_voxelize(compile_kernels, features, kind, settings):
+    def call():
+        voxelize.hard_voxelize(points(features, kind), *settings, "ZYX").voxels.sum().backward()
+
+    assert compile_kernels(call, length=100) == NUMBERING | {"copy_kernel"}
+
+
+def test_batch_mean(compile_kernels):
+    def call():
+        voxelize.voxelize_batch([points(5)] * 2, *CENTER_POINT, "ZYX", reduce="mean")
+
+    assert compile_kernels(call, length=9000) == NUMBERING | {"reduce_kernel"}
+
+
+def test_pillar_scatter(compile_kernels):
+    def call():
+        nx, ny, _ = voxelize.grid_size(*POINT_PILLARS[:2])
+        coors = torch.zeros(17_000, 4, dtype=torch.int32)
+        voxelize.pillar_scatter(points(64, torch.float16), coors, 1, (ny, nx)).sum().backward()
+
+    names = compile_kernels(call)
+    assert names == {"pillar_kernel", "reduce_kernel", "transpose_kernel", "gather_kernel"}

@@ -1,0 +1,71 @@
+"""The accelerator plans, and that the launches follow them."""
+
+import pytest
+import torch
+from clouds import SMALL, cloud
+
+from driving_ops import voxelize
+from driving_ops.voxelize.hard.tiling import tile_points
+from driving_ops.voxelize.tiling import tile_items
+from driving_ops_testing import tiling
+from driving_ops_testing.chips import CHIPS
+
+each_chip = pytest.mark.parametrize("chip", CHIPS, ids=lambda chip: chip.name)
+COUNTS = 1, 255, 256, 257, 513, 17_238, 264_140, 2**31 - 1
+
+
+@pytest.fixture
+def log(backend, request):
+    if not backend.interpreted:
+        pytest.skip("only an interpreter records launches")
+    return request.getfixturevalue("device_log")
+
+
+@each_chip
+def test_items_are_covered_once(chip):
+    assert tile_items(0, chip).split.programs == 0
+    for count in COUNTS:
+        plan = tile_items(count, chip)
+        tiling.assert_covers_once(plan.split, chip)
+        tiling.assert_tiles_cover(count, plan.lanes, plan.split.tasks)
+        tiling.assert_fits(plan.buffer_bytes, chip)
+
+
+@each_chip
+def test_point_rows_are_covered_once(chip, dtype):
+    for features in (3, 4, 5, *tiling.CHANNEL_COUNTS):
+        assert tile_points(0, features, dtype, chip).split.programs == 0
+        for count in COUNTS:
+            tiling.assert_row_tiling(
+                tile_points(count, features, dtype, chip), chip, count, features
+            )
+
+
+def test_empty_input_launches_nothing(log):
+    points = torch.zeros(0, 4, requires_grad=True)
+    voxelize.hard_voxelize(points, *SMALL, 2, 9).voxels.sum().backward()
+    voxelize.voxelize_batch([points, points], *SMALL, 2, 9, reduce="mean")
+    voxelize.unique_voxel(voxelize.point_to_voxel(points, *SMALL))
+    assert log.launches == []
+
+
+def test_fixed_shapes_never_wait_for_the_device(log):
+    points, coors = cloud(9).requires_grad_(), torch.randint(2, (9, 4))
+    voxelize.dynamic_voxelize(points, *SMALL)
+    voxelize.voxel_to_point(voxelize.point_to_voxel(points, *SMALL), *SMALL)
+    voxelize.pillar_scatter(points, coors, 2, (2, 2)).sum().backward()
+    assert log.launches
+    assert log.synchronisations == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: voxelize.hard_voxelize(x, *SMALL, 2, 9).voxels.sum().backward(),
+        lambda x: voxelize.voxelize_batch([x, x], *SMALL, 2, 9, reduce="mean")[0].sum().backward(),
+        lambda x: voxelize.unique_voxel(voxelize.point_to_voxel(x, *SMALL)),
+    ],
+)
+def test_a_length_costs_one_wait(log, call):
+    call(cloud(9).requires_grad_())
+    assert len(log.synchronisations) == 1
