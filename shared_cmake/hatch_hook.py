@@ -12,10 +12,15 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
+def _runs(tool: str) -> bool:
+    """PATH is not enough: a pip-installed tool cannot import itself in an isolated build."""
+    path = shutil.which(tool)
+    return bool(path and subprocess.run([path, "--version"], capture_output=True).returncode == 0)
+
+
 class KernelBuildHook(BuildHookInterface[Any]):
     def dependencies(self) -> list[str]:
-        builders = {"cmake": ["cmake"], "ninja": ["make", "ninja"]}
-        return [wheel for wheel, tools in builders.items() if not any(map(shutil.which, tools))]
+        return [tool for tool in ("cmake", "ninja") if not _runs(tool)]
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         module = self.metadata.name.removeprefix("driving-ops-").replace("-", "_")
@@ -38,9 +43,7 @@ class KernelBuildHook(BuildHookInterface[Any]):
     def _build(self, libraries: Path) -> None:
         build = Path(self._scratch.name, "build")
         options = shlex.split(os.environ.get("CMAKE_ARGS", ""))
-        if shutil.which("ninja"):
-            options.append("-GNinja")
         jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", str(os.cpu_count()))
-        subprocess.run(["cmake", "-S", self.root, "-B", build, *options], check=True)
+        subprocess.run(["cmake", "-GNinja", "-S", self.root, "-B", build, *options], check=True)
         subprocess.run(["cmake", "--build", build, "--parallel", jobs], check=True)
         subprocess.run(["cmake", "--install", build, "--prefix", libraries], check=True)
