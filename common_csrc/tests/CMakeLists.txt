@@ -12,3 +12,7 @@ foreach(instruction_set IN LISTS DRIVING_OPS_INSTRUCTION_SETS)
   target_link_libraries(tests_${instruction_set} PRIVATE Threads::Threads)
   add_test(NAME ${instruction_set} COMMAND tests_${instruction_set})
 endforeach()
+
+add_executable(mirror mirror.cpp)
+driving_ops_configure(mirror baseline)
+target_link_libraries(mirror PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

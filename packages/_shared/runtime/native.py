@@ -48,6 +48,14 @@ def _entry(kernel: str) -> Callable[[bytes], int]:
 
 def call(kernel: str, *arguments: Tensor | float | None) -> int:
     """Runs the function declared with `DRIVING_OPS_ENTRY(kernel)`, without holding the GIL."""
+    result = _entry(kernel)(pack(arguments))
+    if result < 0:
+        raise _FAULTS[result](_library().driving_ops_last_error().decode())
+    return result
+
+
+def pack(arguments: tuple[Tensor | float | None, ...]) -> bytes:
+    """A `CallHeader` and one descriptor an argument."""
     packed = [_HEADER.pack(_START_TEAM, torch.get_num_threads(), len(arguments))]
     for value in arguments:
         if isinstance(value, int):
@@ -61,10 +69,7 @@ def call(kernel: str, *arguments: Tensor | float | None) -> int:
             packed.append(
                 _TENSOR[dims].pack(kind, dims, value.data_ptr(), *value.shape, *value.stride())
             )
-    result = _entry(kernel)(b"".join(packed))
-    if result < 0:
-        raise _FAULTS[result](_library().driving_ops_last_error().decode())
-    return result
+    return b"".join(packed)
 
 
 def dense_rows(matrix: Tensor) -> Tensor:
