@@ -1,0 +1,29 @@
+"""Runs the four ops on a scan, else on the samples in DRIVING_OPS_DATA, else on a simulation."""
+
+import argparse
+from pathlib import Path
+
+from . import model, picture
+from .scene import load
+
+parser = argparse.ArgumentParser(prog="ci/nox -s demo --", description=__doc__)
+parser.add_argument("scan", nargs="?", type=Path, help="a KITTI or nuScenes .bin")
+parser.add_argument("--columns", type=int, choices=[4, 5], help="4 for KITTI, 5 for nuScenes")
+parser.add_argument("--output", type=Path, default=Path("build/demo.png"))
+options = parser.parse_args()
+try:
+    scene = load(options.scan, options.columns)
+except (OSError, ValueError) as error:
+    parser.error(str(error))
+
+print(f"Scene: {scene.source}")
+options.output.parent.mkdir(parents=True, exist_ok=True)
+picture.save(
+    options.output,
+    scene,
+    model.pillars(scene.points),
+    model.camera_map(scene.views),
+    model.box_cells(scene.points, scene.boxes),
+    model.neighbourhoods(scene.points),
+)
+print(f"Saved {options.output}")
