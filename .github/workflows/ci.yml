@@ -1,0 +1,55 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+    tags: ["*-v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-24.04
+    strategy:
+      fail-fast: false
+      matrix:
+        sessions:
+          - lint types cpp workspace
+          - ${{ github.event_name == 'pull_request' && 'affected -- origin/main' || 'test' }}
+          - baseline sanitize
+          - arm
+          - oldest
+          - ascend
+          - cuda
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - if: matrix.sessions == 'arm'
+        run: sudo apt-get update && sudo apt-get install -y g++-aarch64-linux-gnu qemu-user
+      - if: matrix.sessions == 'oldest'
+        uses: mamba-org/setup-micromamba@v2
+      - run: ci/nox -s ${{ matrix.sessions }}
+
+  release:
+    if: github.ref_type == 'tag'
+    needs: check
+    strategy:
+      matrix:
+        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: ci/nox -s "release(${GITHUB_REF_NAME%-v*})"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ github.ref_name }}-${{ matrix.runner }}
+          path: dist/*/*

@@ -1,0 +1,83 @@
+"""The Python environments that nox sessions share.
+
+torch is large, so it is installed once for each toolchain and not once a session. Our own packages
+never go into an environment: each install gets a folder, and a session sees the folders it names.
+"""
+
+import fcntl
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import nox
+
+from .workspace import ROOT, TESTING
+
+STATE = ROOT / ".nox"
+
+
+@contextmanager
+def exclusive(name: str) -> Iterator[None]:
+    """Lets several runs of nox work side by side in one checkout."""
+    STATE.mkdir(exist_ok=True)
+    with (STATE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def require(session: nox.Session, program: str, remedy: str) -> None:
+    if not shutil.which(program):
+        session.error(f"{program} is not on PATH: {remedy}")
+
+
+class Environment:
+    """The environment `name`, holding at least the named files of ci/requirements.
+
+    It is a virtual environment, or one made of the `conda` packages if any are given.
+    """
+
+    def __init__(
+        self, session: nox.Session, name: str, *requirements: str, conda: Sequence[str] = ()
+    ) -> None:
+        self._session, self._prefix = session, STATE / f"env-{name}"
+        with exclusive(self._prefix.name):
+            if not (self._prefix / "bin/pip").exists():
+                self._create(conda)
+            wanted = [ROOT / f"ci/requirements/{file}.txt" for file in requirements]
+            if not all(self._holds(file) for file in wanted):
+                self.run("pip", "install", *(f"-r{file}" for file in wanted), silent=True)
+                for file in wanted:
+                    shutil.copy(file, self._prefix)
+
+    def run(
+        self,
+        *command: str | Path,
+        sites: Sequence[Path] = (),
+        env: Mapping[str, str] | None = None,
+        silent: bool = False,
+    ) -> None:
+        """Runs a program of the environment, able to import from `sites` and the test tools."""
+        programs = self._prefix / "bin"
+        variables = {
+            "PATH": os.pathsep.join([str(programs), os.environ["PATH"]]),
+            "PYTHONPATH": os.pathsep.join(map(str, [*sites, TESTING])),
+            **(env or {}),
+        }
+        program = programs / command[0]
+        self._session.run(program, *command[1:], env=variables, silent=silent, external=True)
+
+    def _create(self, conda: Sequence[str]) -> None:
+        command = [sys.executable, "-m", "venv", str(self._prefix)]
+        if conda:
+            require(
+                self._session, "micromamba", "install it, to get conda-forge's small torch builds"
+            )
+            command = ["micromamba", "create", "-yp", str(self._prefix), "-c", "conda-forge"]
+        self._session.run(*command, *conda, silent=True, external=True)
+
+    def _holds(self, requirements: Path) -> bool:
+        installed = self._prefix / requirements.name
+        return installed.exists() and installed.read_text() == requirements.read_text()

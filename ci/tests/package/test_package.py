@@ -1,0 +1,80 @@
+"""What every package promises, checked on those that are installed."""
+
+import ctypes
+import json
+import subprocess
+import sys
+from importlib import import_module, metadata
+from pathlib import Path
+
+import pytest
+import torch
+
+from ci.workspace import OPS, ROOT, Package
+from driving_ops_testing.documents import run_python_blocks
+from driving_ops_testing.installed import installed_modules
+from driving_ops_testing.signatures import incompatibilities, public_api
+
+
+@pytest.fixture(params=[op for op in OPS if Package(op).module in installed_modules()])
+def package(request):
+    return Package(request.param)
+
+
+def test_readme_code_runs(package, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_python_blocks(package.folder / "README.md") > 0
+
+
+def test_readme_covers_every_public_name(package):
+    readme = (package.folder / "README.md").read_text()
+    assert [name for name in import_module(package.module).__all__ if name not in readme] == []
+
+
+def test_public_signatures_are_kept(package):
+    recorded = json.loads((package.folder / "api.json").read_text())
+    current = public_api(package.module)
+    assert incompatibilities(recorded, current) == []
+    assert current == recorded, f"record the additions: ci/nox -s 'signatures({package.op})'"
+
+
+def test_metadata(package):
+    distribution = metadata.distribution(f"driving-ops-{package.op}")
+    assert distribution.version == import_module(package.module).__version__
+    assert [need for need in distribution.requires if "extra" not in need] == ["torch>=2.6"]
+    assert "Tag: py3-none-manylinux" in distribution.read_text("WHEEL")
+    assert distribution.read_text("licenses/LICENSE") == (ROOT / "LICENSE").read_text()
+    files = {str(path) for path in distribution.files}
+    assert package.module.replace(".", "/") + "/py.typed" in files
+    assert "driving_ops/__init__.py" not in files
+
+
+def test_kernels_link_neither_torch_nor_openmp(package):
+    libraries = list(Path(import_module(package.module).__path__[0], "_lib").glob("*.so"))
+    assert libraries
+    for library in libraries:
+        linked = subprocess.check_output(["ldd", library], text=True)
+        names = [line.split()[0] for line in linked.splitlines()]
+        assert not [name for name in names if any(w in name for w in ("torch", "omp", "python"))]
+        assert not hasattr(ctypes.CDLL(str(library)), "GOMP_parallel")
+
+
+def test_import_needs_only_torch(package):
+    script = f"""
+import sys
+sys.modules["numpy"] = None
+import torch
+before = set(sys.modules)
+import {package.module}
+print(*sorted({{name.partition(".")[0] for name in set(sys.modules) - before}}))
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert set(loaded) - sys.stdlib_module_names <= {"driving_ops", "torch"}
+
+
+def test_every_op_has_every_backend(package):
+    ops = [name for name in public_api(package.module) if "::" in name]
+    assert ops
+    for op in ops:
+        for key in ("CPU", "CUDA", "PrivateUse1", "Meta"):
+            assert torch._C._dispatch_has_kernel_for_dispatch_key(op, key), (op, key)

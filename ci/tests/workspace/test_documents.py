@@ -1,0 +1,26 @@
+import re
+
+import pytest
+
+from ci.workspace import ROOT
+from driving_ops_testing.documents import run_python_blocks
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+)
+def test_code_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_python_blocks(page) > 0
+
+
+def test_relative_links_resolve():
+    links = [
+        page.parent / target
+        for page in [*PAGES, *ROOT.glob("packages/*/README.md")]
+        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []

@@ -1,0 +1,270 @@
+"""Every task of the repository. `ci/nox -l` lists them; arguments after `--` go to the tool."""
+
+import os
+import platform
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import nox
+
+sys.path.insert(0, str(Path(__file__).parent))
+
+from ci import builds
+from ci.environments import STATE, Environment, require
+from ci.workspace import OPS, ROOT, TESTING, Package, affected_ops
+
+nox.options.default_venv_backend = "none"  # see ci/environments.py
+nox.options.sessions = ["lint", "types", "cpp", "test", "workspace"]
+
+per_op = nox.parametrize("op", [nox.param(op, id=op) for op in OPS])
+
+OLDEST_TORCH = ("python=3.10", "pytorch=2.6.0=cpu_generic*", "pip")
+AARCH64 = f"-DCMAKE_TOOLCHAIN_FILE={ROOT}/ci/aarch64.cmake -DDRIVING_OPS_WERROR=ON"
+# For runs that vary the C++ alone, which the Python-side integrations never see.
+KERNEL_TESTS = "-mnot integration"
+
+if os.environ.get("DRIVING_OPS_DATA"):
+    caller = Path(os.environ.get("CALLER_DIRECTORY", ROOT))
+    os.environ["DRIVING_OPS_DATA"] = str(caller / os.environ["DRIVING_OPS_DATA"])
+
+
+def _cpu(session: nox.Session, *extras: str) -> Environment:
+    return Environment(session, "cpu", "torch", *extras)
+
+
+def _output(session: nox.Session, *command: str) -> list[str]:
+    return str(session.run(*command, silent=True, log=False, stderr=None)).splitlines()
+
+
+def _files(session: nox.Session, *patterns: str) -> list[str]:
+    listed = _output(session, "git", "ls-files", "-co", "--exclude-standard", *patterns)
+    return [name for name in listed if Path(name).is_file()]
+
+
+def _pytest(
+    session: nox.Session,
+    environment: Environment,
+    sites: Sequence[Path],
+    *arguments: str | Path,
+    env: Mapping[str, str] | None = None,
+) -> None:
+    # Spinning threads would starve the tests that ask for more threads than there are cores.
+    variables = {"OMP_WAIT_POLICY": "PASSIVE", **(env or {})}
+    environment.run("pytest", "-q", *arguments, *session.posargs, sites=sites, env=variables)
+
+
+def _cpp_tests(session: nox.Session, name: str, options: str) -> Path:
+    tools, folder = builds.build_tools(session), STATE / f"cpp-{name}"
+    tools.run(
+        "cmake", "-GNinja", "-Scommon_csrc/tests", "-B", folder, *options.split(), silent=True
+    )
+    tools.run("cmake", "--build", folder, silent=True)
+    tools.run("ctest", "--test-dir", folder, "--output-on-failure")
+    return folder
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """ruff and clang-format."""
+    tools, python = Environment(session, "lint", "lint"), _files(session, "*.py")
+    tools.run("ruff", "check", *python, silent=True)
+    tools.run("ruff", "format", "--check", *python, silent=True)
+    tools.run(
+        "clang-format", "--dry-run", "--Werror", *_files(session, "*.cpp", "*.h"), silent=True
+    )
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Strict mypy on everything but the tests."""
+    tools = _cpu(session, "types", "test", "plot", "nox")
+    sources = [Package(op).folder / "src" for op in OPS]
+    for folder in (Package(op).folder for op in OPS):
+        path = {"MYPYPATH": os.pathsep.join(map(str, [folder / "src", folder / "benchmarks"]))}
+        tools.run("mypy", *(folder / part for part in ("src", "benchmarks", "examples")), env=path)
+    scripts = [*ROOT.glob("ci/*.py"), "noxfile.py", "demo", "shared_cmake", TESTING]
+    tools.run("mypy", *scripts, env={"MYPYPATH": os.pathsep.join(map(str, sources))})
+
+
+@nox.session
+def cpp(session: nox.Session) -> None:
+    """The unit tests of common_csrc, for each instruction set."""
+    _cpp_tests(session, "host", "-DDRIVING_OPS_WERROR=ON")
+
+
+@nox.session
+@per_op
+def build(session: nox.Session, op: str) -> None:
+    """The sdist and the manylinux wheel, in dist/<op>."""
+    for path in sorted(builds.distributions(session, Package(op)).iterdir()):
+        session.log(path.relative_to(ROOT))
+
+
+@nox.session
+@per_op
+def test(session: nox.Session, op: str) -> None:
+    """The CPU suite, with the package alone and installed from its wheel."""
+    environment, package = _cpu(session, "test", "peers", "onnx"), Package(op)
+    site = builds.from_wheel(session, package)
+    _pytest(session, environment, [site], package.folder / "tests", "ci/tests/package")
+
+
+@nox.session
+def workspace(session: nox.Session) -> None:
+    """What spans packages: ways to install, distributed training, the demo and these tools."""
+    sites = [builds.from_wheel(session, Package(op)) for op in OPS]
+    _pytest(session, _cpu(session, "test", "plot"), sites, "ci/tests/workspace")
+
+
+def _interpreted(session: nox.Session, toolchain: str, kind: str, op: str | None) -> None:
+    environment = Environment(session, toolchain, "torch", "test", toolchain)
+    sites = [builds.from_wheel(session, Package(op)) if op else TESTING.parent]
+    tests = Package(op).folder / "tests" if op else "ci/tests/accelerator"
+    _pytest(session, environment, sites, tests, f"--backend={kind}-interpreter")
+
+
+per_op_and_shared = nox.parametrize("op", [nox.param(op, id=op or "shared") for op in (None, *OPS)])
+
+
+@nox.session
+@per_op_and_shared
+def ascend(session: nox.Session, op: str | None) -> None:
+    """The suite in triton-ascend's interpreter, and the kernels through Huawei's compiler."""
+    if sys.version_info >= (3, 12):
+        session.error("triton-ascend needs Python 3.11 or older: remove .nox and use that")
+    _interpreted(session, "ascend", "npu", op)
+
+
+@nox.session
+@per_op_and_shared
+def cuda(session: nox.Session, op: str | None) -> None:
+    """The suite in Triton's interpreter, and the kernels compiled for sm_80 and sm_90."""
+    _interpreted(session, "cuda", "cuda", op)
+
+
+@nox.session
+@per_op
+def oldest(session: nox.Session, op: str) -> None:
+    """The CPU suite with the same wheel on the oldest supported Python and torch."""
+    environment, package = Environment(session, "oldest", "test", conda=OLDEST_TORCH), Package(op)
+    site = builds.from_wheel(session, package)
+    _pytest(session, environment, [site], package.folder / "tests", "-mnot inductor")
+
+
+@nox.session
+@per_op
+def baseline(session: nox.Session, op: str) -> None:
+    """The CPU suite on the kernels for processors without AVX2."""
+    package, plain = Package(op), {"ATEN_CPU_CAPABILITY": "default"}
+    tests, site = package.folder / "tests", builds.from_wheel(session, package)
+    _pytest(session, _cpu(session, "test"), [site], tests, KERNEL_TESTS, env=plain)
+
+
+@nox.session
+@per_op
+def arm(session: nox.Session, op: str) -> None:
+    """The CPU suite, with each kernel call repeated on aarch64 under qemu and compared."""
+    require(session, "aarch64-linux-gnu-g++", "install Debian's g++-aarch64-linux-gnu")
+    require(session, "qemu-aarch64", "install Debian's qemu-user")
+    package, mirror = Package(op), _cpp_tests(session, "aarch64", AARCH64) / "mirror"
+    (library,) = builds.from_source(session, package, "aarch64", AARCH64).rglob("*.so")
+    _pytest(
+        session,
+        _cpu(session, "test"),
+        [builds.from_wheel(session, package)],
+        *(
+            package.folder / "tests",
+            "-pdriving_ops_testing.mirror",
+            "-mnot integration and not memory",
+        ),
+        f"--mirror=qemu-aarch64 -L /usr/aarch64-linux-gnu '{mirror}' '{library}'",
+    )
+
+
+@nox.session
+@per_op
+def sanitize(session: nox.Session, op: str) -> None:
+    """The CPU suite on kernels built with AddressSanitizer and UndefinedBehaviorSanitizer."""
+    instruction_set = "avx2" if platform.machine() == "x86_64" else "baseline"
+    options = f"-DDRIVING_OPS_SANITIZE=ON -DDRIVING_OPS_INSTRUCTION_SETS={instruction_set}"
+    package = Package(op)
+    site = builds.from_source(session, package, "sanitized", options)
+    # ASan must load first, and find libstdc++ then in order to see exceptions.
+    names = ("libasan.so", "libstdc++.so")
+    variables = {
+        "LD_PRELOAD": " ".join(_output(session, "c++", f"-print-file-name={n}")[0] for n in names),
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0",
+    }
+    arguments = ("--capture=sys", "-mnot integration and not memory")
+    tests = package.folder / "tests"
+    _pytest(session, _cpu(session, "test"), [site], tests, *arguments, env=variables)
+
+
+@nox.session
+def full(session: nox.Session) -> None:
+    """Every check, with the large and slow tests."""
+    for name in ("lint", "types", "cpp"):
+        session.notify(name, [])
+    session.notify("workspace", ["--full"])
+    for name in ("test", "oldest", "baseline", "arm", "sanitize", "ascend", "cuda"):
+        session.notify(name, ["--full"])
+
+
+@nox.session
+def affected(session: nox.Session) -> None:
+    """Tests the packages changed since a revision (default: main), or all if shared code was."""
+    (base,) = session.posargs or ["main"]
+    changed = _output(session, "git", "diff", "--name-only", "--no-renames", "--merge-base", base)
+    ops = affected_ops(changed + _output(session, "git", "ls-files", "-o", "--exclude-standard"))
+    session.log(f"affected: {', '.join(ops) or 'no package'}")
+    for op in ops:
+        session.notify(f"test({op})", [])
+
+
+@nox.session
+@per_op
+def signatures(session: nox.Session, op: str) -> None:
+    """Adds new public names and arguments to the package's api.json."""
+    package = Package(op)
+    command = ["python", "-m", "driving_ops_testing.signatures", package.module]
+    site = builds.from_source(session, package)
+    _cpu(session).run(*command, package.folder / "api.json", sites=[site])
+
+
+@nox.session
+@per_op
+def release(session: nox.Session, op: str) -> None:
+    """Checks that version, changelog and tag agree, then builds."""
+    problems = Package(op).release_problems(_output(session, "git", "tag", "--points-at", "HEAD"))
+    if _output(session, "git", "status", "--porcelain"):
+        problems.append("the working tree has uncommitted changes")
+    if problems:
+        session.error("; ".join(problems))
+    session.notify(f"build({op})")
+
+
+@nox.session
+@per_op
+def bench(session: nox.Session, op: str) -> None:
+    """Speed, memory and growth beside the peers; `-- --help` lists the options."""
+    package = Package(op)
+    environment = _cpu(session, "peers")
+    command = ["python", "-m", "driving_ops_testing.bench", str(package.folder), *session.posargs]
+    environment.run(*command, sites=[builds.from_source(session, package)])
+
+
+@nox.session
+def chart(session: nox.Session) -> None:
+    """Prints the saved CPU benchmarks as docs/performance.md has them, and redraws its chart."""
+    command = ["python", "-m", "driving_ops_testing.bench.chart", "docs/performance.png"]
+    _cpu(session, "plot").run(*command, *sorted(ROOT.glob("build/bench/*-cpu.json")))
+
+
+@nox.session
+def demo(session: nox.Session) -> None:
+    """Runs the four ops on a scene and saves a picture; `-- --help` lists the options."""
+    sites = [builds.from_source(session, Package(op)) for op in OPS]
+    environment = _cpu(session, "plot")
+    with session.chdir(os.environ.get("CALLER_DIRECTORY", ROOT)):
+        environment.run("python", "-m", "demo", *session.posargs, sites=[ROOT, *sites])
