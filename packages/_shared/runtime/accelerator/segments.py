@@ -63,7 +63,7 @@ def segment_sum(
     cap: int = _NO_CAP,
     mean: bool = False,
     fill: float = math.nan,
-    channels_first: tuple[int, int] | None = None,
+    channels_first: tuple[int, ...] | None = None,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
     """Sums each segment into `[S, C]`, accumulating in at least float32.
@@ -81,13 +81,12 @@ def segment_sum(
         cap: takes only the first so many items of a segment.
         mean: divides by the number of items taken.
         fill: NaN or zero: the value of an item whose row or weight does not exist.
-        channels_first: `(B, cells)` with `B * cells == S` makes the result `[B, C, cells]`.
+        channels_first: `(B, *grid)`, whose product is S, makes the result `[B, C, *grid]`.
         dtype: of the result, if not that of `rows`.
     """
     segments, channels = offsets.numel() - 1, rows.shape[1]
-    batches, cells = channels_first or (1, segments)
-    shape = (batches, channels, cells) if channels_first else (segments, channels)
-    result = rows.new_empty(shape, dtype=dtype)
+    leading, *grid = channels_first or (segments,)
+    result = rows.new_empty((leading, channels, *grid), dtype=dtype)
     if weights is not None:
         weights = weights.contiguous()
         weight_index = narrow_index(
@@ -130,7 +129,7 @@ def _reduce(
 
     limits = device_limits(rows.device)
     segments, (row_count, channels) = offsets.numel() - 1, rows.shape
-    is_channels_first = result.ndim == 3
+    is_channels_first = result.ndim > 2
     with_winners = chosen is not None or winners is not None
     tiling = tile_segments(
         segments, index.numel(), channels, result.dtype, limits, with_winners=with_winners
@@ -156,7 +155,7 @@ def _reduce(
         channels,
         segments,
         segments.bit_length(),
-        result.shape[2] if is_channels_first else segments,
+        math.prod(result.shape[2:]) if is_channels_first else segments,
         tiling.shares,
         tiling.tile.channel_tiles,
         SEGMENTS=tiling.tile.tile_rows,
