@@ -45,6 +45,19 @@ TEST(partial_moves_touch_only_their_lanes) {
   }
 }
 
+TEST(partial_loads_of_half_types_keep_their_order) {
+  for (int count = 0; count <= kLanes; ++count) {
+    std::vector<Half> halves(count);
+    std::vector<BFloat16> brains(count);
+    for (int i = 0; i < count; ++i)
+      halves[i] = narrow<Half>(i + 1), brains[i] = narrow<BFloat16>(i + 1);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      CHECK(load_first(halves.data(), count)[lane] == (lane < count ? lane + 1 : 0));
+      CHECK(load_first(brains.data(), count)[lane] == (lane < count ? lane + 1 : 0));
+    }
+  }
+}
+
 TEST(masks_select_and_list_lanes) {
   const Vec<float> values = convert<float>(lane_numbers()) - broadcast(5.0f);
   const Mask<float> near = abs(values) < broadcast(2.0f);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -60,27 +61,27 @@ DRIVING_OPS_INLINE void for_channel_tiles(int64_t channels, Body body) {
   int64_t first = 0;
   for (; first + 4 * kLanes <= channels; first += 4 * kLanes) body(ChannelTile<4>{first});
   if (channels & 2 * kLanes) body(ChannelTile<2>{first}), first += 2 * kLanes;
-  if (channels & kLanes) body(ChannelTile<1>{first}), first += kLanes;
-  if (first < channels) body(ChannelTile<1>{first, static_cast<int>(channels - first)});
+  for (; first < channels; first += kLanes) {
+    body(ChannelTile<1>{first, static_cast<int>(std::min<int64_t>(channels - first, kLanes))});
+  }
 }
 
-// Calls first(vector, values, row) on the tile of a group's first row, and next on the others.
-template <class T, class Tile, class First, class Next>
+// Calls step(vector, values, row) on the tile of each of a group's rows.
+template <class T, class Tile, class Step>
 DRIVING_OPS_INLINE void fold_group(Rows<T> rows, Groups groups, int64_t group, Tile tile,
-                                   First first, Next next) {
+                                   Step step) {
   constexpr int kVectorsPerLine = 64 / (kLanes * sizeof(T));
-  const auto take = [&](int64_t at, auto step) __attribute__((always_inline)) {
+  int64_t at = groups.offsets[group];
+  do {
     const T* later = rows[groups.member_after(at)];
     const int32_t row = groups.members[at];
 #pragma GCC unroll 4
     for (int vector = 0; vector < Tile::kVectors; ++vector) {
       if (vector % kVectorsPerLine == 0) __builtin_prefetch(later + tile.channel(vector));
-      step(vector, load_first(rows[row] + tile.channel(vector), tile.lanes), row);
+      const T* values = rows[row] + tile.channel(vector);
+      step(vector, load_first(values, tile.lanes), row);
     }
-  };
-  const int64_t begin = groups.offsets[group], end = groups.offsets[group + 1];
-  take(begin, first);
-  for (int64_t at = begin + 1; at < end; ++at) take(at, next);
+  } while (++at < groups.offsets[group + 1]);
 }
 
 // Where `value` replaces `best`: the first of tied values stays, and so does the first NaN.
@@ -93,19 +94,17 @@ DRIVING_OPS_INLINE Mask<T> beats(Vec<T> value, Vec<T> best) {
 template <class T, class Destination>
 [[gnu::flatten]] void reduce_groups(Reduction reduction, Rows<T> rows, int64_t channels,
                                     Groups groups, Range range, Destination destination) {
+  const auto neutral = broadcast<Wide<T>>(reduction == Reduction::max ? -INFINITY : 0);
   for (int64_t group = range.begin; group < range.end; ++group) {
     T* out = destination(group);
     for_channel_tiles(channels, [&](auto tile) {
       Vec<Wide<T>> results[tile.kVectors];
-      const auto start = [&](int i, auto values, int32_t) { results[i] = values; };
-      if (reduction == Reduction::max) {
-        fold_group(rows, groups, group, tile, start, [&](int i, auto values, int32_t) {
-          results[i] = select(beats(values, results[i]), values, results[i]);
-        });
-      } else {
-        fold_group(rows, groups, group, tile, start,
-                   [&](int i, auto values, int32_t) { results[i] += values; });
-      }
+      for (auto& result : results) result = neutral;
+      fold_group(rows, groups, group, tile, [&](int i, auto values, int32_t) {
+        results[i] = reduction == Reduction::max
+                         ? select(beats(values, results[i]), values, results[i])
+                         : results[i] + values;
+      });
 #pragma GCC unroll 4
       for (int i = 0; i < tile.kVectors; ++i) {
         if (reduction == Reduction::mean) {
@@ -117,27 +116,27 @@ template <class T, class Destination>
   }
 }
 
-// Writes which row holds each channel's maximum in `group`, to padded(channels) `winners`.
+// Writes which row holds each channel's maximum, padded(channels) `winners` for each group.
 template <class T>
-[[gnu::flatten]] void find_winners(Rows<T> rows, int64_t channels, Groups groups, int64_t group,
+[[gnu::flatten]] void find_winners(Rows<T> rows, int64_t channels, Groups groups, Range range,
                                    Winner<T>* winners) {
-  for_channel_tiles(channels, [&](auto tile) {
-    Vec<Wide<T>> best[tile.kVectors];
-    Vec<Winner<T>> holder[tile.kVectors];
-    fold_group(
-        rows, groups, group, tile,
-        [&](int i, auto values, int32_t row) {
-          best[i] = values;
-          holder[i] = broadcast<Winner<T>>(row);
-        },
-        [&](int i, auto values, int32_t row) {
-          const auto better = beats(values, best[i]);
-          best[i] = select(better, values, best[i]);
-          holder[i] = select(better, broadcast<Winner<T>>(row), holder[i]);
-        });
+  for (int64_t group = range.begin; group < range.end; ++group, winners += padded(channels)) {
+    for_channel_tiles(channels, [&](auto tile) {
+      Vec<Wide<T>> best[tile.kVectors];
+      Vec<Winner<T>> holders[tile.kVectors];
+      for (auto& value : best) value = broadcast<Wide<T>>(-INFINITY);
+      for (auto& holder : holders) {
+        holder = broadcast<Winner<T>>(groups.members[groups.offsets[group]]);
+      }
+      fold_group(rows, groups, group, tile, [&](int i, auto values, int32_t row) {
+        const auto better = beats(values, best[i]);
+        best[i] = select(better, values, best[i]);
+        holders[i] = select(better, broadcast<Winner<T>>(row), holders[i]);
+      });
 #pragma GCC unroll 4
-    for (int i = 0; i < tile.kVectors; ++i) store(winners + tile.channel(i), holder[i]);
-  });
+      for (int i = 0; i < tile.kVectors; ++i) store(winners + tile.channel(i), holders[i]);
+    });
+  }
 }
 
 // The lanes of `gradient` whose maximum `row` holds, and zero in the others.

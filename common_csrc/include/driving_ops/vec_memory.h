@@ -27,7 +27,14 @@ DRIVING_OPS_INLINE void store(T* to, Vec<Wide<T>> values) {
   for (int i = 0; i < Vec<T>::kParts; ++i) reinterpret_cast<Unaligned*>(to)[i] = values.part[i];
 }
 
-DRIVING_OPS_INLINE Vec<float> load(const Half* from) {
+// Converting in software is too much code to repeat at every use.
+#if defined(__AVX2__) || defined(__aarch64__)
+#define DRIVING_OPS_HALF_INLINE DRIVING_OPS_INLINE
+#else
+#define DRIVING_OPS_HALF_INLINE [[gnu::noinline]] inline
+#endif
+
+DRIVING_OPS_HALF_INLINE Vec<float> load(const Half* from) {
 #if defined(__AVX2__)
   return {{_mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)))}};
 #elif defined(__aarch64__)
@@ -38,7 +45,7 @@ DRIVING_OPS_INLINE Vec<float> load(const Half* from) {
 #endif
 }
 
-DRIVING_OPS_INLINE void store(Half* to, Vec<float> values) {
+DRIVING_OPS_HALF_INLINE void store(Half* to, Vec<float> values) {
 #if defined(__AVX2__)
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
                    _mm256_cvtps_ph(values.part[0], _MM_FROUND_TO_NEAREST_INT));
@@ -83,6 +90,25 @@ DRIVING_OPS_INLINE void store(BFloat16* to, Vec<float> values) {
 template <class T>
 DRIVING_OPS_INLINE Vec<Wide<T>> load_first(const T* from, int count) {
   if (count == kLanes) return load(from);
+#ifdef __AVX2__
+  if constexpr (sizeof(T) == 4) {
+    const auto wanted = (__m256i)(lane_numbers() < broadcast(count)).part[0];
+    const __m256i bits = _mm256_maskload_epi32(reinterpret_cast<const int*>(from), wanted);
+    return {{(typename Vec<T>::Register)bits}};
+  } else if constexpr (sizeof(T) == 2) {
+    // A masked load takes whole pairs, so an odd value comes by itself.
+    const __m128i pairs = _mm_cmpgt_epi32(_mm_set1_epi32(count / 2), _mm_setr_epi32(0, 1, 2, 3));
+    __m128i bits = _mm_maskload_epi32(reinterpret_cast<const int*>(from), pairs);
+    if (count & 1) {
+      const __m128i last =
+          _mm_cmpeq_epi16(_mm_set1_epi16(count - 1), _mm_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7));
+      bits |= last & _mm_set1_epi16(from[count - 1].bits);
+    }
+    T lanes[kLanes];
+    std::memcpy(lanes, &bits, sizeof lanes);
+    return load(lanes);
+  }
+#endif
   return from_lanes<Wide<T>>([&](int lane) { return lane < count ? widen(from[lane]) : 0; });
 }
 
