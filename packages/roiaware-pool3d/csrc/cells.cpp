@@ -17,77 +17,86 @@ RoiGeometry RoiGeometry::read(Arguments& arguments) {
 RoiSearch::RoiSearch(const Threads& threads, const RoiGeometry& given)
     : geometry(given),
       rois(given.rois, given.roi_count, given.origin_level),
-      blocks(ceil_div(given.point_count, kBlockPoints)) {
+      blocks(ceil_div(given.point_count, kBlockPoints)),
+      points(blocks.size() * kBlockPoints) {
   threads.for_ranges(blocks.size(), 4, [&](Range range) {
     for (int64_t block = range.begin; block < range.end; ++block) {
-      blocks[block].fill(rois, geometry.points, block_range(block, geometry.point_count));
+      const int64_t first = block * kBlockPoints;
+      blocks[block].fill(rois, {geometry.points[first], geometry.points.stride},
+                         points_in_block(block, geometry.point_count), &points[first]);
     }
   });
 }
 
-// Lists have one place to spare, as an entry is written before it is known to be wanted.
+// Lists have room to spare, as entries are written before they are known to be wanted.
 RoiCells::RoiCells(const RoiSearch& search)
     : search_(search),
-      per_cell_(search.geometry.cells(), 0),
-      arrivals_(search.geometry.roi_capacity() + 1),
-      members_(search.geometry.roi_capacity()),
+      points_(search.geometry.point_count + kLanes),
+      cells_(points_.size()),
+      ranks_(points_.size()),
       grouped_points_(search.geometry.roi_capacity()),
       group_cells_(std::min(search.geometry.point_count, search.geometry.cells()) + 1),
-      offsets_(group_cells_.size()) {}
+      offsets_(group_cells_.size()),
+      per_cell_(search.geometry.cells(), 0) {}
 
-// Lists the points that fit in their cells, and the cells that they open; counts each cell's
-// points in `per_cell_`. Returns how many points there are.
-int64_t RoiCells::admit_points(int64_t roi) {
-  const RoiGeometry geometry = search_.geometry;
+void RoiCells::find_points(int64_t roi) {
   const SlabbedBox& box = search_.rois[roi];
+  Vec<int32_t> out_size[3];
   Vec<float> cell_size[3], last_cell[3];
   for (int axis = 0; axis < 3; ++axis) {
-    cell_size[axis] = broadcast(box.size[axis] / geometry.out_size[axis]);
-    last_cell[axis] = broadcast<float>(geometry.out_size[axis] - 1);
+    const int32_t size = search_.geometry.out_size[axis];
+    out_size[axis] = broadcast(size);
+    cell_size[axis] = broadcast(box.size[axis] / size);
+    last_cell[axis] = broadcast<float>(size - 1);
   }
-  int32_t* const counts = per_cell_.data();
-  Arrival* arrival = arrivals_.data();
-  int32_t* opened = group_cells_.data();
-  const auto admit = [&](const int32_t* points, const Placement& placement) {
-    Vec<int32_t> flat{};
+  int64_t count = 0;
+  const auto append = [&, points = points_.data(), cells = cells_.data()](
+                          const int32_t* numbers, const Placement& placement) {
+    Vec<int32_t> cell{};
 #pragma GCC unroll 3
     for (int axis = 0; axis < 3; ++axis) {
       const Vec<float> position = placement.depth[axis] / cell_size[axis];
-      flat = flat * broadcast(geometry.out_size[axis]) +
+      cell = cell * out_size[axis] +
              convert<int32_t>(min(max(position, Vec<float>{}), last_cell[axis]));
     }
-    int32_t cells[kLanes], inside[kLanes];
-    store(cells, flat);
-    store(inside, placement.inside);
-#pragma GCC unroll 8
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const int32_t cell = cells[lane], rank = counts[cell];
-      const int32_t kept = inside[lane] & (rank < geometry.cell_capacity);
-      counts[cell] = rank + kept;
-      *arrival = {points[lane], cell, rank};
-      arrival += kept;
-      *opened = cell;
-      opened += kept & (rank == 0);
-    }
+    const unsigned inside = lane_bits(placement.inside);
+    store_packed(points + count, load(numbers), inside);
+    store_packed(cells + count, cell, inside);
+    count += __builtin_popcount(inside);
   };
-  for_points_in(box, geometry.points, search_.blocks.data(), search_.blocks.size(), admit);
-  group_count_ = opened - group_cells_.data();
-  return arrival - arrivals_.data();
+  for_points_in(box, search_.points.data(), search_.blocks.data(), search_.blocks.size(), append);
+  point_count_ = count;
 }
 
 void RoiCells::collect(int64_t roi) {
-  const int64_t arrived = admit_points(roi);
+  for (int64_t group = 0; group < group_count_; ++group) per_cell_[group_cells_[group]] = 0;
+  find_points(roi);
+  group_count_ = 0;
+  for (int64_t i = 0; i < point_count_; ++i) {
+    const int32_t cell = cells_[i], rank = per_cell_[cell]++;
+    ranks_[i] = rank;
+    group_cells_[group_count_] = cell;
+    group_count_ += rank == 0;
+  }
+  const int32_t capacity = search_.geometry.cell_capacity;
   int32_t offset = offsets_[0] = 0;
   for (int64_t group = 0; group < group_count_; ++group) {
-    offsets_[group + 1] = offset += std::exchange(per_cell_[group_cells_[group]], group);
+    offset += std::min(std::exchange(per_cell_[group_cells_[group]], group), capacity);
+    offsets_[group + 1] = offset;
   }
-  for (int64_t i = 0; i < arrived; ++i) {
-    const auto [point, cell, rank] = arrivals_[i];
-    const int32_t group = per_cell_[cell];
-    members_[i] = {point, group};
-    grouped_points_[offsets_[group] + rank] = point;
+  for (int64_t i = 0; i < point_count_; ++i) {
+    const int32_t rank = ranks_[i];
+    if (rank < capacity) grouped_points_[offsets_[per_cell_[cells_[i]]] + rank] = points_[i];
   }
-  for (int64_t group = 0; group < group_count_; ++group) per_cell_[group_cells_[group]] = 0;
+}
+
+Buffer<Member> RoiCells::members() const {
+  Buffer<Member> kept(offsets_[group_count_]);
+  const int32_t capacity = search_.geometry.cell_capacity;
+  for (int64_t i = 0, count = 0; i < point_count_; ++i) {
+    if (ranks_[i] < capacity) kept[count++] = {points_[i], per_cell_[cells_[i]]};
+  }
+  return kept;
 }
 
 }  // namespace driving_ops

@@ -37,6 +37,7 @@ struct RoiSearch {
   RoiGeometry geometry;
   Scene rois;
   Buffer<SieveBlock> blocks;
+  Buffer<PaddedPoint> points;
 };
 
 // A point that a RoI keeps, and which of the RoI's groups it is in.
@@ -51,26 +52,23 @@ class RoiCells {
 
   void collect(int64_t roi);
 
-  // One group for each occupied cell, with its points in input order.
+  // One group for each occupied cell, with the points that it keeps in input order.
   Groups groups() const { return {offsets_.data(), grouped_points_.data(), group_count_}; }
   int64_t cell_of(int64_t group) const { return group_cells_[group]; }
-  // The same points in input order.
-  const Member* members() const { return members_.data(); }
-  int64_t member_count() const { return offsets_[group_count_]; }
+  // The points of all groups in input order.
+  Buffer<Member> members() const;
 
  private:
-  struct Arrival {
-    int32_t point, cell, rank;
-  };
-
-  int64_t admit_points(int64_t roi);
+  void find_points(int64_t roi);
 
   const RoiSearch& search_;
-  Buffer<int32_t> per_cell_;  // zero between RoIs
-  Buffer<Arrival> arrivals_;
-  Buffer<Member> members_;
+  // The points in the RoI in input order, their cells, and how many came earlier in that cell.
+  Buffer<int32_t> points_, cells_, ranks_;
+  int64_t point_count_ = 0;
   Buffer<int32_t> grouped_points_, group_cells_, offsets_;
   int64_t group_count_ = 0;
+  // A cell's count while the points come in, then its group. Zero for an empty cell.
+  Buffer<int32_t> per_cell_;
 };
 
 }  // namespace driving_ops

@@ -23,17 +23,17 @@ void mark_points(const Threads& threads, Tensor points, Tensor boxes, float orig
   threads.for_ranges(batches * blocks, 4, [&](Range tasks) {
     Scene scene;
     SieveBlock sieve;
+    PaddedPoint block_points[kBlockPoints];
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const int64_t batch = task / blocks, block = task % blocks;
       if (task == tasks.begin || block == 0) {
         scene = Scene({box_rows + batch * box_count * 7, 7}, box_count, origin_level);
       }
-      const Range range = block_range(block, point_count);
-      const int64_t first = batch * point_count + range.begin;
-      const Rows<float> block_points{point_rows + first * 3, 3};
+      const int count = points_in_block(block, point_count);
+      const int64_t first = batch * point_count + block * kBlockPoints;
       int32_t* block_results = results + first * width;
-      sieve.fill(scene, block_points, {0, range.size()});
-      std::fill_n(block_results, range.size() * width, blank);
+      sieve.fill(scene, {point_rows + first * 3, 3}, count, block_points);
+      std::fill_n(block_results, count * width, blank);
       for (int64_t box = box_count - 1; box >= 0; --box) {
         for_points_in(scene[box], block_points, &sieve, 1,
                       [&](const int32_t* numbers, const Placement& placement) {

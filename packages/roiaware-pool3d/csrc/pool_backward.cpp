@@ -31,24 +31,26 @@ Shares<T> share_out(const RoiCells& cells, const Tensor& grad, int64_t roi,
   const int64_t cell_stride = grad.strides[1], channel_stride = grad.strides[2];
   const T* const grid = static_cast<const T*>(grad.address) + roi * grad.strides[0];
   const Groups groups = cells.groups();
-  Shares<T> shares{Buffer<Member>(cells.member_count()), Buffer<Wide<T>>(groups.count * width),
+  for (int64_t group = 0; group < groups.count; ++group) {
+    __builtin_prefetch(grid + cells.cell_of(group) * cell_stride);
+  }
+  Shares<T> shares{cells.members(), Buffer<Wide<T>>(groups.count * width),
                    Buffer<Winner<T>>(maximised ? groups.count * width : 0)};
-  std::copy_n(cells.members(), cells.member_count(), shares.members.data());
+  if (maximised)
+    find_winners(*maximised, channels, groups, {0, groups.count}, shares.winners.data());
   for (int64_t group = 0; group < groups.count; ++group) {
     const T* row = grid + cells.cell_of(group) * cell_stride;
-    for (int64_t channel = 0; channel < channels; channel += kLanes) {
-      const int lanes = std::min<int64_t>(channels - channel, kLanes);
-      const auto lane_value = [&](int lane) {
-        return widen(row[(channel + std::min(lane, lanes - 1)) * channel_stride]);
-      };
-      auto values =
-          channel_stride == 1 ? load_first(row + channel, lanes) : from_lanes<Wide<T>>(lane_value);
-      if (!maximised) values = values / broadcast<Wide<T>>(groups.size(group));
-      store(&shares.gradients[group * width + channel], values);
+    const auto takers = broadcast<Wide<T>>(maximised ? 1 : groups.size(group));
+    Wide<T>* share = &shares.gradients[group * width];
+    if (channel_stride == 1) {
+      for_channel_vectors(channels, [&](int64_t channel, int lanes) {
+        store(share + channel, load_first(row + channel, lanes) / takers);
+      });
+    } else {
+      for (int64_t channel = 0; channel < width; ++channel) {
+        share[channel] = channel < channels ? widen(row[channel * channel_stride]) / takers[0] : 0;
+      }
     }
-  }
-  for (int64_t group = 0; maximised && group < groups.count; ++group) {
-    find_winners(*maximised, channels, groups, group, &shares.winners[group * width]);
   }
   return shares;
 }
@@ -56,18 +58,22 @@ Shares<T> share_out(const RoiCells& cells, const Tensor& grad, int64_t roi,
 // Adds a RoI's shares to the padded `sums` of the points in `points`.
 template <class T>
 void receive(const Shares<T>& shares, Range points, int64_t width, Wide<T>* sums) {
-  const Member* const end = shares.members.data() + shares.members.size();
-  const Member* member = std::partition_point<const Member*>(
-      shares.members.data(), end, [&](Member other) { return other.point < points.begin; });
-  const bool winner_takes_all = shares.winners.size() > 0;
-  for (; member < end && member->point < points.end; ++member) {
+  const auto first_from = [&](int64_t point) {
+    return std::partition_point(shares.members.data(),
+                                shares.members.data() + shares.members.size(),
+                                [&](Member member) { return member.point < point; });
+  };
+  const Winner<T>* winners = shares.winners.size() > 0 ? shares.winners.data() : nullptr;
+  for (auto member = first_from(points.begin), end = first_from(points.end); member < end;
+       ++member) {
     const auto [point, group] = *member;
-    for (int64_t channel = 0; channel < width; channel += kLanes) {
+    int64_t channel = 0;
+    do {
       auto share = load(&shares.gradients[group * width + channel]);
-      if (winner_takes_all) share = won_by(point, &shares.winners[group * width + channel], share);
+      if (winners) share = won_by(point, winners + group * width + channel, share);
       Wide<T>* sum = sums + point * width + channel;
       store(sum, load(sum) + share);
-    }
+    } while ((channel += kLanes) < width);
   }
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cfloat>
 #include <cstdint>
 
@@ -14,6 +15,7 @@
 #include "driving_ops/tensor.h"
 #include "driving_ops/threads.h"
 #include "driving_ops/vec.h"
+#include "driving_ops/vec_lanes.h"
 #include "driving_ops/vec_memory.h"
 
 namespace driving_ops {
@@ -74,20 +76,60 @@ class Scene {
   float low_[2] = {}, slabs_per_unit_[2] = {};
 };
 
+// Appends `first` plus the position of each set bit, and returns the new end. Up to kLanes values
+// past that end are overwritten, because a branch for each bit would be unpredictable.
+DRIVING_OPS_INLINE int32_t* list_bits(uint64_t bits, int32_t first, int32_t* list) {
+  constexpr int kFew = 5;
+  if (const int count = __builtin_popcountll(bits); count <= kFew) {
+#pragma GCC unroll 5
+    for (int i = 0; i < kFew; ++i, bits &= bits - 1) {
+      list[i] = first + __builtin_ctzll(bits | uint64_t{1} << 63);
+    }
+    return list + count;
+  }
+  Vec<int32_t> numbers = broadcast(first) + lane_numbers();
+#pragma GCC unroll 8
+  for (int byte = 0; byte < 8; ++byte, bits >>= kLanes, numbers += broadcast(kLanes)) {
+    store_packed(list, numbers, bits & 255);
+    list += __builtin_popcount(bits & 255);
+  }
+  return list;
+}
+
+// A point that one load can fetch.
+struct alignas(16) PaddedPoint {
+  float coordinates[kQuad];
+};
+
+// x, y and z of the kLanes points that point_at(lane) names.
+template <class PointAt>
+DRIVING_OPS_INLINE std::array<Vec<float>, kQuad> gather_points(PointAt point_at) {
+  std::array<Vec<float>, kQuad> axes;
+#pragma GCC unroll 4
+  for (int i = 0; i < kQuad; ++i) {
+    axes[i] = load_quads<float>(point_at(i).coordinates, point_at(i + kQuad).coordinates);
+  }
+  transpose_quads(axes.data());
+  return axes;
+}
+
 // The bitmaps of up to kBlockPoints consecutive points.
 class SieveBlock {
  public:
-  void fill(const Scene& scene, Rows<float> points, Range range) {
-    const int count = range.size();
+  // Takes `count` rows of `points`, and copies them to the kBlockPoints places of `copies`.
+  void fill(const Scene& scene, Rows<float> points, int count, PaddedPoint* copies) {
+    for (int i = 0; i < count; ++i) copies[i] = {{points[i][0], points[i][1], points[i][2], 0}};
+    std::fill(copies + count, copies + kBlockPoints, PaddedPoint{});
+    int32_t slabs_by_axis[2][kBlockPoints];
+    for (int i = 0; i < count; i += kLanes) {
+      const auto axes = gather_points([&](int lane) -> auto& { return copies[i + lane]; });
+      store(&slabs_by_axis[0][i], scene.slab_of(0, axes[0]));
+      store(&slabs_by_axis[1][i], scene.slab_of(1, axes[1]));
+    }
     for (int axis = 0; axis < 2; ++axis) {
+      const int32_t* slabs = slabs_by_axis[axis];
       auto& below = below_[axis];
       std::fill_n(below, kSlabs + 1, Bitmap{});
-      int32_t slabs[kBlockPoints];
-      for (int i = 0; i < count; i += kLanes) {
-        const auto coordinate = from_lanes<float>(
-            [&](int lane) { return points[range.begin + std::min(i + lane, count - 1)][axis]; });
-        store(slabs + i, scene.slab_of(axis, coordinate));
-      }
       // Neighbours often share a slab; taking them a word apart keeps the updates independent.
       for (int bit = 0; bit < std::min(count, 64); ++bit) {
         for (int i = bit; i < count; i += 64)
@@ -101,8 +143,7 @@ class SieveBlock {
     }
   }
 
-  // Appends the points in the box's slabs to `found`, numbered from `first`, and returns the new
-  // end. Up to kLanes values past that end are overwritten.
+  // Appends the points in the box's slabs to `found`, numbered from `first`, as list_bits does.
   DRIVING_OPS_INLINE int32_t* sift(const SlabbedBox& box, int32_t first, int32_t* found) const {
     Bitmap near;
     uint64_t any = 0;
@@ -112,18 +153,7 @@ class SieveBlock {
       any |= near.word[w];
     }
     if (!any) return found;
-    for (int w = 0; w < kBlockWords; ++w) {
-      uint64_t bits = near.word[w];
-      int32_t* const end = found + __builtin_popcountll(bits);
-      // Several at a time, wanted or not: a branch for each bit would be unpredictable.
-      do {
-#pragma GCC unroll 4
-        for (int i = 0; i < 4; ++i, bits &= bits - 1) {
-          *found++ = first + 64 * w + __builtin_ctzll(bits | uint64_t{1} << 63);
-        }
-      } while (bits);
-      found = end;
-    }
+    for (int w = 0; w < kBlockWords; ++w) found = list_bits(near.word[w], first + 64 * w, found);
     return found;
   }
 
@@ -134,14 +164,14 @@ class SieveBlock {
   Bitmap below_[2][kSlabs + 1];
 };
 
-inline Range block_range(int64_t block, int64_t points) {
-  return {block * kBlockPoints, std::min((block + 1) * kBlockPoints, points)};
+inline int points_in_block(int64_t block, int64_t points) {
+  return std::min<int64_t>(points - block * kBlockPoints, kBlockPoints);
 }
 
 // Calls visit(numbers, placement) for kLanes points at a time, in input order. Every point of the
 // `count` blocks that is in the box comes once with its lane of `placement.inside` set.
 template <class Visit>
-DRIVING_OPS_INLINE void for_points_in(const SlabbedBox box, Rows<float> points,
+DRIVING_OPS_INLINE void for_points_in(const SlabbedBox box, const PaddedPoint* points,
                                       const SieveBlock* blocks, int64_t count, Visit visit) {
   int32_t near[2 * kBlockPoints + kLanes];
   for (int64_t block = 0; block < count;) {
@@ -151,10 +181,8 @@ DRIVING_OPS_INLINE void for_points_in(const SlabbedBox box, Rows<float> points,
     }
     store(end, Vec<int32_t>{});
     for (const int32_t* numbers = near; numbers < end; numbers += kLanes) {
-      const auto coordinate = [&](int axis) __attribute__((always_inline)) {
-        return from_lanes<float>([&](int lane) { return points[numbers[lane]][axis]; });
-      };
-      Placement placement = box.place(coordinate(0), coordinate(1), coordinate(2));
+      const auto axes = gather_points([&](int lane) -> auto& { return points[numbers[lane]]; });
+      Placement placement = box.place(axes[0], axes[1], axes[2]);
       placement.inside = placement.inside & (lane_numbers() < broadcast<int32_t>(end - numbers));
       visit(numbers, placement);
     }

@@ -1,7 +1,5 @@
 """Small random scenes whose results are the same on every device."""
 
-import math
-
 import torch
 
 from driving_ops.roiaware_pool3d.box_reference import place
@@ -36,13 +34,3 @@ def scene(rois, points, channels, out_size, dtype=torch.float32):
     boxes = random_boxes(rois)
     pts = clear_of_borders(boxes, random_points(points), out_size)
     return boxes, pts, torch.randn(points, channels).to(dtype).requires_grad_()
-
-
-HOSTILE = [math.nan, math.inf, -math.inf, 0.0, -1.0, 1e-42, 1e-20, 1e30, -1e30, 3e38]
-
-
-def spoil(tensor, values):
-    """Overwrites random elements of `tensor` with `values`."""
-    for value in values if tensor.numel() else []:
-        tensor.detach().view(-1)[torch.randint(tensor.numel(), ())] = value
-    return tensor

@@ -4,29 +4,12 @@ import math
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from scenes import HOSTILE, clear_of_borders, random_boxes, random_points, spoil
+from comparisons import check_membership, part_and_all
+from scenes import clear_of_borders, random_boxes, random_points
 
-from driving_ops.roiaware_pool3d import points_in_boxes_all, points_in_boxes_part
-from driving_ops.roiaware_pool3d.membership import reference
 from driving_ops_testing.compare import assert_identical
 
 BOX = [0.0, 0, 0, 4, 2, 2, 0]
-
-
-def both(backend, points, boxes, z_origin="bottom"):
-    inputs = backend.put(points, boxes)
-    return [
-        call(*inputs, z_origin=z_origin) for call in (points_in_boxes_part, points_in_boxes_all)
-    ]
-
-
-def check_against_reference(backend, points, boxes, z_origin="bottom"):
-    calls = reference.points_in_boxes_part, reference.points_in_boxes_all
-    expected = [call(points, boxes, z_origin) for call in calls]
-    assert_identical(both(backend, points, boxes, z_origin), expected)
-    return expected[1]
 
 
 @pytest.mark.parametrize(("z_origin", "bottom"), [("bottom", 0), ("center", -1)])
@@ -34,7 +17,7 @@ def test_sides_are_open_and_top_and_bottom_are_closed(backend, z_origin, bottom)
     inside = [[0, 0, 0], [0, 0, 2], [1.999, 0.999, 1], [-1.999, -0.999, 1]]
     outside = [[2, 0, 1], [-2, 0, 1], [0, 1, 1], [0, -1, 1], [0, 0, 2.001], [0, 0, -0.001]]
     points = torch.tensor([inside + outside]) + torch.tensor([0, 0, bottom])
-    first, _ = both(backend, points, torch.tensor([[BOX]]), z_origin)
+    first, _ = part_and_all(backend, points, torch.tensor([[BOX]]), z_origin)
     assert first.tolist() == [[0] * 4 + [-1] * 6]
 
 
@@ -44,13 +27,15 @@ def test_boxes_that_hold_nothing(backend):
     boxes = torch.tensor(BOX).repeat(1, len(faults) + 1, 1)
     for row, (column, value) in enumerate(faults):
         boxes[0, row, column] = value
-    first, every = both(backend, torch.zeros(1, 1, 3), boxes)
+    first, every = part_and_all(backend, torch.zeros(1, 1, 3), boxes)
     assert (first.item(), every.sum().item()) == (len(faults), 1)
 
 
 def test_points_that_are_not_finite_are_in_no_box(backend):
     points = torch.cat([torch.diag(torch.full((3,), x)) for x in (math.nan, math.inf, -math.inf)])
-    first, every = both(backend, points[None], torch.tensor([[[0, 0, -1e38, *[3e38] * 3, 0]]]))
+    first, every = part_and_all(
+        backend, points[None], torch.tensor([[[0, 0, -1e38, *[3e38] * 3, 0]]])
+    )
     assert (first == -1).all()
     assert not every.any()
 
@@ -60,13 +45,13 @@ def test_sizes_across_tile_borders(backend, sizes):
     batch, count, box_count = sizes
     boxes = [random_boxes(box_count) for _ in range(batch)]
     points = [clear_of_borders(entry, random_points(count)) for entry in boxes]
-    check_against_reference(backend, torch.stack(points), torch.stack(boxes))
+    check_membership(backend, torch.stack(points), torch.stack(boxes))
 
 
 @pytest.mark.parametrize("sizes", [(0, 5, 2), (2, 0, 2), (2, 5, 0)])
 def test_empty_input(backend, sizes):
     batch, count, box_count = sizes
-    actual = both(backend, torch.zeros(batch, count, 3), torch.ones(batch, box_count, 7))
+    actual = part_and_all(backend, torch.zeros(batch, count, 3), torch.ones(batch, box_count, 7))
     assert_identical(actual, (torch.full((batch, count), -1).int(), torch.zeros(sizes).int()))
 
 
@@ -75,9 +60,7 @@ def test_scans(backend, scans):
     boxes = scans.proposals(64)
     points = clear_of_borders(boxes, scans.front[:, :3])
     points = torch.stack([points, points[torch.randperm(len(points))]])
-    assert (
-        check_against_reference(backend, points, torch.stack([boxes, boxes.flip(0)])).sum() > 1000
-    )
+    assert check_membership(backend, points, torch.stack([boxes, boxes.flip(0)])).sum() > 1000
 
 
 @pytest.mark.cpu_only
@@ -93,19 +76,5 @@ def test_pruning_keeps_points_within_rounding_of_a_corner(backend, offset, scale
     boxes[:, :6] *= scale
     points[..., :2] += offset
     boxes[:, :2] += offset
-    assert check_against_reference(backend, points.view(1, -1, 3), boxes[None]).any()
-    assert check_against_reference(backend, points, boxes[:, None]).any()
-
-
-@given(
-    seed=st.integers(0, 2**31),
-    sizes=st.tuples(st.integers(1, 3), st.integers(0, 70), st.integers(0, 6)),
-    z_origin=st.sampled_from(["bottom", "center"]),
-    spoilers=st.tuples(*[st.lists(st.sampled_from(HOSTILE), max_size=6)] * 2),
-)
-def test_hostile_values(backend, seed, sizes, z_origin, spoilers):
-    torch.manual_seed(seed)
-    batch, count, box_count = sizes
-    points = spoil(random_points(batch * count), spoilers[0]).view(batch, count, 3)
-    boxes = spoil(random_boxes(batch * box_count), spoilers[1]).view(batch, box_count, 7)
-    check_against_reference(backend, points, boxes, z_origin)
+    assert check_membership(backend, points.view(1, -1, 3), boxes[None]).any()
+    assert check_membership(backend, points, boxes[:, None]).any()

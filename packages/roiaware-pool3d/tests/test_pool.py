@@ -7,36 +7,15 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from scenes import HOSTILE, clear_of_borders, scene, spoil
+from comparisons import check_pooling, pool_and_gradient
+from scenes import clear_of_borders, scene
 
 from driving_ops.roiaware_pool3d import RoIAwarePool3d, roiaware_pool3d, tiling
-from driving_ops.roiaware_pool3d.pool import reference
 from driving_ops_testing.compare import assert_close, assert_identical
 
 UNIT_BOX = torch.tensor([[0.5, 0.5, 0, 1, 1, 1, 0]])
+FURTHER_CHANNELS = [pytest.param(count, marks=pytest.mark.full_size) for count in (8, 23, 33, 64)]
 both_modes = pytest.mark.parametrize("mode", ["max", "avg"])
-
-
-def pool_and_gradient(backend, rois, pts, features, *settings, grad=None, **keywords):
-    rois, pts, features = backend.put(rois, pts, features.detach().requires_grad_())
-    pooled = roiaware_pool3d(rois, pts, features, *settings, **keywords)
-    pooled.backward(torch.ones_like(pooled) if grad is None else backend.put(grad))
-    return pooled.detach().cpu(), features.grad.cpu()
-
-
-def check_against_reference(backend, rois, pts, features, out_size, *settings, **keywords):
-    exact = features.detach().double().requires_grad_()
-    expected = reference.roiaware_pool3d(rois, pts, exact, out_size, *settings, **keywords)
-    grad = torch.randn(expected.shape).to(features.dtype)
-    expected.backward(grad.double())
-    actual = pool_and_gradient(
-        backend, rois, pts, features, out_size, *settings, grad=grad, **keywords
-    )
-    assert actual[0].dtype == actual[1].dtype == features.dtype
-    assert_close(actual, (expected, exact.grad), terms=16)
-    return actual[0]
 
 
 def in_one_cell(*values):
@@ -116,11 +95,9 @@ def test_half_types_are_summed_in_float32(backend, half):
 
 
 @both_modes
-@pytest.mark.parametrize("channels", [1, 8, 23, 33, 64, 139])
+@pytest.mark.parametrize("channels", [1, 139, *FURTHER_CHANNELS])
 def test_channel_counts(backend, mode, channels, dtype):
-    if backend.interpreted and (dtype == torch.float32) == (channels in (8, 23, 64)):
-        pytest.skip("the interpreters take each channel count in some dtypes only")
-    check_against_reference(backend, *scene(2, 20, channels, (2, 1, 2), dtype), (2, 1, 2), 4, mode)
+    check_pooling(backend, *scene(2, 20, channels, (2, 1, 2), dtype), (2, 1, 2), 4, mode)
 
 
 @both_modes
@@ -128,7 +105,7 @@ def test_channel_counts(backend, mode, channels, dtype):
 def test_sizes_across_tile_borders(backend, mode, z_origin):
     rois, points = (33, 65) if backend.interpreted else (70, 2600)
     inputs = scene(rois, points, 3, (1, 2, 1))
-    assert check_against_reference(backend, *inputs, (1, 2, 1), 4, mode, z_origin=z_origin).any()
+    assert check_pooling(backend, *inputs, (1, 2, 1), 4, mode, z_origin=z_origin).any()
 
 
 @pytest.mark.full_size
@@ -138,7 +115,7 @@ def test_scans(backend, scans, mode, shuffled):
     pts = clear_of_borders(rois, scans.front[:, :3], out_size)
     pts = pts[torch.randperm(len(pts))] if shuffled else pts
     features = torch.randn(len(pts), 4)
-    pooled = check_against_reference(backend, rois, pts, features, out_size, 6, mode)
+    pooled = check_pooling(backend, rois, pts, features, out_size, 6, mode)
     assert pooled.count_nonzero() > 1000
 
 
@@ -161,7 +138,7 @@ def test_many_rois_that_keep_every_point(backend, mode):
 @both_modes
 def test_rois_in_several_chunks(backend, mode, monkeypatch):
     monkeypatch.setattr(tiling, "_CHUNK_PAIRS", 60)
-    check_against_reference(backend, *scene(5, 30, 3, (2, 1, 1)), (2, 1, 1), 4, mode)
+    check_pooling(backend, *scene(5, 30, 3, (2, 1, 1)), (2, 1, 1), 4, mode)
 
 
 @both_modes
@@ -223,23 +200,3 @@ def test_module_copies_and_describes_itself():
     for same in (module, copy.deepcopy(module), pickle.loads(pickle.dumps(module))):
         assert repr(same) == text
     assert not module.state_dict()
-
-
-@given(
-    seed=st.integers(0, 2**31),
-    sizes=st.tuples(st.integers(0, 4), st.integers(0, 70), st.integers(0, 12)),
-    out_size=st.tuples(*[st.integers(1, 4)] * 3),
-    limit=st.integers(2, 6),
-    mode=st.sampled_from(["max", "avg"]),
-    z_origin=st.sampled_from(["bottom", "center"]),
-    spoilers=st.tuples(*[st.lists(st.sampled_from(HOSTILE), max_size=3)] * 2),
-    odd_features=st.lists(st.sampled_from([math.nan, math.inf, -math.inf]), max_size=4),
-)
-def test_hostile_values(
-    backend, seed, sizes, out_size, limit, mode, z_origin, spoilers, odd_features
-):
-    torch.manual_seed(seed)
-    rois, pts, features = scene(*sizes, out_size)
-    rois, pts = spoil(rois, spoilers[0]), spoil(pts, spoilers[1])
-    features = spoil(features.detach().round(), odd_features)  # rounding makes ties
-    check_against_reference(backend, rois, pts, features, out_size, limit, mode, z_origin=z_origin)

@@ -1,11 +1,15 @@
 """The plans for pairs of points and boxes, on every chip."""
 
-from hypothesis import given
-from hypothesis import strategies as st
+import pytest
 
 from driving_ops.roiaware_pool3d.tiling import rois_per_chunk, tile_pairs
 from driving_ops_testing.chips import CHIPS
 from driving_ops_testing.tiling import assert_covers_once, assert_fits, assert_tiles_cover
+
+pytest.importorskip("hypothesis")
+
+from hypothesis import given
+from hypothesis import strategies as st
 
 
 @given(st.integers(0, 9), st.integers(0, 10**6), st.integers(0, 5000), st.booleans())

@@ -1,0 +1,53 @@
+"""The fastest plain-PyTorch forms found. They take finite boxes whose z is the bottom."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def _inside(boxes: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """For `[..., T, 7]` and `[..., N, 3]`: a `[..., T, N]` mask, and x and y in the box's frame."""
+    x, y, z, length, width, height, yaw = boxes[..., None].unbind(-2)
+    point_x, point_y, point_z = points.mT.contiguous()[..., None, :, :].unbind(-2)
+    cos, sin = yaw.double().cos().float(), yaw.double().sin().float()
+    dx, dy = point_x - x, point_y - y
+    along = (dx * cos).add_(dy * sin)
+    across = dy.mul_(cos).sub_(dx.mul_(sin))
+    mask = (point_z - (z + height / 2)).abs_() <= height / 2
+    mask &= along.abs() < length / 2
+    mask &= across.abs() < width / 2
+    return mask, along, across
+
+
+def points_in_boxes_all(points: Tensor, boxes: Tensor) -> Tensor:
+    return _inside(boxes, points)[0].mT.contiguous().int()
+
+
+def points_in_boxes_part(points: Tensor, boxes: Tensor) -> Tensor:
+    held, first = _inside(boxes, points)[0].max(1)
+    return first.int().masked_fill_(~held, -1)
+
+
+def roiaware_pool3d(
+    rois: Tensor, pts: Tensor, features: Tensor, out_size: int, max_pts_per_voxel: int, mode: str
+) -> Tensor:
+    """All pairs tested at once, a stable sort by cell, and `embedding_bag` over the full cells."""
+    mask, along, across = _inside(rois, pts)
+    roi, point = mask.nonzero(as_tuple=True)
+    boxes, row = rois[roi], roi
+    depths = (
+        along[roi, point] + boxes[:, 3] / 2,
+        across[roi, point] + boxes[:, 4] / 2,
+        pts[point, 2] - boxes[:, 2],
+    )
+    for depth, size in zip(depths, boxes[:, 3:6].T, strict=True):
+        row = row * out_size + (depth / (size / out_size)).long().clamp_(0, out_size - 1)
+    row, order = row.sort(stable=True)
+    cap = max_pts_per_voxel - 1
+    in_time = torch.ones_like(row, dtype=torch.bool)
+    in_time[cap:] = row[cap:] != row[:-cap]
+    occupied, counts = row[in_time].unique_consecutive(return_counts=True)
+    starts, reduction = counts.cumsum(0) - counts, "max" if mode == "max" else "mean"
+    pooled = F.embedding_bag(point[order[in_time]], features, starts, mode=reduction)
+    grids = features.new_zeros(len(rois) * out_size**3, features.shape[1])
+    return grids.index_copy_(0, occupied, pooled).unflatten(0, (-1, out_size, out_size, out_size))
