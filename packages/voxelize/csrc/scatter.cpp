@@ -1,7 +1,6 @@
 // dynamic_scatter: one feature row for each occupied cell, and its gradient.
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 
 #include "driving_ops/entry.h"
 #include "driving_ops/grouping.h"
@@ -13,37 +12,56 @@ namespace {
 
 int64_t rows_per_task(int64_t channels) { return 65536 / (channels + kLanes); }
 
-// `scratch` is [2 N + 1]: the points sorted by cell, then where each voxel's points start.
-int64_t scatter_group(const Threads& threads, Tensor coors, Tensor scratch, Tensor point_voxel) {
-  int32_t* order = scratch.result<int32_t>();
-  return with_indices(coors, [&](auto zero) {
-    using Index = decltype(zero);
-    const CellTable<Index> table{coors.rows<Index>(), coors.size(0), coors.size(1)};
-    return group_by_cell(threads, table, order, order + table.points,
-                         point_voxel.result<int32_t>());
+// `groups` is [2 N + 1]: the points sorted by cell, then where each voxel's points start.
+int64_t scatter_group(const Threads& threads, Tensor coors, Tensor groups) {
+  const int64_t points = coors.size(0), columns = coors.size(1);
+  int32_t* order = groups.result<int32_t>();
+  Buffer<int32_t> narrowed;
+  if (coors.kind == Kind::i64)
+    narrowed = narrow_coors(threads, coors.data<int64_t>(), points, columns);
+  const int32_t* cells = narrowed.data() ? narrowed.data() : coors.data<int32_t>();
+  return group_by_cell(threads, cells, points, columns, order, order + points);
+}
+
+template <class Index>
+void copy_cells(const Threads& threads, const Index* coors, int64_t columns, Groups voxels,
+                int32_t* out) {
+  threads.for_ranges(voxels.count, kPointsPerTask, [=](Range range) {
+    for (int64_t voxel = range.begin; voxel < range.end; ++voxel) {
+      const int64_t later = std::min(voxel + 32, range.end - 1);
+      __builtin_prefetch(coors + voxels.members[voxels.offsets[later]] * columns);
+      const Index* cell = coors + voxels.members[voxels.offsets[voxel]] * columns;
+      std::copy_n(cell, 3, out + voxel * columns);
+      out[(voxel + 1) * columns - 1] = cell[columns - 1];
+    }
   });
 }
 
-void copy_cells(const Threads& threads, Tensor coors, Groups voxels, int32_t* out) {
+// The dropped points follow the last voxel's in `voxels.members`.
+void map_points(const Threads& threads, Groups voxels, int64_t points, int32_t* voxel_of) {
+  threads.for_ranges(voxels.count, kPointsPerTask, [=](Range range) {
+    // One flat loop: the end of a short group would be an unpredictable branch.
+    const int64_t end = voxels.offsets[range.end];
+    for (int64_t voxel = range.begin, at = voxels.offsets[voxel]; at < end;) {
+      __builtin_prefetch(voxel_of + voxels.member_after(at), 1);
+      voxel_of[voxels.members[at]] = voxel;
+      voxel += ++at == voxels.offsets[voxel + 1];
+    }
+  });
+  for (int64_t at = voxels.offsets[voxels.count]; at < points; ++at)
+    voxel_of[voxels.members[at]] = -1;
+}
+
+void scatter_reduce(const Threads& threads, Tensor feats, Tensor coors, Tensor groups,
+                    int64_t reduction, Tensor voxel_feats, Tensor voxel_coors, Tensor point_voxel) {
+  const int64_t points = feats.size(0), channels = feats.size(1);
+  const int32_t* order = groups.data<int32_t>();
+  const Groups voxels{order + points, order, voxel_feats.size(0)};
   with_indices(coors, [&](auto zero) {
-    const auto rows = coors.rows<decltype(zero)>();
-    const int64_t columns = coors.size(1);
-    threads.for_ranges(voxels.count, kPointsPerTask, [=](Range range) {
-      for (int64_t voxel = range.begin; voxel < range.end; ++voxel) {
-        const auto* cell = rows[voxels.members[voxels.offsets[voxel]]];
-        for (int i = 0; i < 3; ++i) out[voxel * columns + i] = cell[i];
-        out[(voxel + 1) * columns - 1] = cell[columns - 1];
-      }
-    });
+    copy_cells(threads, coors.data<decltype(zero)>(), coors.size(1), voxels,
+               voxel_coors.result<int32_t>());
   });
-}
-
-void scatter_reduce(const Threads& threads, Tensor feats, Tensor coors, Tensor scratch,
-                    int64_t reduction, Tensor voxel_feats, Tensor voxel_coors) {
-  const int32_t* order = scratch.data<int32_t>();
-  const Groups voxels{order + feats.size(0), order, voxel_feats.size(0)};
-  const int64_t channels = feats.size(1);
-  copy_cells(threads, coors, voxels, voxel_coors.result<int32_t>());
+  if (point_voxel.size(0) > 0) map_points(threads, voxels, points, point_voxel.result<int32_t>());
   with_floats(feats, [&](auto zero) {
     using T = decltype(zero);
     const Rows<T> rows = feats.rows<T>();
@@ -88,6 +106,7 @@ void scatter_spread_gradient(const Threads& threads, Tensor grad, Tensor point_v
         if (const int32_t later = voxel_of[std::min(point + kPointsAhead, points - 1)];
             later >= 0) {
           prefetch(rows[later], channels * sizeof(T));
+          if (mean) __builtin_prefetch(&counts[later + 1]);
         }
         const int32_t voxel = voxel_of[point];
         if (voxel < 0) {
@@ -128,7 +147,7 @@ void scatter_route_gradient(const Threads& threads, Tensor grad, Tensor point_vo
           const Buffer<Winner<T>> winners(padded(channels));
           for (int64_t voxel = range.begin; voxel < range.end; ++voxel) {
             if (voxels.size(voxel) == 0) continue;
-            find_winners(values, channels, voxels, voxel, winners.data());
+            find_winners(values, channels, voxels, {voxel, voxel + 1}, winners.data());
             for (int64_t at = voxels.offsets[voxel]; at < voxels.offsets[voxel + 1]; ++at) {
               const int32_t point = voxels.members[at];
               prefetch(out + voxels.member_after(at) * channels, channels * sizeof(T));

@@ -1,4 +1,4 @@
-// Groups points by their cell, with the cells in lexicographic order.
+// Sorts points by their cell, with the cells in lexicographic order.
 #pragma once
 
 #include <algorithm>
@@ -6,106 +6,102 @@
 #include <cstdint>
 
 #include "driving_ops/memory.h"
-#include "driving_ops/row_groups.h"
-#include "driving_ops/tensor.h"
 #include "driving_ops/threads.h"
+#include "driving_ops/vec_memory.h"
 #include "radix_sort.h"
 
 namespace driving_ops {
 
 constexpr int64_t kPointsPerTask = 16384;
 
-// `coors` with three or four columns. Three are read as four, the first of which is zero.
-template <class Index>
-struct CellTable {
-  using Cell = std::array<Index, 4>;
-
-  Rows<Index> rows;
-  int64_t points, columns;
-
-  Cell operator[](int64_t point) const {
-    const Index* last = rows[point] + columns - 3;
-    return {columns == 4 ? last[-1] : 0, last[0], last[1], last[2]};
-  }
-
-  // All ones for a cell with a negative entry, otherwise zero.
-  static int64_t dropped(const Cell& cell) {
-    return static_cast<int64_t>(cell[0] | cell[1] | cell[2] | cell[3]) >> 63;
-  }
-};
-
-// How many bits each column needs in the rows that are kept.
-template <class Index>
-std::array<int, 4> column_widths(const Threads& threads, CellTable<Index> table) {
-  const int64_t parts = threads.parts(table.points, kPointsPerTask);
-  const Buffer<std::array<int64_t, 4>> largest(parts);
-  threads.run(parts, [&](int64_t part) {
-    std::array<int64_t, 4> so_far{};
-    const Range range = even_part(table.points, parts, part);
-    for (int64_t point = range.begin; point < range.end; ++point) {
-      const auto cell = table[point];
-      const int64_t kept = ~table.dropped(cell);
-      for (int i = 0; i < 4; ++i) so_far[i] = std::max<int64_t>(so_far[i], cell[i] & kept);
+// int64 `coors` as int32 in which the same rows are dropped.
+inline Buffer<int32_t> narrow_coors(const Threads& threads, const int64_t* coors, int64_t points,
+                                    int64_t columns) {
+  Buffer<int32_t> narrowed(points * columns);
+  threads.for_ranges(narrowed.size(), kPointsPerTask, [=, out = narrowed.data()](Range range) {
+    for (int64_t at = range.begin; at < range.end; ++at) {
+      out[at] = std::clamp<int64_t>(coors[at], -1, INT32_MAX);
+      if (coors[at] <= INT32_MAX) continue;
+      const int64_t* row = coors + at / columns * columns;
+      if (*std::min_element(row, row + columns) >= 0) {
+        fail(Fault::value, "coors must be at most 2^31 - 1, got %" PRId64, coors[at]);
+      }
     }
-    largest[part] = so_far;
+  });
+  return narrowed;
+}
+
+// Bits that suffice for the values of each column that are not negative.
+inline std::array<int, 4> column_widths(const Threads& threads, const int32_t* coors,
+                                        int64_t points, int columns) {
+  // A whole number of rows and of vectors, so that a place in it always has the same column.
+  constexpr int kPeriod = 3 * kLanes;
+  const int64_t values = points * columns, parts = threads.parts(points, kPointsPerTask);
+  const Buffer<int32_t> largest(parts * kPeriod);
+  threads.run(parts, [&](int64_t part) {
+    Vec<int32_t> so_far[3] = {};
+    const Range periods = even_part(values / kPeriod, parts, part);
+    for (int64_t at = periods.begin * kPeriod; at < periods.end * kPeriod; at += kPeriod) {
+      for (int i = 0; i < 3; ++i) so_far[i] = max(so_far[i], load(coors + at + i * kLanes));
+    }
+    for (int i = 0; i < 3; ++i) store(&largest[part * kPeriod + i * kLanes], so_far[i]);
   });
   std::array<int, 4> widths{};
-  for (int64_t part = 0; part < parts; ++part) {
-    for (int i = 0; i < 4; ++i) {
-      if (const int64_t value = largest[part][i]; value > INT32_MAX) {
-        fail(Fault::value, "coors must be at most 2^31 - 1, got %" PRId64, value);
-      }
-      widths[i] = std::max(widths[i], bit_width(largest[part][i]));
+  const auto make_room_for = [&](const int32_t* rows, int64_t count) {
+    for (int64_t at = 0; at < count; ++at) {
+      widths[at % columns] = std::max(widths[at % columns], bit_width(std::max(rows[at], 0)));
     }
-  }
+  };
+  make_room_for(largest.data(), largest.size());
+  make_room_for(coors + values / kPeriod * kPeriod, values % kPeriod);
   return widths;
 }
 
-// Writes each point's group to `group_of`.
-inline void label_members(const Threads& threads, Groups groups, int32_t* group_of) {
-  threads.for_ranges(groups.count, kPointsPerTask, [&](Range range) {
-    // One flat loop: the end of a short group would be an unpredictable branch.
-    const int64_t end = groups.offsets[range.end];
-    for (int64_t group = range.begin, at = groups.offsets[group]; at < end;) {
-      group_of[groups.members[at]] = group;
-      group += ++at == groups.offsets[group + 1];
+// Appends the low widths[i] bits of each column to the keys. A dropped row gets `dropped_key`.
+template <int kColumns>
+void append_columns(const int32_t* coors, Range points, std::array<int, 4> widths,
+                    uint64_t dropped_key, uint64_t* __restrict keys) {
+  for (int64_t point = points.begin; point < points.end; ++point) {
+    uint64_t key = keys[point];
+    int32_t signs = 0;
+    for (int i = 0; i < kColumns; ++i) {
+      const int32_t value = coors[point * kColumns + i];
+      key = key << widths[i] | (value & ((1u << widths[i]) - 1));
+      signs |= value;
     }
-  });
+    const uint64_t dropped = int64_t{signs >> 31};
+    keys[point] = (key & ~dropped) | (dropped_key & dropped);
+  }
 }
 
-// Sorts the points into `order`, dropped ones last, and gives each its voxel or -1 in `voxel_of`.
-// Fills `offsets` as `Groups` needs them and returns the number of voxels.
-template <class Index>
-int64_t group_by_cell(const Threads& threads, CellTable<Index> table, int32_t* order,
-                      int32_t* offsets, int32_t* voxel_of) {
-  const std::array<int, 4> widths = column_widths(threads, table);
-  Buffer<uint64_t> keys(table.points);
+// Sorts the points into `order`, dropped ones last. Fills `offsets` as `Groups` needs them and
+// returns the number of voxels.
+inline int64_t group_by_cell(const Threads& threads, const int32_t* coors, int64_t points,
+                             int columns, int32_t* order, int32_t* offsets) {
+  const std::array<int, 4> widths = column_widths(threads, coors, points, columns);
+  Buffer<uint64_t> keys(points);
   int64_t voxels = 0;
   // A key holds as many columns as fit. If some are left, the next key starts with this one's rank.
-  for (int first = 0, end; first < 4; first = end) {
+  for (int first = 0, end; first < columns; first = end) {
     int bits = bit_width(voxels);
-    std::array<int, 4> shift{};
-    std::array<uint64_t, 4> taken{};
-    for (end = first; end < 4 && bits + widths[end] < 64; ++end) {
-      bits += shift[end] = widths[end];
-      taken[end] = ~uint64_t{0};
+    std::array<int, 4> taken{};
+    for (end = first; end < columns && bits + widths[end] < 64; ++end) {
+      bits += taken[end] = widths[end];
     }
     const uint64_t dropped_key = uint64_t{1} << bits;
-    threads.for_ranges(table.points, kPointsPerTask, [=, packed = keys.data()](Range range) {
-      for (int64_t point = range.begin; point < range.end; ++point) {
-        const auto cell = table[point];
-        uint64_t key = first == 0 ? 0 : voxel_of[point];
-        for (int i = 0; i < 4; ++i) key = key << shift[i] | (cell[i] & taken[i]);
-        packed[point] = std::min<uint64_t>(key | table.dropped(cell), dropped_key);
-      }
+    threads.for_ranges(points, kPointsPerTask, [&](Range range) {
+      if (first == 0) std::fill_n(&keys[range.begin], range.size(), 0);
+      const auto append = columns == 3 ? append_columns<3> : append_columns<4>;
+      append(coors, range, taken, dropped_key, keys.data());
     });
     radix_sort(threads, keys, bits + 1, order);
     const int64_t kept =
-        std::lower_bound(keys.data(), keys.data() + table.points, dropped_key) - keys.data();
+        std::lower_bound(keys.data(), keys.data() + points, dropped_key) - keys.data();
     voxels = find_runs(threads, keys.data(), {0, kept}, offsets);
     offsets[voxels] = kept;
-    label_members(threads, {offsets, order, voxels}, voxel_of);
-    for (int64_t at = kept; at < table.points; ++at) voxel_of[order[at]] = -1;
+    for (int64_t voxel = 0; end < columns && voxel < voxels; ++voxel) {
+      for (int64_t at = offsets[voxel]; at < offsets[voxel + 1]; ++at) keys[order[at]] = voxel;
+    }
   }
   return voxels;
 }

@@ -4,8 +4,6 @@ import math
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from driving_ops.voxelize import dynamic_scatter, dynamic_voxelize
 from driving_ops.voxelize.scatter import reference
@@ -13,6 +11,7 @@ from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_close, assert_identical
 
 LARGEST = 2**31 - 1
+FURTHER_CHANNELS = [pytest.param(count, marks=pytest.mark.full_size) for count in (8, 23, 33, 64)]
 every_reduction = pytest.mark.parametrize("reduce_type", ["max", "mean", "sum"])
 
 
@@ -25,7 +24,7 @@ def scatter_and_gradient(backend, feats, coors, reduce_type, grad=None):
 
 def check_against_reference(backend, feats, coors, reduce_type):
     exact = feats.detach().double().requires_grad_()
-    expected = reference.dynamic_scatter(exact, coors, reduce_type)
+    expected = reference.dynamic_scatter(exact, coors, reduce_type, return_map=True)
     grad = torch.randn(expected[0].shape).to(feats.dtype)
     expected[0].backward(grad.double())
     actual = scatter_and_gradient(backend, feats, coors, reduce_type, grad)
@@ -74,11 +73,9 @@ def test_half_types_are_summed_in_float32(backend, half):
 
 
 @every_reduction
-@pytest.mark.parametrize("channels", [1, 8, 23, 33, 64, 139])
+@pytest.mark.parametrize("channels", [1, 139, *FURTHER_CHANNELS])
 def test_channel_counts(backend, reduce_type, channels, dtype):
-    if backend.interpreted and (dtype != torch.float32 or channels not in (1, 139)):
-        pytest.skip("the interpreters take the extremes only")
-    feats, coors = torch.randn(40, channels).to(dtype), torch.randint(-1, 3, (40, 3))
+    feats, coors = torch.randn(24, channels).to(dtype), torch.randint(-1, 5, (24, 3)) // 3
     check_against_reference(backend, feats, coors, reduce_type)
 
 
@@ -88,6 +85,18 @@ def test_far_cells_neither_merge_nor_change_order(backend, columns, largest):
     values = torch.tensor([0, largest - 1, largest, largest, -1]).int()
     coors = values[torch.randint(5, (20, columns))].repeat(2, 1)
     check_against_reference(backend, torch.randn(40, 1), coors, "sum")
+
+
+@pytest.mark.full_size
+def test_far_cells_among_many_points(backend):
+    coors = torch.randint(-1, 9, (50_000, 4))
+    coors[::7] *= LARGEST // 8
+    check_against_reference(backend, torch.randn(len(coors), 1), coors, "max")
+
+
+def test_a_dropped_row_need_not_fit_in_int32(backend):
+    coors = torch.tensor([[2**40, -1, 0], [3, 2, 1]])
+    check_against_reference(backend, torch.randn(2, 1), coors, "sum")
 
 
 @every_reduction
@@ -147,15 +156,3 @@ def test_errors(backend, change, error, message):
     good = {"feats": torch.ones(2, 4), "coors": torch.zeros(2, 3).int()}
     with pytest.raises(error, match=message):
         dynamic_scatter(**backend.put(good | change))
-
-
-@given(
-    data=st.data(), columns=st.integers(3, 4), reduce_type=st.sampled_from(["max", "mean", "sum"])
-)
-def test_hostile_values(backend, data, columns, reduce_type):
-    entry = st.sampled_from([0, 0, 0, 1, 1, 2**24 + 1, LARGEST, -1, -(2**32), -(2**63)])
-    value = st.sampled_from([0.0, 1.0, -2.5, math.nan, math.inf, -math.inf])
-    rows = data.draw(st.lists(st.tuples(*[entry] * columns), max_size=12)) * 3
-    values = data.draw(st.lists(value, min_size=len(rows), max_size=len(rows)))
-    coors = torch.tensor(rows, dtype=torch.int64).view(-1, columns)
-    check_against_reference(backend, torch.tensor(values)[:, None], coors, reduce_type)

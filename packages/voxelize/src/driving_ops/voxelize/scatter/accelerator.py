@@ -14,7 +14,9 @@ from .._runtime.accelerator.sorting import group_by_key, prefix_sum, sort_keys
 _PACKED_CELLS = 2**48
 
 
-def scatter(feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Tensor, Tensor, Tensor]:
+def scatter(
+    feats: Tensor, coors: Tensor, reduce_type: str, return_map: bool
+) -> tuple[Tensor, Tensor, Tensor]:
     if coors.shape[0] == 0:
         no_coors = coors.new_empty(coors.shape, dtype=torch.int32)
         return feats.new_empty(feats.shape), no_coors, no_coors.new_empty(0)
@@ -26,7 +28,8 @@ def scatter(feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Tensor, Ten
     else:
         voxel_feats = segment_sum(feats, order, offsets, mean=reduce_type == "mean")
     voxel_coors = coors.index_select(0, order.index_select(0, offsets[:-1])).to(torch.int32)
-    return voxel_feats, voxel_coors, _unsorted(sorted_voxels, order)
+    point_voxel = _unsorted(sorted_voxels, order) if return_map else order.new_empty(0)
+    return voxel_feats, voxel_coors, point_voxel
 
 
 def scatter_backward(

@@ -7,17 +7,20 @@ from .._runtime import native
 from .._runtime.reduction import REDUCTIONS
 
 
-def scatter(feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Tensor, Tensor, Tensor]:
-    feats, coors = native.dense_rows(feats), native.dense_rows(coors)
+def scatter(
+    feats: Tensor, coors: Tensor, reduce_type: str, return_map: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    feats, coors = native.dense_rows(feats), coors.contiguous()
     points, columns = coors.shape
-    point_voxel = coors.new_empty(points, dtype=torch.int32)
-    groups = point_voxel.new_empty(2 * points + 1)
-    voxels = native.call("scatter_group", coors, groups, point_voxel)
-    voxel_feats = feats.new_empty((voxels, feats.shape[1]))
-    voxel_coors = point_voxel.new_empty((voxels, columns))
-    reduction = REDUCTIONS[reduce_type]
-    native.call("scatter_reduce", feats, coors, groups, reduction, voxel_feats, voxel_coors)
-    return voxel_feats, voxel_coors, point_voxel
+    groups = coors.new_empty(2 * points + 1, dtype=torch.int32)
+    voxels = native.call("scatter_group", coors, groups)
+    results = (
+        feats.new_empty(voxels, feats.shape[1]),
+        groups.new_empty(voxels, columns),
+        groups.new_empty(points if return_map else 0),
+    )
+    native.call("scatter_reduce", feats, coors, groups, REDUCTIONS[reduce_type], *results)
+    return results
 
 
 def scatter_backward(

@@ -11,7 +11,7 @@ from .._runtime.reduction import REDUCTIONS
 from . import accelerator, cpu
 
 
-def _check(feats: Tensor, coors: Tensor, reduce_type: str) -> None:
+def _check(feats: Tensor, coors: Tensor, reduce_type: str, return_map: bool) -> None:
     checks.features("feats", feats)
     checks.indices("coors", coors)
     checks.shapes(("feats", feats, ("N", "C")), ("coors", coors, ("N", "3 or 4")))
@@ -21,12 +21,14 @@ def _check(feats: Tensor, coors: Tensor, reduce_type: str) -> None:
     checks.choice("reduce_type", reduce_type, REDUCTIONS)
 
 
-def _fake(feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Tensor, Tensor, Tensor]:
+def _fake(
+    feats: Tensor, coors: Tensor, reduce_type: str, return_map: bool
+) -> tuple[Tensor, Tensor, Tensor]:
     voxels = torch.library.get_ctx().new_dynamic_size()
     return (
         feats.new_empty((voxels, feats.shape[1])),
         coors.new_empty((voxels, coors.shape[1]), dtype=torch.int32),
-        coors.new_empty((coors.shape[0],), dtype=torch.int32),
+        coors.new_empty((coors.shape[0] if return_map else 0,), dtype=torch.int32),
     )
 
 
@@ -53,23 +55,27 @@ def _fake_backward(grad: Tensor, point_voxel: Tensor, *_: Any) -> Tensor:
 
 class _Scatter(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Tensor, ...]:
-        results = scatter.without_autograd(feats, coors, reduce_type)
+    def forward(
+        ctx: Any, feats: Tensor, coors: Tensor, reduce_type: str, return_map: bool
+    ) -> tuple[Tensor, ...]:
+        *voxels, point_voxel = scatter.without_autograd(feats, coors, reduce_type, True)
         # Finding the maxima again costs no more than recording them, and keeps no [M, C] table.
-        ctx.save_for_backward(results[2], feats if reduce_type == "max" else None)
+        ctx.save_for_backward(point_voxel, feats if reduce_type == "max" else None)
         ctx.reduce_type = reduce_type
         ctx.set_materialize_grads(False)
-        return results
+        return *voxels, point_voxel if return_map else point_voxel.new_empty(0)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | None, None, None]:
+    def backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
         if grad is not None:
             grad = _scatter_backward(grad, *ctx.saved_tensors, ctx.reduce_type)
-        return grad, None, None
+        return grad, None, None, None
 
 
+# The third result, each point's voxel, is empty unless `return_map` asks for it.
 scatter: Operator[tuple[Tensor, Tensor, Tensor]] = Operator(
-    "dynamic_scatter(Tensor feats, Tensor coors, str reduce_type) -> (Tensor, Tensor, Tensor)",
+    "dynamic_scatter(Tensor feats, Tensor coors, str reduce_type, bool return_map) "
+    "-> (Tensor, Tensor, Tensor)",
     check=_check,
     fake=_fake,
     cpu=cpu.scatter,

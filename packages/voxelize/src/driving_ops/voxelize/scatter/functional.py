@@ -26,5 +26,5 @@ def dynamic_scatter(
     """
     checks.tensors(feats=feats, coors=coors)
     checks.choice("reduce_type", reduce_type, REDUCTIONS)
-    results = scatter(feats, coors, reduce_type)
+    results = scatter(feats, coors, reduce_type, bool(return_map))
     return results if return_map else results[:2]

@@ -8,7 +8,9 @@ from torch import Tensor
 from .._runtime.reduction import reference_reduce
 
 
-def dynamic_scatter(feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Tensor, ...]:
+def dynamic_scatter(
+    feats: Tensor, coors: Tensor, reduce_type: str, return_map: bool = False
+) -> tuple[Tensor, ...]:
     members = defaultdict(list)
     for point, cell in enumerate(coors.tolist()):
         if min(cell) >= 0:
@@ -20,4 +22,4 @@ def dynamic_scatter(feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Ten
         point_voxel[members[cell]] = voxel
     voxel_feats = reference_reduce(feats, [members[cell] for cell in cells], reduce_type)
     voxel_coors = torch.tensor(cells, dtype=torch.int32).view(-1, coors.shape[1])
-    return voxel_feats, voxel_coors, point_voxel
+    return (voxel_feats, voxel_coors, point_voxel) if return_map else (voxel_feats, voxel_coors)
