@@ -11,7 +11,7 @@
 namespace driving_ops {
 namespace {
 
-constexpr int kLeafVectors = 2;
+constexpr int kBallLeaf = 2;  // vectors of centres
 
 // A list of points in index order, with NaN up to the end of its last vector.
 class Candidates {
@@ -118,7 +118,7 @@ class BallSearch {
   bool fill_leaf(int64_t leaf, const Candidates& near) {
     bool open = false;
     const int64_t first = tree_.first_vector(leaf) * kLanes;
-    for (int64_t ball = first; ball < first + kLeafVectors * kLanes; ++ball) {
+    for (int64_t ball = first; ball < first + kBallLeaf * kLanes; ++ball) {
       int32_t* row = row_of(ball);
       const int64_t room = balls_.samples - found_[ball];
       if (!row || room == 0) continue;
@@ -187,7 +187,7 @@ void ball_query(const Threads& threads, double min_radius, double max_radius, Te
   team.run(batches * parts, [&](int64_t task) {
     const int64_t b = task / parts;
     const Range mine = even_part(orders[b].size, parts, task % parts);
-    const BoxTree tree({center_xyz, b}, &orders[b].indices[mine.begin], mine.size(), kLeafVectors);
+    const BoxTree tree({center_xyz, b}, &orders[b].indices[mine.begin], mine.size(), kBallLeaf);
     const Balls balls{squared(min_radius), squared(max_radius), samples,
                       rows + b * centres * samples};
     BallSearch(tree, balls).run({xyz, b});

@@ -9,7 +9,7 @@
 namespace driving_ops {
 namespace {
 
-constexpr int kLeafVectors = 8;
+constexpr int kSamplingLeaf = 8;  // vectors of points
 // Below every distance, so that unused lanes are never picked or searched.
 constexpr float kUnused = -1;
 
@@ -52,14 +52,14 @@ class Sampler {
     Vec<float>* nearest = &nearest_[tree_.first_vector(leaf)];
     auto most = broadcast(kUnused);
 #pragma GCC unroll 8
-    for (int i = 0; i < kLeafVectors; ++i) {
+    for (int i = 0; i < kSamplingLeaf; ++i) {
       nearest[i] = min(squared_distance(points[i], pick), nearest[i]);
       most = max(most, nearest[i]);
     }
     most = greatest(most);
     auto index = broadcast(kNoIndex);
 #pragma GCC unroll 8
-    for (int i = 0; i < kLeafVectors; ++i) {
+    for (int i = 0; i < kSamplingLeaf; ++i) {
       index = min(index, points[i].index | ((nearest[i] != most) & broadcast(kNoIndex)));
     }
     return {most, least(index)};
@@ -74,7 +74,7 @@ void sample(const Cloud& cloud, int32_t* picks, int64_t count) {
   std::fill_n(picks, count, 0);
   const SpatialOrder order(cloud, count);
   if (order.size == 0) return;
-  const BoxTree tree(cloud, order.indices.data(), order.size, kLeafVectors);
+  const BoxTree tree(cloud, order.indices.data(), order.size, kSamplingLeaf);
   Sampler sampler(tree);
   for (int64_t i = 1; i < count; ++i) {
     const Furthest next = sampler.add(cloud.spread(picks[i - 1]));

@@ -1,4 +1,4 @@
-// result[b, c, m, s] = features[b, c, indices[b, m, s]]
+// result[b, c, m, s] = features[b, c, indices[b, m, s]], and the gradient of that.
 #include "driving_ops/entry.h"
 #include "quad_table.h"
 
@@ -10,7 +10,7 @@ void fill_table(const ChannelQuad<const T> from, int64_t points, int64_t stride,
   int64_t point = 0;
   for (; stride == 1 && point + kLanes <= points; point += kLanes) {
     Vec<Wide<T>> columns[kQuad];
-    from.read(point, kLanes, columns);
+    from.read(point, columns);
 #pragma GCC unroll 8
     for (int i = 0; i < kLanes; ++i) {
       store_quad(table + kQuad * (point + i), quad_of(columns[i % kQuad], i / kQuad));
@@ -24,11 +24,10 @@ void fill_table(const ChannelQuad<const T> from, int64_t points, int64_t stride,
 template <class T>
 void gather_from_table(const Wide<T>* table, IndexChunk& indices, Range slots,
                        const ChannelQuad<T> to) {
+  const int32_t* points = indices.data();
   while (slots.size() > 0) {
     const int64_t loaded = indices.load(to.batch, slots);
-    for_vectors(loaded, [&](int64_t first, int count) __attribute__((always_inline)) {
-      to.write(slots.begin + first, count, table, [&](int i) { return indices[first + i]; });
-    });
+    to.write(slots.begin, loaded, table, [=](int64_t i) { return points[i]; });
     slots.begin += loaded;
   }
 }
@@ -36,13 +35,42 @@ void gather_from_table(const Wide<T>* table, IndexChunk& indices, Range slots,
 template <class T>
 void gather_directly(const ChannelQuad<const T> from, int64_t stride, IndexChunk& indices,
                      Range slots, const ChannelQuad<T> to) {
+  const int32_t* points = indices.data();
   while (slots.size() > 0) {
     const int64_t loaded = indices.load(to.batch, slots);
     for (int channel = 0; channel < to.channels; ++channel) {
       const T* source = from.rows[channel];
       T* out = to.rows[channel] + slots.begin;
 #pragma GCC unroll 4
-      for (int64_t i = 0; i < loaded; ++i) out[i] = source[indices[i] * stride];
+      for (int64_t i = 0; i < loaded; ++i) out[i] = source[points[i] * stride];
+    }
+    slots.begin += loaded;
+  }
+}
+
+template <class T>
+void add_to_table(const ChannelQuad<const T> from, IndexChunk& indices, Range slots,
+                  Wide<T>* table) {
+  const int32_t* points = indices.data();
+  const auto entry = [=](int64_t i) { return table + kQuad * int64_t{points[i]}; };
+  while (slots.size() > 0) {
+    const int64_t loaded = indices.load(from.batch, slots);
+    int64_t at = 0;
+    for (; at + kLanes <= loaded; at += kLanes) {
+      Vec<Wide<T>> columns[kQuad];
+      from.read(slots.begin + at, columns);
+      if (lane_bits(load(points + at) != broadcast(points[at])) == 0) {
+        // A group's padding repeats one point, whose additions would each wait for the last.
+        const auto total = (columns[0] + columns[1]) + (columns[2] + columns[3]);
+        add_quad(entry(at), {quad_of(total, 0).values + quad_of(total, 1).values});
+        continue;
+      }
+#pragma GCC unroll 8
+      for (int i = 0; i < kLanes; ++i)
+        add_quad(entry(at + i), quad_of(columns[i % kQuad], i / kQuad));
+    }
+    for (; at < loaded; ++at) {
+      for (int i = 0; i < kQuad; ++i) entry(at)[i] += widen(from.rows[i][slots.begin + at]);
     }
     slots.begin += loaded;
   }
@@ -74,9 +102,28 @@ void group_points(const Threads& threads, Tensor features, Tensor indices, Tenso
           gather_directly(from, stride, chunk, part, to);
           continue;
         }
-        if (!table.data()) table = Buffer<Wide<T>>(table_size(points));
+        if (!table.data()) table = Buffer<Wide<T>>(kQuad * points);
         fill_table(from, points, stride, table.data());
         gather_from_table(table.data(), chunk, part, to);
+      }
+    });
+  });
+}
+
+// `grad` has the result's dtype and dense channels, which may be a slice of a larger tensor's.
+void group_points_backward(const Threads& threads, Tensor grad, Tensor indices, Tensor result) {
+  if (result.numel() == 0 && grad.numel() == 0) return;
+  const int64_t points = result.size(2), slots = indices.size(1) * indices.size(2);
+  with_floats(result, [&](auto zero) {
+    using T = decltype(zero);
+    prefer_huge_pages(result.address, result.numel() * sizeof(T));
+    threads.for_ranges(count_quads(result), (1 << 13) / (slots + points), [&](Range quads) {
+      IndexChunk chunk(indices, points);
+      const Buffer<Wide<T>> table(kQuad * points);
+      for (int64_t quad = quads.begin; quad < quads.end; ++quad) {
+        std::fill_n(table.data(), table.size(), 0);
+        if (slots > 0) add_to_table<T>({grad, quad}, chunk, {0, slots}, table.data());
+        ChannelQuad<T>(result, quad).write(0, points, table.data(), [](int64_t i) { return i; });
       }
     });
   });
@@ -85,5 +132,6 @@ void group_points(const Threads& threads, Tensor features, Tensor indices, Tenso
 }  // namespace
 
 DRIVING_OPS_ENTRY(group_points)
+DRIVING_OPS_ENTRY(group_points_backward)
 
 }  // namespace driving_ops

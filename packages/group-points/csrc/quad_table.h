@@ -1,5 +1,5 @@
-// What grouping and its gradient share. Both take four channels at a time and keep them side by
-// side for each point, so that one index moves four values.
+// The parts of grouping and its gradient. Both take four channels at a time and keep them side by
+// side for each point, in a table, so that one index moves four values.
 #pragma once
 
 #include <algorithm>
@@ -10,6 +10,13 @@
 #include "driving_ops/vec_lanes.h"
 
 namespace driving_ops {
+
+constexpr uintptr_t kAheadBytes = 512;
+
+// The address may lie outside the tensor, which a pointer may not.
+DRIVING_OPS_INLINE void prefetch_past(const void* address, uintptr_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes));
+}
 
 // Up to four channels of one batch entry of a [B, C, ...] tensor.
 template <class T>
@@ -29,27 +36,37 @@ struct ChannelQuad {
     }
   }
 
-  // Reads `count` <= kLanes columns; vector i holds columns i and i + 4. The rest are zero.
+  // Reads kLanes columns; vector i holds columns i and i + 4.
   template <class W>
-  DRIVING_OPS_INLINE void read(int64_t column, int count, Vec<W> (&columns)[kQuad]) const {
+  DRIVING_OPS_INLINE void read(int64_t column, Vec<W> (&columns)[kQuad]) const {
 #pragma GCC unroll 4
-    for (int i = 0; i < kQuad; ++i) columns[i] = load_first(rows[i] + column, count);
+    for (int i = 0; i < kQuad; ++i) {
+      prefetch_past(rows[i] + column, kAheadBytes);
+      columns[i] = load(rows[i] + column);
+    }
     transpose_quads(columns);
   }
 
-  // The reverse of `read`, for the columns of `table` that column_at(0 .. kLanes - 1) name.
-  template <class W, class ColumnAt>
-  DRIVING_OPS_INLINE void write(int64_t column, int count, const W* table,
-                                ColumnAt column_at) const {
-    Vec<W> columns[kQuad];
+  // Writes `count` columns from `column` on: the i-th is point_at(i) of `table`.
+  template <class W, class PointAt>
+  DRIVING_OPS_INLINE void write(int64_t column, int64_t count, const W* table,
+                                PointAt point_at) const {
+    const auto entry = [&](int64_t i) { return table + kQuad * int64_t{point_at(i)}; };
+    int64_t at = 0;
+    for (; at + kLanes <= count; at += kLanes) {
+      Vec<W> columns[kQuad];
 #pragma GCC unroll 4
-    for (int i = 0; i < kQuad; ++i) {
-      columns[i] = load_quads(table + kQuad * int64_t{column_at(i)},
-                              table + kQuad * int64_t{column_at(i + kQuad)});
+      for (int i = 0; i < kQuad; ++i) columns[i] = load_quads(entry(at + i), entry(at + i + kQuad));
+      transpose_quads(columns);
+#pragma GCC unroll 4
+      for (int i = 0; i < kQuad; ++i) {
+        prefetch_past(rows[i] + column + at, kAheadBytes);
+        store(rows[i] + column + at, columns[i]);
+      }
     }
-    transpose_quads(columns);
-#pragma GCC unroll 4
-    for (int i = 0; i < kQuad; ++i) store_first(rows[i] + column, columns[i], count);
+    for (; at < count; ++at) {
+      for (int i = 0; i < channels; ++i) rows[i][column + at] = narrow<T>(entry(at)[i]);
+    }
   }
 };
 
@@ -57,55 +74,51 @@ inline int64_t count_quads(const Tensor& tensor) {
   return tensor.size(0) * ceil_div(tensor.size(1), kQuad);
 }
 
-// Room for every point's quad, in whole vectors of points.
-inline int64_t table_size(int64_t points) { return ceil_div(points, kLanes) * kLanes * kQuad; }
-
-// Calls body(first, count) for runs of kLanes that cover [0, size), and for the shorter last one.
-template <class Body>
-DRIVING_OPS_INLINE void for_vectors(int64_t size, const Body& body) {
-  int64_t first = 0;
-  for (; first + kLanes <= size; first += kLanes) body(first, kLanes);
-  if (first < size) body(first, static_cast<int>(size - first));
-}
-
 // Reads a contiguous [B, M, S] index tensor as checked int32 values, a cached chunk at a time.
 class IndexChunk {
  public:
-  static constexpr int64_t kSize = 512;
+  IndexChunk(const Tensor& indices, int64_t points)
+      : points_(points), slots_(indices.size(1) * indices.size(2)) {
+    if (indices.kind == Kind::i64) {
+      wide_ = indices.data<int64_t>();
+    } else {
+      narrow_ = indices.data<int32_t>();
+    }
+  }
 
-  IndexChunk(const Tensor& indices, int64_t points) : indices_(indices), points_(points) {}
-
-  // Loads the first of a batch entry's `slots` and returns how many. Zeros pad the last vector.
+  // Loads the first of a batch entry's `slots` and returns how many.
   [[gnu::noinline]] int64_t load(int64_t batch, Range slots) {
-    const int64_t count = std::min(kSize, slots.size());
-    const int64_t first = batch * indices_.size(1) * indices_.size(2) + slots.begin;
-    with_indices(indices_, [&](auto zero) {
-      using Index = decltype(zero);
-      using Bits = std::make_unsigned_t<Index>;
-      const Index* from = indices_.data<Index>() + first;
-      const Bits last = points_ - 1;
-      Bits signs = 0;
-      for (int64_t i = 0; i < count; ++i) {
-        const Bits index = from[i];
-        signs |= index | (last - index);
-        values_[i] = index;
-      }
-      if (static_cast<Index>(signs) >= 0) return;
-      const auto outside = [&](Index index) { return !in_range(index, points_); };
-      const Index* culprit = std::find_if(from, from + count - 1, outside);
-      fail(Fault::index, "indices must lie in [0, %" PRId64 "), got %" PRId64 " in batch %" PRId64,
-           points_, int64_t{*culprit}, batch);
-    });
-    store(values_ + count, Vec<int32_t>{});
+    const int64_t first = batch * slots_ + slots.begin, count = std::min(kSize, slots.size());
+    wide_ ? copy(wide_ + first, count, batch) : copy(narrow_ + first, count, batch);
     return count;
   }
 
-  int32_t operator[](int64_t slot) const { return values_[slot]; }
+  const int32_t* data() const { return values_; }
 
  private:
-  const Tensor& indices_;
-  int64_t points_;
-  alignas(64) int32_t values_[kSize + kLanes];
+  static constexpr int64_t kSize = 128;
+
+  template <class Index>
+  void copy(const Index* __restrict from, int64_t count, int64_t batch) {
+    using Bits = std::make_unsigned_t<Index>;
+    const Bits last = points_ - 1;
+    Bits signs = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      signs |= from[i] | (last - from[i]);
+      values_[i] = from[i];
+    }
+    for (size_t at = 0; at < kSize * sizeof(Index); at += 64)
+      prefetch_past(from, 2 * kSize * sizeof(Index) + at);
+    if (static_cast<Index>(signs) >= 0) return;
+    while (--count > 0 && in_range(*from, points_)) ++from;
+    fail(Fault::index, "indices must lie in [0, %" PRId64 "), got %" PRId64 " in batch %" PRId64,
+         points_, int64_t{*from}, batch);
+  }
+
+  const int32_t* narrow_ = nullptr;
+  const int64_t* wide_ = nullptr;
+  int64_t points_, slots_;
+  alignas(64) int32_t values_[kSize];
 };
 
 }  // namespace driving_ops

@@ -4,12 +4,21 @@ from typing import SupportsIndex
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from .._runtime import checks
 from ..clouds import check_count
 from ..grouping.function import group_after_op, group_op
 from ..neighbours.function import check_radii
 from ..neighbours.functional import ball_query, knn
+
+_OFF_BY_DEFAULT = (
+    "return_grouped_xyz",
+    "normalize_xyz",
+    "uniform_sample",
+    "return_unique_cnt",
+    "return_grouped_idx",
+)
 
 
 class QueryAndGroup(nn.Module):
@@ -73,33 +82,28 @@ class QueryAndGroup(nn.Module):
         checks.shapes(
             ("points_xyz", points_xyz, ("B", "N", 3)), ("center_xyz", center_xyz, ("B", "M", 3))
         )
-        if features is None and not self.use_xyz:
-            raise ValueError("features must be a tensor when use_xyz is False, got None")
-
         indices = self._neighbours(points_xyz, center_xyz)
         counts = None
         if self.uniform_sample:
             indices, counts = _refill_at_random(indices)
         if checks.certainly(points_xyz.shape[1] == 0):
-            # Sums over nothing are zeros that autograd can pass through.
-            points_xyz = points_xyz.sum(1, keepdim=True)
-            center_xyz = center_xyz[..., :0].sum(2, keepdim=True)
-            features = None if features is None else features.sum(2, keepdim=True, dtype=dtype)
+            # One point of zeros, and centres on it, all still tied to the inputs for autograd.
+            points_xyz = pad(points_xyz, (0, 0, 0, 1))
+            center_xyz = pad(center_xyz[..., :0], (0, 3))
+            features = None if features is None else pad(features, (0, 1))
             counts = None if counts is None else torch.zeros_like(counts)
 
-        wide = torch.float64 if dtype == torch.float64 else torch.float32
-        extras = []
-        if self.use_xyz or self.return_grouped_xyz:
-            grouped_xyz = group_op(points_xyz.to(wide).transpose(1, 2), indices)
-            extras += [grouped_xyz.to(points_xyz.dtype)] if self.return_grouped_xyz else []
-        extras += [counts.float()] if counts is not None and self.return_unique_cnt else []
-        extras += [indices] if self.return_grouped_idx else []
-
         if self.use_xyz:
-            offsets = self._offsets(grouped_xyz, center_xyz.to(wide)).to(dtype)
+            offsets = self._offsets(points_xyz, center_xyz, indices, dtype)
             result = offsets if features is None else group_after_op(offsets, features, indices)
+        elif features is None:
+            raise ValueError("features must be a tensor when use_xyz is False, got None")
         else:
             result = group_op(features, indices)
+
+        extras = [group_op(points_xyz.transpose(1, 2), indices)] if self.return_grouped_xyz else []
+        extras += [counts.float()] if counts is not None and self.return_unique_cnt else []
+        extras += [indices] if self.return_grouped_idx else []
         return (result, *extras) if extras else result
 
     def _neighbours(self, points_xyz: Tensor, center_xyz: Tensor) -> Tensor:
@@ -107,22 +111,21 @@ class QueryAndGroup(nn.Module):
             return knn(self.sample_num, points_xyz, center_xyz).transpose(1, 2).contiguous()
         return ball_query(self.min_radius, self.max_radius, self.sample_num, points_xyz, center_xyz)
 
-    def _offsets(self, grouped_xyz: Tensor, center_xyz: Tensor) -> Tensor:
-        offsets = (grouped_xyz - center_xyz.transpose(1, 2).unsqueeze(3)).contiguous()
+    def _offsets(
+        self, points_xyz: Tensor, center_xyz: Tensor, indices: Tensor, dtype: torch.dtype
+    ) -> Tensor:
+        wide = torch.float64 if dtype == torch.float64 else torch.float32
+        offsets = group_op(points_xyz.to(wide).transpose(1, 2), indices)
+        offsets -= center_xyz.to(wide).transpose(1, 2).unsqueeze(3)
         if self.normalize_xyz and self.max_radius is not None:
             # CUDA would multiply by the reciprocal of a Python number.
             offsets /= offsets.new_full((), self.max_radius)
-        return offsets
+        return offsets.to(dtype)
 
     def extra_repr(self) -> str:
-        flags = ("return_grouped_xyz", "normalize_xyz", "uniform_sample")
-        flags_on = [
-            f"{flag}=True"
-            for flag in (*flags, "return_unique_cnt", "return_grouped_idx")
-            if getattr(self, flag)
-        ]
-        always = ("max_radius", "sample_num", "min_radius", "use_xyz")
-        return ", ".join([f"{name}={getattr(self, name)}" for name in always] + flags_on)
+        names = ["max_radius", "sample_num", "min_radius", "use_xyz"]
+        names += [flag for flag in _OFF_BY_DEFAULT if getattr(self, flag)]
+        return ", ".join(f"{name}={getattr(self, name)}" for name in names)
 
 
 class GroupAll(nn.Module):
@@ -144,7 +147,9 @@ class GroupAll(nn.Module):
         dtype = _check_points("xyz", xyz, features)
         parts = [xyz.transpose(1, 2).to(dtype)] if self.use_xyz or features is None else []
         parts += [] if features is None else [features]
-        return torch.cat([part.unsqueeze(2) for part in parts], 1).contiguous()
+        # Autocast on CPU refuses to join tensors of the other half type.
+        with torch.autocast("cpu", enabled=False):
+            return torch.cat(parts, 1).unsqueeze(2).contiguous()
 
     def extra_repr(self) -> str:
         return f"use_xyz={self.use_xyz}"

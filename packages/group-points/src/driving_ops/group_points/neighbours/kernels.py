@@ -3,6 +3,7 @@
 import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks
+from .._runtime.accelerator.row_kernels import tile_pointers
 from ..cloud_kernels import load_points, squared_length
 
 INFINITY = tl.constexpr(float("inf"))
@@ -44,24 +45,39 @@ def _admit(
     first: tl.tensor,
     POINTS: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """Merges a tile of keys into each row's shortlist, lowest first, while any of them gets in.
+    """Merges a tile of keys into each row's shortlist, lowest first.
 
     Entries never move: a new one overwrites the last in rank. It has the highest index so far, and
-    so ranks after its equals.
+    so ranks after its equals. Ranks and lanes are floats, which the NPU compares faster.
     """
-    lanes = tl.arange(0, POINTS)[None, :]
+    lanes = tl.arange(0, POINTS).to(tl.float32)[None, :]
     listed = ranks < size
-    best = tl.min(offered, 1)
-    while tl.max(tl.where(best < tl.max(keys, 1), 1.0, 0.0), 0) > 0:
-        lane = tl.min(tl.where(offered == best[:, None], lanes, POINTS), 1)[:, None]
-        rank = tl.sum((listed & (keys <= best[:, None])).to(tl.int32), 1)[:, None]
-        replaced = (ranks == size - 1) & (rank < size)
-        ranks = tl.where(replaced, rank, ranks + (listed & (ranks >= rank)).to(tl.int32))
-        keys = tl.where(replaced, best[:, None], keys)
-        indices = tl.where(replaced, first.to(tl.int32) + lane, indices)
-        offered = tl.where(lanes == lane, INFINITY, offered)
-        best = tl.min(offered, 1)
+    hopefuls = tl.sum(tl.where(offered < tl.max(keys, 1)[:, None], 1.0, 0.0), 1)
+    turns = tl.max(hopefuls, 0).to(tl.int32)
+    # Huawei's compiler crashes on a loop whose bound comes from what an outer loop carries.
+    for turn in range(size):
+        if turns > turn:
+            best = tl.min(offered, 1)
+            lane = tl.min(tl.where(offered == best[:, None], lanes, POINTS), 1)[:, None]
+            rank = tl.sum(tl.where(listed & (keys <= best[:, None]), 1.0, 0.0), 1)[:, None]
+            replaced = (ranks == size - 1) & (rank < size)
+            ranks = tl.where(replaced, rank, tl.where(listed & (ranks >= rank), ranks + 1, ranks))
+            keys = tl.where(replaced, best[:, None], keys)
+            indices = tl.where(replaced, first + lane.to(tl.int32), indices)
+            offered = tl.where(lanes == lane, INFINITY, offered)
     return keys, indices, ranks
+
+
+@jit
+def _by_rank(
+    values: tl.tensor, ranks: tl.tensor, size: tl.tensor, SLOTS: tl.constexpr
+) -> tl.tensor:
+    """Each row's first `size` values, put in the order of their ranks."""
+    ordered = values
+    for rank in range(size):
+        value = tl.sum(tl.where(ranks == rank, values, 0), 1)
+        ordered = tl.where(tl.arange(0, SLOTS)[None, :] == rank, value[:, None], ordered)
+    return ordered
 
 
 @jit
@@ -87,7 +103,6 @@ def shortlist_kernel(
     The key is the squared distance, and `result` is `[B, count, M]`. For a `BALL` the key is 0
     inside and infinite outside, and `result` is `[B, M, count]`.
     """
-    rows = tl.arange(0, CENTRES).to(tl.int64)[:, None]
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         batch, centre, _ = locate_tile(task, centre_tiles, 1, CENTRES, 1)
@@ -102,28 +117,32 @@ def shortlist_kernel(
             slot = tl.cast(turn, tl.int32) * SLOTS
             size = tl.minimum(count - slot, SLOTS)
             indices = tl.zeros((CENTRES, SLOTS), tl.int32)
-            ranks = indices + tl.arange(0, SLOTS)[None, :]
-            wanted = present & (ranks < size)
-            keys = tl.where(wanted, INFINITY, 0.0)
-            first = batch * 0
-            while (first < points) & (slot < points) & (tl.max(tl.max(keys, 1), 0) > 0):
-                offered = _distances(cloud, first, points, x, y, z, POINTS)
-                if BALL:
-                    offered = tl.where(_in_ball(offered, min_radius, max_radius), 0.0, INFINITY)
-                later = first.to(tl.int32) + tl.arange(0, POINTS)[None, :] > last_index
-                unlisted = (offered > last_key) | ((offered == last_key) & later)
-                offered = tl.where(unlisted, offered, INFINITY)
-                keys, indices, ranks = _admit(keys, indices, ranks, size, offered, first, POINTS)
-                first += POINTS
+            ranks = (indices + tl.arange(0, SLOTS)[None, :]).to(tl.float32)
+            keys = tl.where(present & (ranks < size), INFINITY, 0.0)
+            for tile in range(tl.where(slot < points, (points - 1) // POINTS + 1, 0)):
+                if tl.max(tl.max(keys, 1), 0) > 0:
+                    first = tl.cast(tile, tl.int32) * POINTS
+                    offer = _distances(cloud, first, points, x, y, z, POINTS)
+                    if BALL:
+                        offer = tl.where(_in_ball(offer, min_radius, max_radius), 0.0, INFINITY)
+                    later = first + tl.arange(0, POINTS)[None, :] > last_index
+                    unlisted = (offer > last_key) | ((offer == last_key) & later)
+                    offer = tl.where(unlisted, offer, INFINITY)
+                    keys, indices, ranks = _admit(keys, indices, ranks, size, offer, first, POINTS)
             last_key = tl.max(keys, 1)[:, None]
             last_index = tl.sum(tl.where(ranks == size - 1, indices, 0), 1)[:, None]
             if BALL:
                 padding += tl.sum(tl.where(slot + ranks == 0, indices, 0), 1)[:, None]
-                places = (centre + rows) * count + (slot + ranks)
+            neighbours = _by_rank(tl.where(keys < INFINITY, indices, padding), ranks, size, SLOTS)
+            own = result + batch * centres * count
+            if BALL:
+                start = own + (centre * count + slot)
+                places, mask = tile_pointers(start, count, centres - centre, size, CENTRES, SLOTS)
             else:
-                places = (slot + ranks).to(tl.int64) * centres + (centre + rows)
-            neighbours = tl.where(keys < INFINITY, indices, padding)
-            tl.store(result + batch * centres * count + places, neighbours, mask=wanted)
+                start = own + (slot.to(tl.int64) * centres + centre)
+                places, mask = tile_pointers(start, centres, size, centres - centre, SLOTS, CENTRES)
+                neighbours = tl.trans(neighbours, 1, 0)
+            tl.store(places, neighbours, mask=mask)
 
 
 @jit

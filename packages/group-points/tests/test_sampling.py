@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import torch
+from clouds import KINDS, lattice, non_finite, on_x_axis
+
+from driving_ops.group_points import furthest_point_sample
+from driving_ops.group_points.sampling import reference
+from driving_ops_testing.compare import assert_identical
+
+
+def assert_like_reference(backend, xyz, count):
+    picks = furthest_point_sample(backend.put(xyz), count)
+    assert_identical(picks, reference.furthest_point_sample(xyz, count))
+
+
+@pytest.mark.parametrize(
+    ("xs", "expected"),
+    [
+        pytest.param((0, 1, 10, 4), [0, 2, 3, 1], id="furthest first"),
+        pytest.param((0, 2, -2, 1, -1), [0, 1, 2, 3, 4], id="ties"),
+        pytest.param((5, 6), [0, 1, 0, 0], id="points run out"),
+        pytest.param((0, 3, 3, 0), [0, 1, 0, 0], id="repeats"),
+        pytest.param((0, torch.nan, 1, torch.inf, 2), [0, 4, 2, 0, 0], id="non-finite"),
+        pytest.param((torch.nan, torch.inf, 1, 2, 9), [0, 2, 4, 3, 0], id="NaN start"),
+        pytest.param((-torch.inf, 1, 2), [0, 1, 2], id="infinite start"),
+        pytest.param((torch.nan, torch.nan), [0, 0], id="nothing finite"),
+        pytest.param((0, 1, 1e30, -2e30), [0, 2, 3, 1], id="overflowing distances tie"),
+    ],
+)
+def test_small_examples(backend, xs, expected):
+    assert furthest_point_sample(backend.put(on_x_axis(*xs)), len(expected)).tolist() == [expected]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_awkward_clouds(backend, kind):
+    points, count = (150, 12) if backend.interpreted else (1500, 300)
+    assert_like_reference(backend, kind(points), count)
+
+
+@pytest.mark.full_size
+@pytest.mark.parametrize("points", [1, 7, 8, 9, 64, 65, 512, 513])
+def test_sizes_across_leaf_borders(backend, points):
+    assert_like_reference(backend, torch.rand(3, points, 3), min(points + 2, 100))
+
+
+@pytest.mark.parametrize("points", [1024, 1025, 4097, 8193])
+@pytest.mark.parametrize("kind", [lattice, non_finite])
+def test_sizes_across_tile_borders(backend, kind, points):
+    xyz = kind(points)
+    xyz[0, -1] = 7
+    assert_like_reference(backend, xyz, 6)
+
+
+def test_more_clouds_than_cores(backend):
+    assert_like_reference(backend, torch.rand(75, 5, 3), 3)
+
+
+@pytest.mark.full_size
+def test_scans(backend, scans):
+    assert_like_reference(backend, scans.rooms(2, 10000), 256)
+    assert_like_reference(backend, scans.surround[None, :, :3], 128)
+
+
+def test_any_float_dtype_is_measured_in_float32(backend, dtype):
+    assert_like_reference(backend, (torch.rand(1, 40, 3, dtype=torch.float64) * 900).to(dtype), 8)
+
+
+@pytest.mark.parametrize(("batches", "points", "count"), [(0, 5, 3), (2, 0, 3), (2, 5, 0)])
+def test_empty_input(backend, batches, points, count):
+    picks = furthest_point_sample(backend.put(torch.rand(batches, points, 3)), count)
+    assert_identical(picks, torch.zeros(batches, count, dtype=torch.int32))
+
+
+@pytest.mark.parametrize("count", [np.int64(2), torch.tensor(2)])
+def test_count_of_another_type(backend, count):
+    assert furthest_point_sample(backend.put(on_x_axis(0, 1, 5)), count).tolist() == [[0, 2]]
+
+
+@pytest.mark.parametrize(
+    ("xyz", "count", "error", "message"),
+    [
+        (torch.rand(1, 5, 4), 2, ValueError, r"points_xyz must have shape \[B, N, 3\]"),
+        (torch.rand(1, 5, 3).long(), 2, TypeError, "points_xyz must be float32"),
+        (torch.rand(1, 5, 3), -1, ValueError, "num_points must be at least 0, got -1"),
+        (torch.rand(1, 5, 3), 2**31, ValueError, "num_points must be at most"),
+        (torch.rand(1, 5, 3), 2.0, TypeError, "num_points must be an integer, got 2.0"),
+        (torch.rand(3).expand(1, 2**31, 3), 2, ValueError, "points in points_xyz must be at most"),
+    ],
+)
+def test_errors(xyz, count, error, message):
+    with pytest.raises(error, match=message):
+        furthest_point_sample(xyz, count)
