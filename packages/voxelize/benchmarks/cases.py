@@ -54,6 +54,20 @@ def _hard(name: str, cloud: Callable[[Workload], Tensor], model: Model) -> Case:
     )
 
 
+def _scatter(reduce_type: str) -> Case:
+    def make(work: Workload) -> tuple[Tensor, Tensor]:
+        coors = voxelize.dynamic_voxelize(_sweeps(work), *CENTER_POINT[:2])
+        return torch.randn(len(coors), 64, requires_grad=True), coors
+
+    return Case(
+        f"dynamic_scatter {reduce_type} CenterPoint",
+        make=make,
+        ours=lambda feats, coors: voxelize.dynamic_scatter(feats, coors, reduce_type),
+        plain={"sort": lambda feats, coors: peers.dynamic_scatter(feats, coors, reduce_type)},
+        tiny=lambda: (torch.randn(8, 4), torch.randint(2, (8, 3)).int()),
+    )
+
+
 def _pillars(work: Workload) -> tuple[Tensor, Tensor]:
     _, coors, _ = voxelize.voxelize_batch([work.scans.front] * 2, *POINT_PILLARS, "ZYX")
     coors = coors.repeat(work.scale, 1) * (not work.skewed)
@@ -90,6 +104,8 @@ CASES = [
         plain={"sort": lambda *clouds: peers.batch_mean(clouds, *CENTER_POINT)},
         tiny=lambda: (torch.rand(4, 5), torch.rand(4, 5)),
     ),
+    _scatter("mean"),
+    _scatter("max"),
     Case(
         "pillar_scatter PointPillars",
         make=_pillars,

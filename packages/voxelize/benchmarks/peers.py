@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import embedding_bag, pad
 
 from driving_ops.voxelize import grid_size
 
@@ -72,6 +72,23 @@ def batch_mean(clouds: Sequence[Tensor], *settings: Any) -> tuple[Tensor, ...]:
         sums = rows.new_zeros(len(coors), rows.shape[1]).index_add_(0, voxel, rows)
         parts.append((sums.div_(counts[:, None]), pad(coors, (1, 0), value=index), counts))
     return tuple(torch.cat(column) for column in zip(*parts, strict=True))
+
+
+def dynamic_scatter(feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Tensor, Tensor]:
+    """For three columns below 2^11, 2^11 and 2^9, so that the keys sort as int32."""
+    members = (coors.amin(1) >= 0).nonzero().flatten()
+    x, y, z = coors.index_select(0, members).int().unbind(1)
+    keys, order = ((x * 2048 + y) * 512 + z).sort(stable=True)
+    members = members[order]
+    _, run, lengths = torch.unique_consecutive(keys, return_inverse=True, return_counts=True)
+    starts = lengths.cumsum(0) - lengths
+    if reduce_type == "max":
+        reduced = torch.segment_reduce(feats.index_select(0, members), "max", lengths=lengths)
+    else:
+        # Only weighted sums have a fast kernel.
+        weights = lengths.to(feats.dtype).reciprocal()[run]
+        reduced = embedding_bag(members, feats, starts, mode="sum", per_sample_weights=weights)
+    return reduced, coors[members[starts]].int()
 
 
 def pillar_scatter(features: Tensor, coors: Tensor, batch: int, shape: tuple[int, int]) -> Tensor:

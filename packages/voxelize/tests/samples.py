@@ -8,6 +8,7 @@ from driving_ops.voxelize.cells import reference as cells
 from driving_ops.voxelize.compat import mmcv, mx_driving
 from driving_ops.voxelize.hard import reference as hard
 from driving_ops.voxelize.pillar import reference as pillar
+from driving_ops.voxelize.scatter import reference as scatter
 from driving_ops.voxelize.unique import reference as unique
 from driving_ops_testing.sample import Sample
 
@@ -50,6 +51,12 @@ def _pillars(size):
     return torch.randn(count, 6, requires_grad=True), torch.stack(columns, 1).int()
 
 
+def _points_in_cells(size):
+    count = 10 + 9 * size if size <= 3 else 40 * size
+    coors = torch.randint(-1, 4 + size // 30, (count, 4)).div(3, rounding_mode="floor").int()
+    return torch.randn(count, 5, requires_grad=True), coors
+
+
 SAMPLES = [
     _bound("dynamic_voxelize", cells, _geometry, *_FINE, "ZYX"),
     _bound("point_to_voxel", cells, _geometry, *_FINE),
@@ -58,6 +65,14 @@ SAMPLES = [
     _bound("hard_voxelize", hard, _cloud, *_FINE, 2, 20000, fixed_shape=False),
     _bound("voxelize_batch", hard, _clouds, *_FINE, 2, 20000, fixed_shape=False, reduce="mean"),
     _bound("pillar_scatter", pillar, _pillars, 2, (3, 5), "ZYX", onnx=True),
+    _bound("dynamic_scatter", scatter, _points_in_cells, "max", True, fixed_shape=False),
+    Sample(
+        "mmcv.DynamicScatter",
+        mmcv.DynamicScatter(*SMALL, True),
+        lambda points, coors: scatter.dynamic_scatter(points, coors, "mean"),
+        _points_in_cells,
+        fixed_shape=False,
+    ),
     Sample(
         "mmcv.Voxelization",
         mmcv.Voxelization(*SMALL, 3, 12),

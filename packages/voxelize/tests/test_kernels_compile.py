@@ -48,6 +48,23 @@ def test_batch_mean(compile_kernels):
     assert compile_kernels(call, length=9000) == NUMBERING | {"reduce_kernel"}
 
 
+@pytest.mark.parametrize(
+    ("reduce_type", "features", "kind"),
+    [
+        ("max", 64, torch.float32),
+        ("mean", 5, torch.float32),
+        pytest.param("max", 1, torch.bfloat16, marks=pytest.mark.slow),
+        pytest.param("sum", 1025, torch.float16, marks=pytest.mark.slow),
+    ],
+)
+def test_dynamic_scatter(compile_kernels, reduce_type, features, kind):
+    def call():
+        coors = torch.randint(12, (17_000, 4))
+        voxelize.dynamic_scatter(points(features, kind), coors, reduce_type)[0].sum().backward()
+
+    assert compile_kernels(call) == {"reduce_kernel", "gather_kernel"}
+
+
 def test_pillar_scatter(compile_kernels):
     def call():
         nx, ny, _ = voxelize.grid_size(*POINT_PILLARS[:2])

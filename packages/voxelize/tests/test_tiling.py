@@ -68,4 +68,5 @@ def test_fixed_shapes_never_wait_for_the_device(log):
 )
 def test_a_length_costs_one_wait(log, call):
     call(cloud(9).requires_grad_())
-    assert len(log.synchronisations) == 1
+    # A batch's offsets are made on the host, and sent without waiting.
+    assert [name for name in log.synchronisations if name != "tensor"] == ["__int__"]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from ._runtime.accelerator.device import DeviceLimits
 from ._runtime.accelerator.tiling import Split, ceil_div, split_tasks, tile_length
 
-# The busiest of these kernels keeps about sixteen 64-bit values a lane alive.
-_LANE_BYTES = 128
+# What the busiest of these kernels keeps alive for a lane. The NPU pads each value that it gathers
+# or scatters to 32 bytes.
+_LANE_BYTES = {"cuda": 128, "npu": 384}
 
 
 @dataclass(frozen=True)
@@ -19,5 +20,6 @@ class ItemTiling:
 
 
 def tile_items(items: int, limits: DeviceLimits) -> ItemTiling:
-    lanes = tile_length(_LANE_BYTES, limits)
-    return ItemTiling(split_tasks(ceil_div(items, lanes), limits), lanes, lanes * _LANE_BYTES)
+    lane_bytes = _LANE_BYTES[limits.kind]
+    lanes = tile_length(lane_bytes, limits)
+    return ItemTiling(split_tasks(ceil_div(items, lanes), limits), lanes, lanes * lane_bytes)

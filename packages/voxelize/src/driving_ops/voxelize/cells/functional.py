@@ -1,6 +1,7 @@
 """The public conversions between points, cells and keys."""
 
-import torch
+import math
+
 from torch import Tensor
 
 from .._runtime import checks
@@ -20,13 +21,8 @@ def grid_size(voxel_sizes: Numbers, coor_ranges: Numbers) -> tuple[int, int, int
         ValueError: also if an axis has no cell or more than 2^24, or the grid more than 2^62.
     """
     sizes, ranges, _ = schema_grid(voxel_sizes, coor_ranges, "XYZ")
-    numbers = sizes + ranges
-    if torch.compiler.is_compiling():
-        from torch.fx.experimental.symbolic_shapes import guard_scalar
-
-        # The result becomes a constant of the graph, which must then be tied to these values.
-        numbers = [guard_scalar(number) for number in numbers]
-    nx, ny, nz = _cells(*numbers)
+    # torch.compile cannot keep `copysign` symbolic, so it ties the graph to these very numbers.
+    nx, ny, nz = _cells(*[math.copysign(number, number) for number in sizes + ranges])
     return nx, ny, nz
 
 

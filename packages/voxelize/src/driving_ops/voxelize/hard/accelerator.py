@@ -41,7 +41,8 @@ def hard_voxelize(
     keys, order = sort_keys(locate(keys, points, voxel_sizes, coor_ranges, layout), volume)
     clouds = point_offsets = opened_before = voxel_offsets = None
     if cloud_sizes is not None:
-        point_offsets = order.new_tensor([0, *accumulate(cloud_sizes)])
+        on_host = torch.tensor([0, *accumulate(cloud_sizes)], dtype=torch.int32, device="cpu")
+        point_offsets = on_host.to(points.device, non_blocking=True)
         clouds = torch.searchsorted(point_offsets[1:], order, right=True, out_int32=True)
 
     slots, opens = torch.empty_like(order), torch.empty_like(order)

@@ -63,7 +63,7 @@ class _HardVoxelize(torch.autograd.Function):
 
 
 def _check_backward(grad: Tensor, places: Tensor) -> None:
-    """`grad` is `[M, S, F]`. With S = 1 a voxel's points all take that row, as those of a mean do."""
+    """`grad` is `[M, S, F]`. With S = 1, as for a mean, a voxel's points all take its row."""
     checks.features("grad", grad)
     checks.dtype("places", places, torch.int32)
     checks.shapes(("grad", grad, ("M", "S", "F")), ("places", places, (2, "N")))

@@ -16,8 +16,7 @@ def pillar_scatter(
     ny, nx = output_shape
     pillars = _pillars(coors, batch_size, ny, nx, layout)
     order, offsets = group_by_key(pillars, batch_size * ny * nx)
-    sums = segment_sum(features, order, offsets, channels_first=(batch_size, ny * nx))
-    return sums.view(batch_size, features.shape[1], ny, nx)
+    return segment_sum(features, order, offsets, channels_first=(batch_size, ny, nx))
 
 
 def pillar_scatter_backward(grad: Tensor, coors: Tensor, layout: str) -> Tensor:
