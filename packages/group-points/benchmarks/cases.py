@@ -1,0 +1,105 @@
+"""The first two set-abstraction levels of VoteNet, on batches of eight rooms."""
+
+from functools import partial
+
+import peers
+import torch
+from torch import Tensor
+
+from driving_ops.group_points import (
+    QueryAndGroup,
+    ball_query,
+    furthest_point_sample,
+    gather_points,
+    group_points,
+    knn,
+)
+from driving_ops_testing.bench.case import Case, Workload
+
+# Points, centres, radius and group size.
+LEVELS = {1: (20000, 2048, 0.2, 64), 2: (2048, 1024, 0.4, 32)}
+
+
+def rooms(workload: Workload) -> Tensor:
+    """More points are more rooms side by side, so that the density stays a scan's."""
+    copies = [workload.scans.rooms() for _ in range(workload.scale)]
+    xyz = torch.cat([room + torch.tensor([10.0 * i, 0, 0]) for i, room in enumerate(copies)], 1)
+    return xyz / 1000 if workload.skewed else xyz
+
+
+def sampled(xyz: Tensor, count: int) -> Tensor:
+    return gather_points(xyz.mT, furthest_point_sample(xyz, count)).mT.contiguous()
+
+
+def clouds(level: int, workload: Workload) -> tuple[Tensor, Tensor]:
+    points, centres, _, _ = LEVELS[level]
+    xyz = rooms(workload) if level == 1 else sampled(rooms(workload), points * workload.scale)
+    return xyz, sampled(xyz, centres * workload.scale)
+
+
+def features(xyz: Tensor, channels: int) -> Tensor:
+    return torch.randn(len(xyz), channels, xyz.shape[1], requires_grad=True)
+
+
+def grouping_case(level: int, channels: int) -> Case:
+    def make(workload: Workload) -> tuple[Tensor, Tensor]:
+        xyz, centres = clouds(level, workload)
+        return features(xyz, channels), ball_query(0, *LEVELS[level][2:], xyz, centres)
+
+    return Case(
+        f"group_points VoteNet C={channels}",
+        make,
+        group_points,
+        {"gather": peers.gather},
+        lambda: (torch.ones(1, 4, 8), torch.zeros(1, 2, 2, dtype=torch.int32)),
+    )
+
+
+def layer_inputs(workload: Workload) -> tuple[Tensor, Tensor, Tensor]:
+    xyz, centres = clouds(2, workload)
+    return xyz, centres, features(xyz, 128)
+
+
+def tiny_clouds() -> tuple[Tensor, Tensor]:
+    return torch.rand(1, 8, 3), torch.rand(1, 2, 3)
+
+
+def picks(xyz: Tensor) -> int:
+    return max(xyz.shape[1] * 2048 // 20000, 2)
+
+
+CASES = [
+    grouping_case(level=1, channels=4),
+    grouping_case(level=2, channels=128),
+    Case(
+        "furthest_point_sample VoteNet",
+        lambda workload: (rooms(workload),),
+        lambda xyz: furthest_point_sample(xyz, picks(xyz)),
+        {"all points": lambda xyz: peers.sample_all_points(xyz, picks(xyz))},
+        lambda: tiny_clouds()[:1],
+        {"fpsample": lambda xyz: peers.fpsample_buckets(xyz, picks(xyz))},
+    ),
+    Case(
+        "ball_query VoteNet",
+        partial(clouds, 1),
+        partial(ball_query, 0.0, 0.2, 64),
+        {"all pairs": partial(peers.ball_all_pairs, 0.2, 64)},
+        tiny_clouds,
+        {"SciPy": partial(peers.scipy_ball, 0.2)},
+    ),
+    Case(
+        "knn VoteNet k=16",
+        partial(clouds, 1),
+        partial(knn, 16),
+        {"all pairs": partial(peers.knn_all_pairs, 16)},
+        tiny_clouds,
+        {"SciPy": partial(peers.scipy_knn, 16)},
+    ),
+    Case(
+        "QueryAndGroup VoteNet C=128",
+        layer_inputs,
+        QueryAndGroup(0.4, 32),
+        {"all pairs": partial(peers.query_and_group, 0.4, 32)},
+        lambda: (*tiny_clouds(), torch.ones(1, 4, 8)),
+    ),
+]
