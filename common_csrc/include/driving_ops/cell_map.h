@@ -128,8 +128,10 @@ void sum_tiles(const Threads& threads, const CellMap& map, T* out, const int32_t
 // Numbers the cells that some item names from 1 up: entry c + 1 counts those up to cell c.
 inline Buffer<int32_t> count_named_cells(const Threads& threads, const CellMap& map,
                                          const int32_t* cells, int64_t items) {
-  Buffer<int32_t> counts(map.cells + 1, 0);
-  threads.for_ranges(items, 1 << 15, [cells, marks = &counts[1]](Range range) {
+  // With many items a cell, taking every cell as named costs less than looking.
+  const bool crowded = items > 8 * map.cells;
+  Buffer<int32_t> counts(map.cells + 1, crowded);
+  threads.for_ranges(crowded ? 0 : items, 1 << 15, [cells, marks = &counts[1]](Range range) {
     for (int64_t item = range.begin; item < range.end; ++item) {
       // Reading first keeps the threads from taking the cache line from each other.
       int32_t* mark = marks + cells[item];
@@ -158,7 +160,11 @@ class CellRows {
   }
 
   // A named cell's row, or zeros for cell -1.
-  const Stored* operator[](int32_t cell) const { return &rows_[slots_[cell + 1] * row_size_]; }
+  const Stored* operator[](int32_t cell) const { return &rows_[slot(cell) * row_size_]; }
+
+  // The same as a row number in data().
+  int32_t slot(int32_t cell) const { return slots_[cell + 1]; }
+  const Stored* data() const { return rows_.data(); }
 
  private:
   template <class T>

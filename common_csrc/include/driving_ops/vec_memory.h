@@ -86,6 +86,15 @@ DRIVING_OPS_INLINE void store(BFloat16* to, Vec<float> values) {
 #endif
 }
 
+// For a loaded vector that is used twice: g++ would otherwise load it again for each use.
+template <class T>
+DRIVING_OPS_INLINE Vec<T> in_register(Vec<T> values) {
+#if defined(__AVX2__)
+  if constexpr (Vec<T>::kParts == 1) asm("" : "+x"(values.part[0]));
+#endif
+  return values;
+}
+
 // The first `count` lanes, 0 <= count <= kLanes; the others are zero. Reads nothing past them.
 template <class T>
 DRIVING_OPS_INLINE Vec<Wide<T>> load_first(const T* from, int count) {

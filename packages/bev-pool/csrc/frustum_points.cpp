@@ -1,6 +1,7 @@
 // frustum_points: where each depth bin of each feature pixel lies in the ego frame.
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "driving_ops/entry.h"
 #include "frustum_shape.h"
@@ -27,9 +28,10 @@ Matrix inverse(const char* name, const Tensor& matrices, int64_t camera) {
   const Vector a{m[0], m[3], m[6]}, b{m[1], m[4], m[7]}, c{m[2], m[5], m[8]};
   Matrix result{cross(b, c), cross(c, a), cross(a, b)};
   const float determinant = dot(a, result[0]);
-  if (determinant == 0) {
-    fail(Fault::value, "%s[%" PRId64 ", %" PRId64 "] must be invertible, got determinant 0", name,
-         camera / matrices.size(1), camera % matrices.size(1));
+  if (!std::isnormal(determinant)) {
+    fail(Fault::value,
+         "%s[%" PRId64 ", %" PRId64 "] must be finite and invertible, got determinant %g", name,
+         camera / matrices.size(1), camera % matrices.size(1), determinant);
   }
   for (Vector& row : result) {
     for (float& value : row) value /= determinant;

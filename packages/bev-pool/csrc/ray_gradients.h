@@ -19,13 +19,98 @@ struct Backward {
   const T* depth;
   const Wide<T>* feat;
   T *grad_depth, *grad_feat;
+};
 
-  void store_grad_feat(int64_t row, const Wide<T>* sums) const {
-    for (int64_t c = 0; c < map.channels; c += kLanes) {
-      const int count = std::min<int64_t>(kLanes, map.channels - c);
-      store_first(grad_feat + row * map.channels + c, load(sums + c), count);
+// The rays of up to kLanes neighbouring pixels, each turned into a row of its own: in the tensors a
+// ray's points lie a whole image apart.
+template <class T>
+class Rays {
+ public:
+  explicit Rays(const FrustumShape& shape)
+      : depths_(shape.depths),
+        image_(shape.height * shape.width),
+        points_(shape.pixels() * depths_),
+        stride_(ceil_div(depths_, kLanes) * kLanes),
+        values_(kLanes * stride_, 0) {}
+
+  T* operator[](int ray) const { return &values_[ray * stride_]; }
+
+  // `nearest` is the first ray's first point. Rows past `rays` get whatever follows.
+  template <class Stored>
+  [[gnu::noinline]] void read(const Stored* frustum, int64_t nearest, int rays) {
+    const int64_t depths = depths_, image = image_, stride = stride_;
+    const Stored* from = frustum + nearest;
+    T* to = values_.data();
+    if (nearest + (depths - 1) * image + kLanes > points_) {
+      for (int64_t at = 0; at < rays * depths; ++at) {
+        to[at / depths * stride + at % depths] = widen(from[at % depths * image + at / depths]);
+      }
+      return;
+    }
+    for (int64_t bin = 0; bin < depths; bin += kLanes) {
+      Vec<T> block[kLanes];
+      for (int i = 0; i < kLanes; ++i)
+        block[i] = load(from + std::min(bin + i, depths - 1) * image);
+      transpose(block);
+      for (int ray = 0; ray < kLanes; ++ray) store(to + ray * stride + bin, block[ray]);
     }
   }
+
+  template <class Stored>
+  [[gnu::noinline]] void write(Stored* frustum, int64_t nearest, int rays) const {
+    const int64_t depths = depths_, image = image_, stride = stride_;
+    const T* from = values_.data();
+    for (int64_t bin = 0; bin < depths; bin += kLanes) {
+      Vec<T> block[kLanes];
+      for (int ray = 0; ray < kLanes; ++ray) block[ray] = load(from + ray * stride + bin);
+      transpose(block);
+      const int count = std::min<int64_t>(kLanes, depths - bin);
+#pragma GCC unroll 1
+      for (int i = 0; i < count; ++i) {
+        store_first(frustum + nearest + (bin + i) * image, block[i], rays);
+      }
+    }
+  }
+
+ private:
+  int64_t depths_, image_, points_, stride_;
+  Buffer<T> values_;
+};
+
+// Finds the gradients of one ray at a time.
+template <class W>
+class RaySolver {
+ public:
+  RaySolver(const CellRows<W>& grad, int64_t depths, int64_t row_size)
+      : grad_(grad),
+        adder_(row_size),
+        slots_(depths),
+        bins_(depths),
+        dots_(depths),
+        sums_(row_size) {}
+
+  // Replaces `weights` with their gradients, and returns the gradient of the pixel's `features`.
+  [[gnu::noinline]] const W* solve(const int32_t* cells, W* weights, const W* features) const {
+    const int64_t depths = bins_.size();
+    int32_t *slots = slots_.data(), *bins = bins_.data();
+    int64_t count = 0;
+    for (int64_t bin = 0; bin < depths; ++bin) {
+      if (cells[bin] < 0) continue;
+      slots[count] = grad_.slot(cells[bin]);
+      bins[count++] = bin;
+    }
+    std::fill_n(sums_.data(), sums_.size(), 0);
+    adder_.add({grad_.data(), slots, weights, bins, count}, sums_.data(), features, dots_.data());
+    std::fill_n(weights, depths, 0);
+    for (int64_t i = 0; i < count; ++i) weights[bins[i]] = dots_[i];
+    return sums_.data();
+  }
+
+ private:
+  const CellRows<W>& grad_;
+  TermAdder<W, true> adder_;
+  Buffer<int32_t> slots_, bins_;
+  Buffer<W> dots_, sums_;
 };
 
 // Works down strips of image columns: the rays of a column cross nearly the same cells, whose rows
@@ -33,36 +118,28 @@ struct Backward {
 template <class T>
 void ray_gradients(const Threads& threads, const Backward<T>& pass, const FrustumShape& shape,
                    const int32_t* point_cells) {
-  using W = Wide<T>;
-  constexpr int64_t kColumns = 8;
-  const int64_t depths = shape.depths, image = shape.height * shape.width;
-  const int64_t strips = ceil_div(shape.width, kColumns), row_size = pass.map.row_size;
-  const int64_t grain = (1 << 16) / (kColumns * depths * row_size);
+  const int64_t image = shape.height * shape.width, strips = ceil_div(shape.width, kLanes);
+  const int64_t channels = pass.map.channels, row_size = pass.map.row_size;
+  const int64_t grain = (1 << 16) / kLanes / shape.depths / row_size;
   threads.for_ranges(shape.cameras * strips * shape.height, grain, [&](Range range) {
-    const Buffer<Term<W>> terms(depths);
-    const Buffer<int32_t> points(depths);
-    const Buffer<W> dots(depths + kLanes), sums(row_size);
-    const TermAdder<W> add(row_size);
+    Rays<int32_t> cells(shape);
+    Rays<Wide<T>> weights(shape);
+    const RaySolver<Wide<T>> solver(pass.grad, shape.depths, row_size);
     for (int64_t task = range.begin; task < range.end; ++task) {
       const int64_t camera = task / shape.height / strips;
-      const int64_t left = task / shape.height % strips * kColumns;
-      for (int64_t column = left; column < std::min(left + kColumns, shape.width); ++column) {
-        const int64_t in_image = task % shape.height * shape.width + column;
-        int64_t count = 0, point = camera * depths * image + in_image;
-        for (int64_t bin = 0; bin < depths; ++bin, point += image) {
-          const int32_t cell = point_cells[point];
-          terms[count] = {pass.grad[cell], widen(pass.depth[point])};
-          points[count] = point;
-          count += cell >= 0;
-          pass.grad_depth[point] = T{};
-        }
-        const int64_t pixel = camera * image + in_image;
-        std::fill_n(sums.data(), row_size, 0);
-        add(terms.data(), count, sums.data());
-        pass.store_grad_feat(pixel, sums.data());
-        dot_terms(terms.data(), count, pass.feat + pixel * row_size, row_size, dots.data());
-        for (int64_t i = 0; i < count; ++i) pass.grad_depth[points[i]] = narrow<T>(dots[i]);
+      const int64_t left = task / shape.height % strips * kLanes;
+      const int64_t in_image = task % shape.height * shape.width + left;
+      const int64_t nearest = camera * shape.depths * image + in_image;
+      const int rays = std::min<int64_t>(kLanes, shape.width - left);
+      cells.read(point_cells, nearest, rays);
+      weights.read(pass.depth, nearest, rays);
+#pragma GCC unroll 1
+      for (int ray = 0; ray < rays; ++ray) {
+        const int64_t pixel = camera * image + in_image + ray;
+        const auto* sums = solver.solve(cells[ray], weights[ray], pass.feat + pixel * row_size);
+        convert_values(sums, channels, pass.grad_feat + pixel * channels);
       }
+      weights.write(pass.grad_depth, nearest, rays);
     }
   });
 }

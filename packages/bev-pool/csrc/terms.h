@@ -3,38 +3,44 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
-#include "driving_ops/cell_map.h"
+#include "driving_ops/memory.h"
+#include "driving_ops/threads.h"
 #include "driving_ops/vec_memory.h"
 
 namespace driving_ops {
 
-template <class W>
-struct Term {
-  const W* row;
-  W weight;
-};
+// Copies `count` values, converting them.
+template <class From, class To>
+[[gnu::noinline]] void convert_values(const From* from, int64_t count, To* to) {
+  int64_t at = 0;
+  for (; at + kLanes <= count; at += kLanes) store(to + at, load(from + at));
+  for (; at < count; ++at) to[at] = narrow<To>(widen(from[at]));
+}
 
-// The rows of `feat` as working rows. They are copied only if they need widening or padding, which
-// pays because each is read once for every depth bin.
+// Rows widened and zero-padded to `row_size`; copied only if that changes them.
 template <class W>
-class FeatureRows {
+class WideRows {
  public:
   template <class T>
-  FeatureRows(const Threads& threads, const CellMap& map, const T* feat, int64_t rows) {
+  WideRows(const Threads& threads, const T* values, int64_t rows, int64_t length,
+           int64_t row_size) {
     if constexpr (std::is_same_v<T, W>) {
-      data_ = feat;
-      if (map.channels == map.row_size) return;
+      data_ = values;
+      if (length == row_size) return;
     }
-    copy_ = Buffer<W>(rows * map.row_size);
+    copy_ = Buffer<W>(rows * row_size);
     data_ = copy_.data();
-    threads.for_ranges(rows, (1 << 16) / map.row_size, [=, to = copy_.data()](Range range) {
+    threads.for_ranges(rows, (1 << 16) / row_size, [=, to = copy_.data()](Range range) {
+      if (length == row_size) {
+        return convert_values(values + range.begin * length, range.size() * length,
+                              to + range.begin * length);
+      }
       for (int64_t row = range.begin; row < range.end; ++row) {
-        for (int64_t c = 0; c < map.channels; c += kLanes) {
-          const int count = std::min<int64_t>(kLanes, map.channels - c);
-          store(to + row * map.row_size + c, load_first(feat + row * map.channels + c, count));
-        }
+        store(to + (row + 1) * row_size - kLanes, Vec<W>{});
+        convert_values(values + row * length, length, to + row * row_size);
       }
     });
   }
@@ -45,40 +51,64 @@ class FeatureRows {
   Buffer<W> copy_;
 };
 
-// Adds weighted rows to a row of sums, in order, holding as many channels as fit in registers.
+// A cell's weights lie far apart, so each is a cache miss unless it is asked for this many terms
+// early. A sum without dot products needs as many valid weight indices after its last.
+constexpr int kWeightsAhead = 32;
+
+// Term i is weights[weight_index[i]] times row row_index[i] of `rows`.
 template <class W>
+struct Terms {
+  const W* rows;
+  const int32_t* row_index;
+  const W* weights;
+  const int32_t* weight_index;
+  int64_t count;
+};
+
+// Adds terms to a row of sums, in order, holding as many channels as fit in registers. With kDots
+// it also finds each term's unweighted row . `other`, which backward passes need of the same rows.
+template <class W, bool kDots>
 class TermAdder {
  public:
   explicit TermAdder(int64_t row_size)
-      : passes_(ceil_div(row_size / kLanes, kMostVectors)),
+      : row_size_(row_size),
+        passes_(ceil_div(row_size / kLanes, kMostVectors)),
         width_(row_size / kLanes / passes_),
         wider_passes_(row_size / kLanes % passes_) {}
 
-  void operator()(const Term<W>* terms, int64_t count, W* sums) const {
-    for (int64_t pass = 0, channel = 0; pass < passes_; ++pass) {
-      const int width = width_ + (pass < wider_passes_);
-      pass_of(width, std::make_integer_sequence<int, kMostVectors>{})(terms, count, channel, sums);
-      channel += width * kLanes;
+  void add(const Terms<W>& terms, W* sums) const { run_passes(terms, sums, nullptr, nullptr); }
+
+  [[gnu::noinline]] void add(Terms<W> terms, W* sums, const W* other, W* dots) const {
+    constexpr int64_t kBatch = 128;
+    for (int64_t left = terms.count; left > 0; left -= kBatch) {
+      terms.count = std::min(left, kBatch);
+      Vec<W> lane_dots[kBatch];
+      std::fill_n(lane_dots, ceil_div(terms.count, kLanes) * kLanes, Vec<W>{});
+      run_passes(terms, sums, other, lane_dots);
+      for (int64_t first = 0; first < terms.count; first += kLanes) {
+        Vec<W> v[kLanes];
+        for (int i = 0; i < kLanes; ++i) v[i] = lane_dots[first + i];
+        transpose(v);
+        store_first(dots + first, ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7])),
+                    std::min<int64_t>(kLanes, terms.count - first));
+      }
+      terms.row_index += terms.count, terms.weight_index += terms.count, dots += terms.count;
     }
   }
 
  private:
-  static constexpr int kMostVectors = 12 / Vec<W>::kParts;
-  using Pass = void (*)(const Term<W>*, int64_t, int64_t, W*);
+  // The same on every instruction set, since dot products are summed pass by pass.
+  static constexpr int kMostVectors = sizeof(W) == 4 ? 10 : 4;
+  using Pass = void (*)(const Terms<W>&, int64_t, W*, const W*, Vec<W>*);
 
-  template <int kVectors>
-  static void add_vectors(const Term<W>* terms, int64_t count, int64_t channel, W* sums) {
-    Vec<W> totals[kVectors];
-#pragma GCC unroll 12
-    for (int v = 0; v < kVectors; ++v) totals[v] = load(sums + channel + v * kLanes);
-    for (int64_t i = 0; i < count; ++i) {
-      const Vec<W> weight = broadcast(terms[i].weight);
-      const W* row = terms[i].row + channel;
-#pragma GCC unroll 12
-      for (int v = 0; v < kVectors; ++v) totals[v] += weight * load(row + v * kLanes);
+  void run_passes(Terms<W> terms, W* sums, const W* other, Vec<W>* lane_dots) const {
+    for (int64_t pass = 0; pass < passes_; ++pass) {
+      const int width = width_ + (pass < wider_passes_);
+      const Pass run = pass_of(width, std::make_integer_sequence<int, kMostVectors>{});
+      run(terms, row_size_, sums, other, lane_dots);
+      terms.rows += width * kLanes, sums += width * kLanes;
+      if constexpr (kDots) other += width * kLanes;
     }
-#pragma GCC unroll 12
-    for (int v = 0; v < kVectors; ++v) store(sums + channel + v * kLanes, totals[v]);
   }
 
   template <int... kIndex>
@@ -87,28 +117,36 @@ class TermAdder {
     return kPasses[width - 1];
   }
 
-  int64_t passes_, width_, wider_passes_;
-};
-
-// dots[i] = terms[i].row . other. `dots` has room for `count` rounded up to whole vectors.
-template <class W>
-[[gnu::noinline]] void dot_terms(const Term<W>* terms, int64_t count, const W* other,
-                                 int64_t row_size, W* dots) {
-  for (int64_t first = 0; first < count; first += kLanes) {
-    const W* rows[kLanes];
-    Vec<W> partial[kLanes];
-    for (int i = 0; i < kLanes; ++i) {
-      rows[i] = terms[std::min(first + i, count - 1)].row;
-      partial[i] = load(other) * load(rows[i]);
+  template <int kVectors>
+  static void add_vectors(const Terms<W>& given, int64_t row_size, W* sums,
+                          [[maybe_unused]] const W* other, [[maybe_unused]] Vec<W>* lane_dots) {
+    const Terms<W> terms = given;
+    Vec<W> totals[kVectors];
+#pragma GCC unroll 10
+    for (int v = 0; v < kVectors; ++v) totals[v] = load(sums + v * kLanes);
+    for (int64_t i = 0; i < terms.count; ++i) {
+      if constexpr (!kDots) {
+        __builtin_prefetch(terms.weights + terms.weight_index[i + kWeightsAhead]);
+      }
+      const Vec<W> weight = broadcast(terms.weights[terms.weight_index[i]]);
+      const W* row = terms.rows + terms.row_index[i] * row_size;
+      [[maybe_unused]] Vec<W> dot[2];
+#pragma GCC unroll 10
+      for (int v = 0; v < kVectors; ++v) {
+        const Vec<W> loaded = load(row + v * kLanes), values = kDots ? in_register(loaded) : loaded;
+        totals[v] += weight * values;
+        if constexpr (kDots) {
+          const Vec<W> product = values * load(other + v * kLanes);
+          dot[v % 2] = v == 1 ? product : (v == 0 ? lane_dots[i] : dot[v % 2]) + product;
+        }
+      }
+      if constexpr (kDots) lane_dots[i] = kVectors > 1 ? dot[0] + dot[1] : dot[0];
     }
-    for (int64_t c = kLanes; c < row_size; c += kLanes) {
-      const Vec<W> values = load(other + c);
-      for (int i = 0; i < kLanes; ++i) partial[i] += values * load(rows[i] + c);
-    }
-    transpose(partial);
-    store(dots + first, ((partial[0] + partial[1]) + (partial[2] + partial[3])) +
-                            ((partial[4] + partial[5]) + (partial[6] + partial[7])));
+#pragma GCC unroll 10
+    for (int v = 0; v < kVectors; ++v) store(sums + v * kLanes, totals[v]);
   }
-}
+
+  int64_t row_size_, passes_, width_, wider_passes_;
+};
 
 }  // namespace driving_ops

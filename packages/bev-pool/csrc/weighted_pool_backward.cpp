@@ -20,15 +20,18 @@ std::optional<Buffer<int32_t>> frustum_cells(const Threads& threads, const Frust
                      [=](Range range) { std::fill(cells + range.begin, cells + range.end, -1); });
   std::atomic<bool> foreign_pixel{false};
   const int64_t grain = (intervals.size() << 14) / (intervals.total_length + 1);
-  threads.for_ranges(intervals.size(), grain, [&, shape, ranks, cells](Range range) {
-    for (int64_t i = range.begin; i < range.end; ++i) {
-      const int32_t cell = intervals.cells[i];
-      for (auto [at, end] = intervals.spans[i]; at < end; ++at) {
-        const int64_t point = ranks.point(at);
-        if (ranks.feat[at] != shape.pixel_of(point)) return void(foreign_pixel = true);
-        __atomic_store_n(cells + point, cell, __ATOMIC_RELAXED);
-      }
-    }
+  threads.for_ranges(intervals.size(), grain, [&](Range range) {
+    for_pieces(
+        ranks, range.size(), [&](int64_t i) { return intervals.spans[range.begin + i]; },
+        [&, shape, cells](int64_t i, const int32_t* points, const int32_t* rows, int64_t length) {
+          const int32_t cell = intervals.cells[range.begin + i];
+          int32_t differences = 0;
+          for (int64_t at = 0; at < length; ++at) {
+            differences |= rows[at] ^ shape.pixel_of(points[at]);
+            __atomic_store_n(cells + points[at], cell, __ATOMIC_RELAXED);
+          }
+          if (differences) foreign_pixel.store(true, std::memory_order_relaxed);
+        });
   });
   if (foreign_pixel) return {};
   std::atomic<int64_t> named{0};
@@ -57,7 +60,8 @@ struct Operands {
     with_floats(grad, [&](auto zero) {
       using T = decltype(zero);
       const CellRows<Wide<T>> grad_rows(threads, map, grad.data<T>(), cells, count);
-      const FeatureRows<Wide<T>> rows(threads, map, feat.data<T>(), feat.numel() / map.channels);
+      const WideRows<Wide<T>> rows(threads, feat.data<T>(), feat.numel() / map.channels,
+                                   map.channels, map.row_size);
       body(Backward<T>{map, grad_rows, depth.data<T>(), rows.data(), grad_depth.result<T>(),
                        grad_feat.result<T>()});
     });
@@ -68,9 +72,10 @@ void pool_ranks_backward(const Threads& threads, Operands operands, Tensor ranks
                          Tensor ranks_feat, Tensor ranks_bev, std::optional<Tensor> starts,
                          std::optional<Tensor> lengths) {
   const FrustumShape shape(operands.depth);
-  const Ranks ranks(ranks_depth, ranks_feat, operands.depth, operands.feat);
-  const Intervals intervals =
-      Intervals::of_ranks(threads, ranks_bev, starts, lengths, CellMap(operands.grad).cells);
+  const Ranks ranks =
+      ranks_into(operands.depth, operands.feat, Indices(ranks_depth), Indices(ranks_feat));
+  const Intervals intervals = intervals_of_ranks(threads, Indices(ranks_bev), starts, lengths,
+                                                 CellMap(operands.grad).cells);
   const auto point_cells = frustum_cells(threads, shape, ranks, intervals);
   operands.prepare(threads, intervals.cells.data(), intervals.size(), [&](const auto& pass) {
     point_cells ? ray_gradients(threads, pass, shape, point_cells->data())

@@ -16,6 +16,7 @@ class Sample:
         differ in their point counts; size 1000 is enough for every kernel to use several threads.
     fixed_shape: the result's shape follows from the inputs' shapes.
     onnx: it exports to ONNX.
+    well_posed: whether damaged inputs still have a result that float32 can be held to.
     """
 
     name: str
@@ -24,3 +25,4 @@ class Sample:
     make: Callable[[int], tuple[Any, ...]]
     fixed_shape: bool = True
     onnx: bool = False
+    well_posed: Callable[..., bool] = lambda *_: True

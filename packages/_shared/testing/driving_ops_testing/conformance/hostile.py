@@ -58,6 +58,8 @@ class Hostile:
                 return
             if differentiable(results):
                 gradients(results, on_device)
+            if not sample.well_posed(*inputs):
+                return
             try:
                 expected = sample.reference(*with_features_as(inputs, torch.float64))
             except (IndexError, RuntimeError):

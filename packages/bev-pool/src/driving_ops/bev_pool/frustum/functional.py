@@ -30,7 +30,8 @@ def frustum_points(
             `post_rots @ (u, v, depth) + post_trans` to undo, as in Lift-Splat-Shoot.
 
     Raises:
-        ValueError: on CPU, also for a singular matrix. An accelerator gives non-finite points.
+        ValueError: on CPU, also for singular or non-finite `intrinsics` or `post_rots`. An
+            accelerator gives non-finite points.
     """
     checks.tensors(intrinsics=intrinsics, camera_to_ego=camera_to_ego, depths=depths)
     if post_rots is not None:

@@ -13,7 +13,7 @@ def _solve(
     a, b, c = tl.load(matrix), tl.load(matrix + 1), tl.load(matrix + 2)
     d, e, f = tl.load(matrix + 3), tl.load(matrix + 4), tl.load(matrix + 5)
     g, h, i = tl.load(matrix + 6), tl.load(matrix + 7), tl.load(matrix + 8)
-    scale = 1.0 / (a * (e * i - f * h) + d * (c * h - b * i) + g * (b * f - c * e))
+    scale = tl.div_rn(1.0, a * (e * i - f * h) + d * (c * h - b * i) + g * (b * f - c * e))
     return (
         ((e * i - f * h) * x + (c * h - b * i) * y + (b * f - c * e) * z) * scale,
         ((f * g - d * i) * x + (a * i - c * g) * y + (c * d - a * f) * z) * scale,

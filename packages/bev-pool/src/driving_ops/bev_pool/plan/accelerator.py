@@ -44,9 +44,7 @@ def sort_points(point_cells: Tensor, cell_count: int) -> tuple[Tensor, ...]:
     cells, order = sort_keys(torch.where(inside, cells, cell_count), cell_count)
     runs = prefix_sum(cells[1:] != cells[:-1])
     wanted = torch.arange(min(count, cell_count) + 1, dtype=torch.int32, device=cells.device)
-    offsets = torch.searchsorted(runs, wanted, out_int32=True).minimum(
-        inside.sum().int()
-    )
+    offsets = torch.searchsorted(runs, wanted, out_int32=True).minimum(inside.sum().int())
     interval_cells = torch.cat([cells, cells.new_full((1,), cell_count)]).index_select(
         0, offsets[:-1]
     )

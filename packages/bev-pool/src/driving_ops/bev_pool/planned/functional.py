@@ -4,7 +4,7 @@ from torch import Tensor
 
 from .._runtime import checks
 from ..arguments import promoted
-from ..plan.functional import SplatPlan, check_plan
+from ..plan.splat_plan import SplatPlan, check_plan
 from . import function
 
 
@@ -20,7 +20,7 @@ def splat(depth: Tensor, feat: Tensor, plan: SplatPlan) -> Tensor:
     """
     checks.tensors(depth=depth, feat=feat)
     check_plan("plan", plan)
-    device = plan._tables.point_cells.device
+    device = plan._point_cells.device
     if device != depth.device:
         raise ValueError(f"plan must be on the device of depth, {depth.device}, got {device}")
     return function.splat(*promoted(depth, feat), *plan._tables, plan._grid)

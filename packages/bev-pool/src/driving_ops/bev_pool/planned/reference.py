@@ -2,11 +2,11 @@
 
 from torch import Tensor
 
-from ..plan.functional import SplatPlan
+from ..plan.splat_plan import SplatPlan
 
 
 def splat(depth: Tensor, feat: Tensor, plan: SplatPlan) -> Tensor:
-    cells, grid = plan._tables.point_cells, (len(depth), *plan._grid)
+    cells, grid = plan._point_cells, (len(depth), *plan._grid)
     kept = cells >= 0
     pixels = feat.unsqueeze(2).expand(*depth.shape, feat.shape[-1])
     terms = depth[kept][:, None] * pixels[kept]
