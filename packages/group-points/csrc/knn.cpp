@@ -43,32 +43,68 @@ void search(const BoxTree& tree, int64_t id, const Points& centre, Shortlist& be
   }
 }
 
+float furthest_distance(const Cloud& cloud, const Buffer<int32_t>& indices, const Points& centre) {
+  Vec<float> most{};
+  for (int64_t first = 0; first < indices.size(); first += kLanes) {
+    const auto points = cloud.read(first, indices.size(), [&](int64_t i) { return indices[i]; });
+    most = max(squared_distance(points, centre), most);
+  }
+  return greatest(most)[0];
+}
+
+// One batch entry, ready to be searched.
+struct Scene {
+  BoxTree points;
+  SpatialOrder centres;
+};
+
+// Fills the first `size` rows of `out` [k, M] for a range of the scene's centres.
+template <class Shortlist>
+void search_centres(const Scene& scene, const Cloud& cloud, const Cloud& centres, Range range,
+                    int64_t size, int32_t* out) {
+  Shortlist best(size);
+  const Buffer<int32_t> found(size);
+  bool found_all = false;
+  for (int64_t at = range.begin; at < range.end; ++at) {
+    const int32_t column = scene.centres.indices[at];
+    const Points centre = centres.spread(column);
+    // The previous centre is close by, and its neighbours bound how far this one's can be.
+    const float reach = found_all ? furthest_distance(cloud, found, centre) : kInfinity;
+    // Nothing at infinity beats point 0, which so becomes the padding.
+    best.fill(reach, reach < kInfinity ? kNoIndex : 0);
+    search(scene.points, 0, centre, best);
+    found_all = best.worst().distance[0] < kInfinity;
+    best.write(found.data());
+    for (int64_t i = 0; i < size; ++i) out[i * centres.size() + column] = found[i];
+  }
+}
+
 void knn(const Threads& threads, Tensor xyz, Tensor center_xyz, Tensor result) {
   if (result.numel() == 0) return;
   const int64_t batches = result.size(0), k = result.size(1), centres = result.size(2);
-  const int64_t points = xyz.size(1), listed = std::min(k, points);
+  const int64_t points = xyz.size(1), size = std::min(k, points);
   int32_t* out = result.result<int32_t>();
 
-  std::vector<BoxTree> trees(batches);
-  threads.for_ranges(batches, 2048 / (points + 1), [&](Range range) {
+  std::vector<Scene> scenes(batches);
+  threads.for_ranges(batches, 2048 / (points + centres), [&](Range range) {
     for (int64_t b = range.begin; b < range.end; ++b) {
       const SpatialOrder order({xyz, b}, centres);
-      trees[b] = BoxTree({xyz, b}, order.indices.data(), order.size, kKnnLeaf);
-      std::fill_n(out + (b * k + listed) * centres, (k - listed) * centres, 0);
+      scenes[b] = {{{xyz, b}, order.indices.data(), order.size, kKnnLeaf},
+                   {{center_xyz, b}, points}};
+      // Non-finite centres are not searched for.
+      const int64_t searched_rows = scenes[b].centres.size == centres ? size : 0;
+      std::fill(out + (b * k + searched_rows) * centres, out + (b + 1) * k * centres, 0);
     }
   });
-  if (listed == 0) return;
-  threads.for_ranges(batches * centres, 512 / (listed + 8), [&](Range range) {
-    const auto search_all = [&](auto&& best) {
-      for (int64_t query = range.begin; query < range.end; ++query) {
-        const int64_t b = query / centres, centre = query % centres;
-        best.clear();
-        search(trees[b], 0, Cloud(center_xyz, b).spread(centre), best);
-        best.write(out + b * k * centres + centre, centres);
-      }
-    };
-    listed <= SortedShortlist::kLongest ? search_all(SortedShortlist(listed))
-                                        : search_all(HeapShortlist(listed));
+  if (size == 0) return;
+  const auto search_some = size <= SortedShortlist::kLongest ? search_centres<SortedShortlist>
+                                                             : search_centres<HeapShortlist>;
+  threads.for_ranges(batches * centres, 512 / (size + 8), [&](Range range) {
+    for (int64_t b = range.begin / centres; b * centres < range.end; ++b) {
+      const Range mine{std::max<int64_t>(range.begin - b * centres, 0),
+                       std::min(range.end - b * centres, scenes[b].centres.size)};
+      search_some(scenes[b], {xyz, b}, {center_xyz, b}, mine, size, out + b * k * centres);
+    }
   });
 }
 

@@ -1,5 +1,5 @@
-// The k best points so far, by squared distance and then index. Until it is displaced, an entry is
-// point 0 at infinity, which no point at infinity beats.
+// The k best points so far, by squared distance and then index. A list starts out full of copies of
+// one entry, which points must beat to get in.
 #pragma once
 
 #include <algorithm>
@@ -27,8 +27,8 @@ class SortedShortlist {
 
   explicit SortedShortlist(int64_t size) : size_(size) {}
 
-  void clear() {
-    std::fill_n(entries_, ceil_div(size_, kLanes), Entries{broadcast(kInfinity), {}});
+  void fill(float distance, int32_t index) {
+    std::fill_n(entries_, ceil_div(size_, kLanes), Entries{broadcast(distance), broadcast(index)});
   }
 
   Entries worst() const {
@@ -45,8 +45,8 @@ class SortedShortlist {
     }
   }
 
-  void write(int32_t* to, int64_t stride) const {
-    for (int64_t i = 0; i < size_; ++i) to[i * stride] = index_at(i);
+  void write(int32_t* to) const {
+    for (int64_t i = 0; i < size_; ++i) to[i] = index_at(i);
   }
 
  private:
@@ -73,7 +73,9 @@ class HeapShortlist {
  public:
   explicit HeapShortlist(int64_t size) : keys_(size) {}
 
-  void clear() { std::fill_n(keys_.data(), keys_.size(), key_of(kInfinity, 0)); }
+  void fill(float distance, int32_t index) {
+    std::fill_n(keys_.data(), keys_.size(), key_of(distance, index));
+  }
 
   Entries worst() const {
     return {broadcast(bit_cast<float>(static_cast<uint32_t>(keys_[0] >> 32))),
@@ -85,9 +87,9 @@ class HeapShortlist {
   }
 
   // Empties the heap.
-  void write(int32_t* to, int64_t stride) {
+  void write(int32_t* to) {
     for (int64_t last = keys_.size() - 1; last >= 0; --last) {
-      to[last * stride] = static_cast<int32_t>(keys_[0]);
+      to[last] = static_cast<int32_t>(keys_[0]);
       replace_top(keys_[last], last);
     }
   }
