@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
+#include <utility>
 
 #include "blocks.h"
 #include "driving_ops/memory.h"
@@ -21,53 +23,86 @@ namespace driving_ops {
 // Fewer look-ups than this do not pay for moving the table to another core.
 constexpr int64_t kLookupGrain = 32768;
 
+template <class Key>
+struct HashRound {
+  using Word = std::make_unsigned_t<Key>;
+
+  const Key* keys;
+  const int32_t* pending;  // the positions to settle, or null for all of them
+  int32_t* table;
+  int slot_bits;
+  Word multiplier;
+
+  struct Block {
+    int32_t positions[kBlock];
+    Key keys[kBlock];
+    uint32_t slots[kBlock];
+  };
+
+  void read(int64_t first, int count, Block& __restrict block) const {
+    if (pending) {
+      for (int i = 0; i < count; ++i) block.keys[i] = keys[block.positions[i] = pending[first + i]];
+    } else {
+      for (int i = 0; i < count; ++i)
+        block.positions[i] = first + i, block.keys[i] = keys[first + i];
+    }
+    const int shift = 8 * sizeof(Word) - slot_bits;
+    for (int i = 0; i < count; ++i) block.slots[i] = block.keys[i] * multiplier >> shift;
+  }
+
+  void claim_slots(int64_t items) const {
+    for (int64_t end = items; end > 0; end -= kBlock) {
+      const int count = std::min<int64_t>(end, kBlock);
+      Block block;
+      read(end - count, count, block);
+#pragma GCC unroll 4
+      for (int i = count - 1; i >= 0; --i) table[block.slots[i]] = block.positions[i];
+    }
+  }
+
+  // Lists the positions that lost their slot from losers[range.begin] on; returns how many did.
+  int64_t look_up(Range range, int32_t* firsts, int32_t* losers) const {
+    int64_t lost = 0;
+    for_blocks(range, [&](int64_t first, int count) {
+      Block block;
+      read(first, count, block);
+      int32_t earliest[kBlock], marks[kBlock];
+      // Two loops, so that more of each one's cache misses overlap.
+      for (int i = 0; i < count; ++i) earliest[i] = table[block.slots[i]];
+      for (int i = 0; i < count; ++i) marks[i] = -(keys[earliest[i]] == block.keys[i]);
+      if (pending) {
+        for (int i = 0; i < count; ++i) firsts[block.positions[i]] = earliest[i];
+      } else {
+        std::copy_n(earliest, count, firsts + first);
+      }
+      lost += keep_marked(block.positions, marks, count, losers + range.begin + lost);
+    });
+    return lost;
+  }
+};
+
 // `losers` is working space for `size` values.
 template <class Key>
 void find_first_occurrences(const Threads& threads, const Key* keys, int64_t size, int32_t* firsts,
                             int32_t* losers) {
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  // 2^w over the golden ratio, made odd: it spreads neighbouring keys most evenly.
+  constexpr typename HashRound<Key>::Word kMultiplier =
+      0x9e3779b97f4a7c15 >> (64 - 8 * sizeof(Key)) | 1;
   const auto slot_bits = [](int64_t items) { return bit_width(items + items / 2 + 8); };
   const Buffer<int32_t> table(int64_t{1} << slot_bits(size));
-  const Buffer<int64_t> lost_ends(threads.count);
-
-  // Settles what it can of position_of(0 .. items), and leaves the rest at the start of `losers`.
-  const auto round = [&](int64_t items, uint64_t multiplier, auto position_of) {
-    const auto slot_of = [=, slots = table.data(), shift = 64 - slot_bits(items)](int64_t at) {
-      return slots + (keys[at] * multiplier >> shift);
-    };
-    for (int64_t item = items - 1; item >= 0; --item) {
-      *slot_of(position_of(item)) = position_of(item);
-    }
-    const int64_t parts = threads.parts(items, kLookupGrain);
+  const Buffer<int64_t> lost(threads.count);
+  HashRound<Key> round{keys, nullptr, table.data(), 0, kMultiplier};
+  for (int64_t left = size; left > 0; round.pending = losers, round.multiplier *= kMultiplier) {
+    const int64_t items = std::exchange(left, 0), parts = threads.parts(items, kLookupGrain);
+    round.slot_bits = slot_bits(items);
+    round.claim_slots(items);
     threads.run(parts, [&](int64_t part) {
-      const Range range = even_part(items, parts, part);
-      int64_t lost = range.begin;
-      for_blocks(range, [=, &lost](int64_t first, int count) {
-        int32_t positions[kBlock], earliest[kBlock], marks[kBlock];
-        // Two loops, so that more of each one's cache misses overlap.
-        for (int i = 0; i < count; ++i) {
-          positions[i] = position_of(first + i);
-          firsts[positions[i]] = earliest[i] = *slot_of(positions[i]);
-        }
-        for (int i = 0; i < count; ++i) marks[i] = -(keys[earliest[i]] == keys[positions[i]]);
-        lost += keep_marked(positions, marks, count, losers + lost);
-      });
-      lost_ends[part] = lost;
+      lost[part] = round.look_up(even_part(items, parts, part), firsts, losers);
     });
-    int64_t left = 0;
-    for (int64_t part = 0; part < parts; ++part) {
-      const int64_t begin = even_part(items, parts, part).begin, lost = lost_ends[part] - begin;
-      std::memmove(losers + left, losers + begin, lost * sizeof(int32_t));
-      left += lost;
+    for (int64_t part = 0; part < parts; left += lost[part++]) {
+      const int32_t* listed = losers + even_part(items, parts, part).begin;
+      std::memmove(losers + left, listed, lost[part] * sizeof(int32_t));
     }
-    return left;
-  };
-
-  uint64_t multiplier = kGoldenRatio;
-  int64_t left = round(size, multiplier, [](int64_t item) { return item; });
-  while (left > 0) {
-    multiplier *= kGoldenRatio;
-    left = round(left, multiplier, [=](int64_t item) { return losers[item]; });
   }
 }
 

@@ -79,19 +79,17 @@ struct Bytes {
 void write_padded(const Filling& filling, int32_t cloud, Range cloud_points, Range owned,
                   Bytes bytes) {
   filling.stream(cloud, cloud_points, owned, [&](const Arrivals& arrivals) {
-    const int kept = arrivals.kept;
-    char* targets[kBlock];
-    for (int i = 0; i < kept; ++i) {
-      const int32_t point = arrivals.points[i];
-      targets[i] =
-          bytes.result + filling.numbers[point] * bytes.voxel + filling.slots[point] * bytes.point;
-      // Later sweeps return to voxels that have long left the cache.
-      __builtin_prefetch(targets[i], 1);
-    }
-    std::memset(bytes.result + arrivals.opened.begin * bytes.voxel, 0,
-                arrivals.opened.size() * bytes.voxel);
-    with_point_copy(bytes.point, [&, points = bytes.points](auto copy) {
-      for (int i = 0; i < kept; ++i) copy(targets[i], points[arrivals.points[i]]);
+    const Range opened = arrivals.opened;
+    std::memset(bytes.result + opened.begin * bytes.voxel, 0, opened.size() * bytes.voxel);
+    with_point_copy(bytes.point, [&](auto copy) {
+      // Local copies stay in registers across the stores.
+      const Bytes local = bytes;
+      const int32_t *voxel_of = filling.numbers, *slot_of = filling.slots;
+      for (int i = 0, kept = arrivals.kept; i < kept; ++i) {
+        const int32_t point = arrivals.points[i];
+        copy(local.result + voxel_of[point] * local.voxel + slot_of[point] * local.point,
+             local.points[point]);
+      }
     });
   });
 }

@@ -1,6 +1,7 @@
 // A parallel stable sort of integer keys, and the runs of equal keys that it leaves.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <numeric>
 #include <utility>
@@ -14,54 +15,95 @@ namespace driving_ops {
 // How many bits `value` needs.
 inline int bit_width(uint64_t value) { return value ? 64 - __builtin_clzll(value) : 0; }
 
-// Sorts `items` by the low `bits` bits of key_of(item), least significant digit first.
-template <class Item, class KeyOf>
-void sort_by_digits(const Threads& threads, Buffer<Item>& items, int bits, KeyOf key_of) {
-  // More digit values than this would be more write streams than the first-level cache holds.
-  constexpr int kMaxDigitBits = 10;
-  int32_t offsets[(1 << kMaxDigitBits) + 1];
-  const int passes = ceil_div(bits, kMaxDigitBits);
-  Buffer<Item> spare(items.size());
-  for (int pass = 0; pass < passes; ++pass) {
-    const Range digit = even_part(bits, passes, pass);
-    const uint32_t mask = (1u << digit.size()) - 1;
-    const Item* from = items.data();
-    Item* to = spare.data();
-    group_by_key(
-        threads, items.size(), mask + 1, offsets,
-        [=](int64_t at) { return static_cast<uint32_t>(key_of(from[at]) >> digit.begin) & mask; },
-        [=](int64_t position, int64_t at) { to[position] = from[at]; });
-    std::swap(items, spare);
-  }
-}
+// More digit values than this would be more write streams than the first-level cache holds.
+constexpr int kMaxDigitBits = 10;
 
-// Sorts fewer than 2^31 keys, all below 2^bits, and gives in `order` where each came from. Equal
-// keys stay in input order. Time grows with `bits`, so pack keys tightly. `keys.data()` may change.
-inline void radix_sort(const Threads& threads, Buffer<uint64_t>& keys, int bits, int32_t* order) {
-  const auto for_each = [&](auto body) {
-    threads.for_ranges(keys.size(), 16384, [&](Range range) {
-      const auto local = body;
-      for (int64_t at = range.begin; at < range.end; ++at) local(at);
-    });
-  };
-  if (const int index_bits = bit_width(keys.size()); bits + index_bits <= 64) {
-    // A key and its index share one word, which halves what each pass moves.
-    for_each([=, words = keys.data()](int64_t at) { words[at] = words[at] << index_bits | at; });
-    sort_by_digits(threads, keys, bits, [=](uint64_t word) { return word >> index_bits; });
-    for_each([=, words = keys.data()](int64_t at) {
-      order[at] = words[at] & ((uint64_t{1} << index_bits) - 1);
-      words[at] >>= index_bits;
-    });
-    return;
-  }
-  struct Indexed {
+// A key and its index in one word, which halves what each pass moves.
+struct PackedItems {
+  using Item = uint64_t;
+  int index_bits;
+
+  Item make(uint64_t key, int64_t index) const { return key << index_bits | index; }
+  uint64_t key(Item item) const { return item >> index_bits; }
+  int32_t index(Item item) const { return item & ((uint64_t{1} << index_bits) - 1); }
+};
+
+struct WideItems {
+  struct Item {
     uint64_t key;
     int64_t index;
   };
-  Buffer<Indexed> items(keys.size());
-  for_each([&](int64_t at) { items[at] = {keys[at], at}; });
-  sort_by_digits(threads, items, bits, [](Indexed item) { return item.key; });
-  for_each([&](int64_t at) { keys[at] = items[at].key, order[at] = items[at].index; });
+
+  Item make(uint64_t key, int64_t index) const { return {key, index}; }
+  uint64_t key(Item item) const { return item.key; }
+  int32_t index(Item item) const { return item.index; }
+};
+
+// Sorts `size` items by the low `bits` bits of their keys, least significant digit first. Returns
+// which of `from` and `to` holds the result.
+template <class Items, class Item>
+const Item* sort_bucket(Items items, Item* from, Item* to, int64_t size, int bits) {
+  if (size < 2) return from;
+  // A histogram much longer than the bucket would cost more than a further pass.
+  const int passes = ceil_div(bits, std::min(bit_width(size) + 1, kMaxDigitBits));
+  for (int pass = 0; pass < passes; ++pass) {
+    const Range digit = even_part(bits, passes, pass);
+    const uint32_t mask = (1u << digit.size()) - 1;
+    const auto digit_of = [=](Item item) { return items.key(item) >> digit.begin & mask; };
+    int32_t next[1 << kMaxDigitBits];
+    std::fill_n(next, mask + 1, 0);
+    for (int64_t at = 0; at < size; ++at) ++next[digit_of(from[at])];
+    if (next[digit_of(from[0])] == size) continue;
+    std::exclusive_scan(next, next + mask + 1, next, 0);
+    for (int64_t at = 0; at < size; ++at) to[next[digit_of(from[at])]++] = from[at];
+    std::swap(from, to);
+  }
+  return from;
+}
+
+// One pass over memory deals the items into buckets by their top digit. Each bucket is then sorted
+// in the cache of one thread.
+template <class Items>
+void sort_in_buckets(const Threads& threads, Items items, uint64_t* keys, int64_t size, int bits,
+                     int32_t* order) {
+  using Item = typename Items::Item;
+  const int top_bits = std::min(bits, std::clamp(bit_width(size) - 9, 1, kMaxDigitBits));
+  const int low_bits = bits - top_bits;
+  constexpr int kAhead = 64 / sizeof(Item);
+  const Buffer<Item> buffer(size + kAhead);
+  Item* dealt = buffer.data();
+  int32_t offsets[(1 << kMaxDigitBits) + 1];
+  group_by_key(
+      threads, size, 1 << top_bits, offsets,
+      [=](int64_t at) { return static_cast<uint32_t>(keys[at] >> low_bits); },
+      [=](int64_t position, int64_t at) {
+        dealt[position] = items.make(keys[at], at);
+        // Too many streams for the processor to follow by itself.
+        __builtin_prefetch(dealt + position + kAhead, 1);
+      });
+  threads.for_segments(offsets, 1 << top_bits, 0, 8192, [&, items](Range buckets) {
+    Buffer<Item> spare;
+    for (int64_t bucket = buckets.begin; bucket < buckets.end; ++bucket) {
+      const int64_t first = offsets[bucket], count = offsets[bucket + 1] - first;
+      if (count > spare.size()) spare = Buffer<Item>(count);
+      const Item* sorted = sort_bucket(items, dealt + first, spare.data(), count, low_bits);
+      for (int64_t at = 0; at < count; ++at) {
+        const Item item = sorted[at];
+        keys[first + at] = items.key(item), order[first + at] = items.index(item);
+      }
+    }
+  });
+}
+
+// Sorts fewer than 2^31 keys, all below 2^bits, and gives in `order` where each came from. Equal
+// keys stay in input order. Time grows with `bits`, so pack keys tightly.
+inline void radix_sort(const Threads& threads, const Buffer<uint64_t>& keys, int bits,
+                       int32_t* order) {
+  if (const int index_bits = bit_width(keys.size()); bits + index_bits <= 64) {
+    sort_in_buckets(threads, PackedItems{index_bits}, keys.data(), keys.size(), bits, order);
+  } else {
+    sort_in_buckets(threads, WideItems{}, keys.data(), keys.size(), bits, order);
+  }
 }
 
 // Writes where each run of equal keys starts within sorted[range], and returns how many there are.

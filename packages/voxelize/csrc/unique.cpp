@@ -14,7 +14,7 @@ int64_t sort_voxels(const Threads& threads, Tensor voxels, Tensor order, Tensor 
   const int64_t size = voxels.size(0);
   if (size == 0) return 0;
   // Measured from the lowest key, keys are unsigned and have few digits to sort.
-  Buffer<uint64_t> shifted(size);
+  const Buffer<uint64_t> shifted(size);
   int64_t lowest, highest;
   with_indices(voxels, [&](auto zero) {
     const auto* keys = voxels.data<decltype(zero)>();

@@ -1,5 +1,6 @@
 """Hard voxelization on CPU; see csrc/hard_*.cpp."""
 
+from array import array
 from itertools import accumulate
 
 import torch
@@ -24,7 +25,8 @@ def hard_voxelize(
     places = points.new_empty(2, points.shape[0], dtype=torch.int32)
     point_offsets = voxel_offsets = None
     if cloud_sizes is not None:
-        point_offsets = places.new_tensor([0, *accumulate(cloud_sizes)], dtype=torch.int64)
+        offsets = array("q", accumulate(cloud_sizes, initial=0))
+        point_offsets = torch.frombuffer(offsets, dtype=torch.int64)
         voxel_offsets = torch.empty_like(point_offsets)
     grid = native_grid(voxel_sizes, coor_ranges, layout)
     shared = (points, point_offsets, *grid, places, voxel_offsets)

@@ -111,20 +111,25 @@ def _joined(clouds: Sequence[Tensor] | Tensor) -> Tensor:
         name = f"clouds[{index}]"
         checks.tensors(**{name: cloud})
         check_points(name, cloud)
-        checks.dtype(name, cloud, first.dtype)
-        if cloud.device != first.device:
-            raise ValueError(
-                f"{name} must be on the device of clouds[0], {first.device}, got {cloud.device}"
-            )
-        if checks.certainly(cloud.shape[1] != first.shape[1]):
-            raise ValueError(
-                f"{name} must have {first.shape[1]} columns as clouds[0] has, got {cloud.shape[1]}"
-            )
-    checks.countable("the number of points", sum([cloud.shape[0] for cloud in clouds]))
+        if index > 0:
+            _check_alike(name, cloud, first)
     if len(clouds) == 1:
         return clouds[0]  # type: ignore[no-any-return]
+    checks.countable("the number of points", sum([cloud.shape[0] for cloud in clouds]))
     if first.dtype.itemsize > 2:
         return torch.cat(clouds)
     # Autocast refuses to join a half type other than its own.
     with torch.autocast(first.device.type, enabled=False):
         return torch.cat(clouds)
+
+
+def _check_alike(name: str, cloud: Tensor, first: Tensor) -> None:
+    checks.dtype(name, cloud, first.dtype)
+    if cloud.device != first.device:
+        raise ValueError(
+            f"{name} must be on the device of clouds[0], {first.device}, got {cloud.device}"
+        )
+    if checks.certainly(cloud.shape[1] != first.shape[1]):
+        raise ValueError(
+            f"{name} must have {first.shape[1]} columns as clouds[0] has, got {cloud.shape[1]}"
+        )
