@@ -56,15 +56,23 @@ struct ChannelTile {
   int64_t channel(int vector) const { return first + vector * kLanes; }
 };
 
-template <class Body>
-DRIVING_OPS_INLINE void for_channel_tiles(int64_t channels, Body body) {
-  int64_t first = 0;
-  for (; first + 4 * kLanes <= channels; first += 4 * kLanes) body(ChannelTile<4>{first});
-  if (channels & 2 * kLanes) body(ChannelTile<2>{first}), first += 2 * kLanes;
-  for (; first < channels; first += kLanes) {
-    body(ChannelTile<1>{first, static_cast<int>(std::min<int64_t>(channels - first, kLanes))});
+// Covers channels[first ..] with the widest tiles that fit, of at most kVectors vectors.
+template <int kVectors, class Body>
+DRIVING_OPS_INLINE void for_channel_tiles(int64_t channels, Body body, int64_t first = 0) {
+  constexpr int64_t kWidth = kVectors * kLanes;
+  if constexpr (kVectors > 1) {
+    for (; first + kWidth <= channels; first += kWidth) body(ChannelTile<kVectors>{first});
+    for_channel_tiles<kVectors / 2>(channels, body, first);
+  } else {
+    for (; first < channels; first += kWidth) {
+      body(ChannelTile<1>{first, static_cast<int>(std::min(channels - first, kWidth))});
+    }
   }
 }
+
+// How many vectors of T fill eight registers, half of what x86 has.
+template <class T>
+constexpr int kVectorsInRegisters = 8 / Vec<Wide<T>>::kParts;
 
 // Calls step(vector, values, row) on the tile of each of a group's rows.
 template <class T, class Tile, class Step>
@@ -75,7 +83,7 @@ DRIVING_OPS_INLINE void fold_group(Rows<T> rows, Groups groups, int64_t group, T
   do {
     const T* later = rows[groups.member_after(at)];
     const int32_t row = groups.members[at];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int vector = 0; vector < Tile::kVectors; ++vector) {
       if (vector % kVectorsPerLine == 0) __builtin_prefetch(later + tile.channel(vector));
       const T* values = rows[row] + tile.channel(vector);
@@ -97,19 +105,22 @@ template <class T, class Destination>
   const auto neutral = broadcast<Wide<T>>(reduction == Reduction::max ? -INFINITY : 0);
   for (int64_t group = range.begin; group < range.end; ++group) {
     T* out = destination(group);
-    for_channel_tiles(channels, [&](auto tile) {
+    for_channel_tiles<kVectorsInRegisters<T>>(channels, [&](auto tile) {
       Vec<Wide<T>> results[tile.kVectors];
       for (auto& result : results) result = neutral;
-      fold_group(rows, groups, group, tile, [&](int i, auto values, int32_t) {
-        results[i] = reduction == Reduction::max
-                         ? select(beats(values, results[i]), values, results[i])
-                         : results[i] + values;
-      });
-#pragma GCC unroll 4
+      if (reduction == Reduction::max) {
+        fold_group(rows, groups, group, tile, [&](int i, auto values, int32_t) {
+          results[i] = select(beats(values, results[i]), values, results[i]);
+        });
+      } else {
+        fold_group(rows, groups, group, tile,
+                   [&](int i, auto values, int32_t) { results[i] += values; });
+      }
+      if (reduction == Reduction::mean) {
+        for (auto& result : results) result = result / broadcast<Wide<T>>(groups.size(group));
+      }
+#pragma GCC unroll 8
       for (int i = 0; i < tile.kVectors; ++i) {
-        if (reduction == Reduction::mean) {
-          results[i] = results[i] / broadcast<Wide<T>>(groups.size(group));
-        }
         store_first(out + tile.channel(i), results[i], tile.lanes);
       }
     });
@@ -121,7 +132,7 @@ template <class T>
 [[gnu::flatten]] void find_winners(Rows<T> rows, int64_t channels, Groups groups, Range range,
                                    Winner<T>* winners) {
   for (int64_t group = range.begin; group < range.end; ++group, winners += padded(channels)) {
-    for_channel_tiles(channels, [&](auto tile) {
+    for_channel_tiles<kVectorsInRegisters<T> / 2>(channels, [&](auto tile) {
       Vec<Wide<T>> best[tile.kVectors];
       Vec<Winner<T>> holders[tile.kVectors];
       for (auto& value : best) value = broadcast<Wide<T>>(-INFINITY);
@@ -133,16 +144,10 @@ template <class T>
         best[i] = select(better, values, best[i]);
         holders[i] = select(better, broadcast<Winner<T>>(row), holders[i]);
       });
-#pragma GCC unroll 4
+#pragma GCC unroll 8
       for (int i = 0; i < tile.kVectors; ++i) store(winners + tile.channel(i), holders[i]);
     });
   }
-}
-
-// The lanes of `gradient` whose maximum `row` holds, and zero in the others.
-template <class T>
-DRIVING_OPS_INLINE Vec<T> won_by(int32_t row, const Winner<T>* winners, Vec<T> gradient) {
-  return select(load(winners) == broadcast<Winner<T>>(row), gradient, Vec<T>{});
 }
 
 }  // namespace driving_ops

@@ -70,7 +70,10 @@ void receive(const Shares<T>& shares, Range points, int64_t width, Wide<T>* sums
     int64_t channel = 0;
     do {
       auto share = load(&shares.gradients[group * width + channel]);
-      if (winners) share = won_by(point, winners + group * width + channel, share);
+      if (winners) {
+        const auto holders = load(winners + group * width + channel);
+        share = select(holders == broadcast<Winner<T>>(point), share, {});
+      }
       Wide<T>* sum = sums + point * width + channel;
       store(sum, load(sum) + share);
     } while ((channel += kLanes) < width);

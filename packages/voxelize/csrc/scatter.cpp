@@ -1,6 +1,8 @@
 // dynamic_scatter: one feature row for each occupied cell, and its gradient.
 #include <algorithm>
 #include <cstdint>
+#include <optional>
+#include <utility>
 
 #include "driving_ops/entry.h"
 #include "driving_ops/grouping.h"
@@ -31,7 +33,7 @@ void copy_cells(const Threads& threads, const Index* coors, int64_t columns, Gro
       const int64_t later = std::min(voxel + 32, range.end - 1);
       __builtin_prefetch(coors + voxels.members[voxels.offsets[later]] * columns);
       const Index* cell = coors + voxels.members[voxels.offsets[voxel]] * columns;
-      std::copy_n(cell, 3, out + voxel * columns);
+      for (int i = 0; i < 3; ++i) out[voxel * columns + i] = cell[i];
       out[(voxel + 1) * columns - 1] = cell[columns - 1];
     }
   });
@@ -74,48 +76,94 @@ void scatter_reduce(const Threads& threads, Tensor feats, Tensor coors, Tensor g
   });
 }
 
-// The map may come straight from a caller of the raw op.
-const int32_t* checked_map(Tensor point_voxel, int64_t voxels) {
-  const int32_t* voxel_of = point_voxel.data<int32_t>();
-  const int64_t points = point_voxel.size(0);
-  int32_t largest = -1;
-  for (int64_t point = 0; point < points; ++point) largest = std::max(largest, voxel_of[point]);
-  if (largest >= voxels) {
-    fail(Fault::index, "point_voxel must be below %" PRId64 ", got %d", voxels, largest);
+// How many points each voxel has. The map may come straight from a caller of the raw op.
+Buffer<int32_t> count_points(const int32_t* voxel_of, int64_t points, int64_t voxels) {
+  // The last count is that of the dropped points.
+  Buffer<int32_t> counts(voxels + 1, 0);
+  for (int64_t point = 0; point < points; ++point) {
+    const int32_t voxel = voxel_of[point];
+    if (voxel >= voxels) {
+      fail(Fault::index, "point_voxel must be below %" PRId64 ", got %d", voxels, voxel);
+    }
+    ++counts[std::min<uint32_t>(voxel, voxels)];
   }
-  return voxel_of;
+  return counts;
 }
 
-// The gradient of a sum or a mean. Going by point writes the large result in order.
-void scatter_spread_gradient(const Threads& threads, Tensor grad, Tensor point_voxel, bool mean,
-                             Tensor grad_feats) {
-  constexpr int64_t kPointsAhead = 16;
-  const int64_t points = point_voxel.size(0), voxels = grad.size(0), channels = grad.size(1);
-  const int32_t* voxel_of = checked_map(point_voxel, voxels);
-  // The first count is that of the dropped points.
-  const Buffer<int32_t> counts(mean ? voxels + 1 : 0, 0);
-  for (int64_t point = 0; mean && point < points; ++point) {
-    ++counts[std::max(voxel_of[point], -1) + 1];
+// A bit for each point and channel, a byte for each vector: whether it holds its voxel's maximum.
+Buffer<uint8_t> mark_winners(const Threads& threads, Tensor feats, const int32_t* voxel_of,
+                             Buffer<int32_t> counts) {
+  const int64_t points = feats.size(0), channels = feats.size(1), voxels = counts.size() - 1;
+  // A point that is alone wins without its row being read. The other voxels become groups.
+  int32_t* const group_of = counts.data();
+  int32_t contested = 0;
+  for (int64_t voxel = 0; voxel < voxels; ++voxel) {
+    const bool is_contested = counts[voxel] > 1;
+    group_of[voxel] = is_contested * (contested + 1) - 1;
+    contested += is_contested;
   }
+  group_of[voxels] = -1;
+  const Buffer<int32_t> offsets(contested + 1), members(points);
+  group_by_key(
+      threads, points, contested, offsets.data(),
+      [=](int64_t point) { return group_of[std::min<uint32_t>(voxel_of[point], voxels)]; },
+      [&](int64_t at, int64_t point) { members[at] = point; });
+  const Groups groups{offsets.data(), members.data(), contested};
+
+  const int64_t vectors = ceil_div(channels, kLanes);
+  Buffer<uint8_t> won(points * vectors, 0xff);
+  threads.for_segments(groups.offsets, contested, 1, rows_per_task(channels), [&](Range range) {
+    with_floats(feats, [=, bits = won.data()](auto zero) {
+      using T = decltype(zero);
+      const Rows<T> rows = feats.rows<T>();
+      const Buffer<Winner<T>> winners(vectors * kLanes);
+      for (int64_t group = range.begin; group < range.end; ++group) {
+        find_winners(rows, channels, groups, {group, group + 1}, winners.data());
+        for (int64_t at = groups.offsets[group]; at < groups.offsets[group + 1]; ++at) {
+          const int32_t point = groups.members[at];
+          __builtin_prefetch(bits + groups.member_after(at) * vectors, 1);
+          const Winner<T>* winner = winners.data();
+          for (int64_t i = 0; i < vectors; ++i, winner += kLanes) {
+            const auto holds = load(winner) == broadcast<Winner<T>>(point);
+            bits[point * vectors + i] = lane_bits(convert<int32_t>(holds));
+          }
+        }
+      }
+    });
+  });
+  return won;
+}
+
+// Going by point writes the large result in order. `feats` is given for a maximum only.
+void scatter_backward(const Threads& threads, Tensor grad, Tensor point_voxel,
+                      std::optional<Tensor> feats, bool mean, Tensor grad_feats) {
+  constexpr int64_t kPointsAhead = 16;
+  const int64_t points = point_voxel.size(0), channels = grad.size(1);
+  const int32_t* voxel_of = point_voxel.data<int32_t>();
+  Buffer<int32_t> counts = count_points(voxel_of, points, grad.size(0));
+  const auto won =
+      feats ? mark_winners(threads, *feats, voxel_of, std::move(counts)) : Buffer<uint8_t>();
   with_floats(grad, [&](auto zero) {
     using T = decltype(zero);
     const Rows<T> rows = grad.rows<T>();
     T* const out = grad_feats.result<T>();
-    threads.for_ranges(points, rows_per_task(channels), [=, &counts](Range range) {
+    const auto lane_bit = from_lanes<Winner<T>>([](int lane) { return 1 << lane; });
+    threads.for_ranges(points, rows_per_task(channels), [=, &counts, &won](Range range) {
       for (int64_t point = range.begin; point < range.end; ++point) {
-        if (const int32_t later = voxel_of[std::min(point + kPointsAhead, points - 1)];
-            later >= 0) {
-          prefetch(rows[later], channels * sizeof(T));
-          if (mean) __builtin_prefetch(&counts[later + 1]);
-        }
         const int32_t voxel = voxel_of[point];
+        const int32_t later = voxel_of[std::min(point + kPointsAhead, points - 1)];
+        if (later >= 0) prefetch(rows[later], channels * sizeof(T));
         if (voxel < 0) {
           std::fill_n(out + point * channels, channels, T{});
           continue;
         }
-        const auto count = broadcast<Wide<T>>(mean ? counts[voxel + 1] : 1);
+        const auto count = broadcast<Wide<T>>(mean ? counts[voxel] : 1);
+        const uint8_t* bits = won.data() ? &won[point * ceil_div(channels, kLanes)] : nullptr;
         for_channel_vectors(channels, [&](int64_t channel, int lanes) {
-          const auto share = load_first(rows[voxel] + channel, lanes) / count;
+          auto share = load_first(rows[voxel] + channel, lanes);
+          if (mean) share = share / count;
+          if (bits)
+            share = select((broadcast<Winner<T>>(*bits++) & lane_bit) == lane_bit, share, {});
           store_first(out + point * channels + channel, share, lanes);
         });
       }
@@ -123,50 +171,10 @@ void scatter_spread_gradient(const Threads& threads, Tensor grad, Tensor point_v
   });
 }
 
-// The gradient of a maximum, whose winners are found again from `feats`.
-void scatter_route_gradient(const Threads& threads, Tensor grad, Tensor point_voxel, Tensor feats,
-                            Tensor grad_feats) {
-  const int64_t points = point_voxel.size(0), channels = grad.size(1);
-  const int32_t* voxel_of = checked_map(point_voxel, grad.size(0));
-  const Buffer<int32_t> offsets(grad.size(0) + 1), members(points);
-  group_by_key(
-      threads, points, grad.size(0), offsets.data(), [=](int64_t point) { return voxel_of[point]; },
-      [&](int64_t at, int64_t point) { members[at] = point; });
-  const Groups voxels{offsets.data(), members.data(), grad.size(0)};
-  with_floats(grad, [&](auto zero) {
-    using T = decltype(zero);
-    const Rows<T> rows = grad.rows<T>(), values = feats.rows<T>();
-    T* const out = grad_feats.result<T>();
-    threads.for_ranges(points, rows_per_task(channels), [=](Range range) {
-      for (int64_t point = range.begin; point < range.end; ++point) {
-        if (voxel_of[point] < 0) std::fill_n(out + point * channels, channels, T{});
-      }
-    });
-    threads.for_segments(
-        voxels.offsets, voxels.count, 1, rows_per_task(channels), [=](Range range) {
-          const Buffer<Winner<T>> winners(padded(channels));
-          for (int64_t voxel = range.begin; voxel < range.end; ++voxel) {
-            if (voxels.size(voxel) == 0) continue;
-            find_winners(values, channels, voxels, {voxel, voxel + 1}, winners.data());
-            for (int64_t at = voxels.offsets[voxel]; at < voxels.offsets[voxel + 1]; ++at) {
-              const int32_t point = voxels.members[at];
-              prefetch(out + voxels.member_after(at) * channels, channels * sizeof(T));
-              for_channel_vectors(channels, [&](int64_t channel, int lanes) {
-                const auto share =
-                    won_by(point, &winners[channel], load_first(rows[voxel] + channel, lanes));
-                store_first(out + point * channels + channel, share, lanes);
-              });
-            }
-          }
-        });
-  });
-}
-
 }  // namespace
 
 DRIVING_OPS_ENTRY(scatter_group)
 DRIVING_OPS_ENTRY(scatter_reduce)
-DRIVING_OPS_ENTRY(scatter_spread_gradient)
-DRIVING_OPS_ENTRY(scatter_route_gradient)
+DRIVING_OPS_ENTRY(scatter_backward)
 
 }  // namespace driving_ops

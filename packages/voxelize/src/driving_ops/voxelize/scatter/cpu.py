@@ -28,8 +28,6 @@ def scatter_backward(
 ) -> Tensor:
     grad, point_voxel = native.dense_rows(grad), point_voxel.contiguous()
     out = grad.new_empty((point_voxel.shape[0], grad.shape[1]))
-    if feats is None:
-        native.call("scatter_spread_gradient", grad, point_voxel, reduce_type == "mean", out)
-    else:
-        native.call("scatter_route_gradient", grad, point_voxel, native.dense_rows(feats), out)
+    maximised = None if feats is None else native.dense_rows(feats)
+    native.call("scatter_backward", grad, point_voxel, maximised, reduce_type == "mean", out)
     return out
