@@ -13,7 +13,7 @@ _DEVICE_PAIRS = 2**26
 
 def gather(features: Tensor, indices: Tensor) -> Tensor:
     slots = indices.long().flatten(1)[:, None].expand(-1, features.shape[1], -1)
-    return features.gather(2, slots).unflatten(2, indices.shape[1:])
+    return features.gather(2, slots).view(*features.shape[:2], *indices.shape[1:])
 
 
 def _squared_distances(planes: Tensor, centres: Tensor) -> Tensor:

@@ -48,6 +48,11 @@ void gather_directly(const ChannelQuad<const T> from, int64_t stride, IndexChunk
   }
 }
 
+// A group's padding repeats one point, whose additions would each wait for the one before.
+DRIVING_OPS_INLINE bool all_the_same(const int32_t* points) {
+  return lane_bits(load(points) != broadcast(points[0])) == 0;
+}
+
 template <class T>
 void add_to_table(const ChannelQuad<const T> from, IndexChunk& indices, Range slots,
                   Wide<T>* table) {
@@ -59,8 +64,7 @@ void add_to_table(const ChannelQuad<const T> from, IndexChunk& indices, Range sl
     for (; at + kLanes <= loaded; at += kLanes) {
       Vec<Wide<T>> columns[kQuad];
       from.read(slots.begin + at, columns);
-      if (lane_bits(load(points + at) != broadcast(points[at])) == 0) {
-        // A group's padding repeats one point, whose additions would each wait for the last.
+      if (all_the_same(points + at)) {
         const auto total = (columns[0] + columns[1]) + (columns[2] + columns[3]);
         add_quad(entry(at), {quad_of(total, 0).values + quad_of(total, 1).values});
         continue;
@@ -72,6 +76,26 @@ void add_to_table(const ChannelQuad<const T> from, IndexChunk& indices, Range sl
     for (; at < loaded; ++at) {
       for (int i = 0; i < kQuad; ++i) entry(at)[i] += widen(from.rows[i][slots.begin + at]);
     }
+    slots.begin += loaded;
+  }
+}
+
+// For a quad of one channel, with one sum a point.
+template <class T>
+void add_to_row(const ChannelQuad<const T> from, IndexChunk& indices, Range slots, Wide<T>* sums) {
+  const int32_t* points = indices.data();
+  while (slots.size() > 0) {
+    const int64_t loaded = indices.load(from.batch, slots);
+    const T* values = from.rows[0] + slots.begin;
+    int64_t at = 0;
+    for (; at + kLanes <= loaded; at += kLanes) {
+      if (all_the_same(points + at)) {
+        sums[points[at]] += sum(load(values + at));
+        continue;
+      }
+      for (int i = 0; i < kLanes; ++i) sums[points[at + i]] += widen(values[at + i]);
+    }
+    for (; at < loaded; ++at) sums[points[at]] += widen(values[at]);
     slots.begin += loaded;
   }
 }
@@ -110,9 +134,9 @@ void group_points(const Threads& threads, Tensor features, Tensor indices, Tenso
   });
 }
 
-// `grad` has the result's dtype and dense channels, which may be a slice of a larger tensor's.
+// `grad` is not empty. It has the result's dtype and dense channels, which may be a slice of a
+// larger tensor's.
 void group_points_backward(const Threads& threads, Tensor grad, Tensor indices, Tensor result) {
-  if (result.numel() == 0 && grad.numel() == 0) return;
   const int64_t points = result.size(2), slots = indices.size(1) * indices.size(2);
   with_floats(result, [&](auto zero) {
     using T = decltype(zero);
@@ -121,9 +145,17 @@ void group_points_backward(const Threads& threads, Tensor grad, Tensor indices, 
       IndexChunk chunk(indices, points);
       const Buffer<Wide<T>> table(kQuad * points);
       for (int64_t quad = quads.begin; quad < quads.end; ++quad) {
-        std::fill_n(table.data(), table.size(), 0);
-        if (slots > 0) add_to_table<T>({grad, quad}, chunk, {0, slots}, table.data());
-        ChannelQuad<T>(result, quad).write(0, points, table.data(), [](int64_t i) { return i; });
+        const ChannelQuad<const T> from(grad, quad);
+        const ChannelQuad<T> to(result, quad);
+        Wide<T>* sums = table.data();
+        std::fill_n(sums, to.channels == 1 ? points : table.size(), 0);
+        if (to.channels == 1) {
+          add_to_row(from, chunk, {0, slots}, sums);
+          std::transform(sums, sums + points, to.rows[0], narrow<T>);
+        } else {
+          add_to_table(from, chunk, {0, slots}, sums);
+          to.write(0, points, sums, [](int64_t i) { return i; });
+        }
       }
     });
   });

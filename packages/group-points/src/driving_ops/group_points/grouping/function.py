@@ -1,6 +1,7 @@
 """The grouping ops. Grouping is linear, so it and its backward op are each other's derivative."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from .._runtime import checks
 from .._runtime.operator import Operator
 from . import accelerator, cpu, onnx
 
-_OfThree = Callable[[Tensor, Tensor, Tensor], Tensor]
+_GroupInto = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 def _check_sizes(indices: Tensor, num_points: int) -> None:
@@ -92,22 +93,25 @@ def _empty_backward(grad: Tensor, indices: Tensor, num_points: int) -> Tensor:
     return grad.new_empty((grad.shape[0], grad.shape[1], num_points))
 
 
-def _after(group_into: _OfThree) -> _OfThree:
-    def implementation(leading: Tensor, features: Tensor, indices: Tensor) -> Tensor:
-        result = _empty_after(leading, features, indices)
-        group_into(features, indices, result[:, leading.shape[1] :])
-        result[:, : leading.shape[1]] = leading
-        return result
+def _group(group_into: _GroupInto, features: Tensor, indices: Tensor) -> Tensor:
+    return group_into(features, indices, _empty(features, indices))
 
-    return implementation
+
+def _group_after(
+    group_into: _GroupInto, leading: Tensor, features: Tensor, indices: Tensor
+) -> Tensor:
+    result = _empty_after(leading, features, indices)
+    group_into(features, indices, result[:, leading.shape[1] :])
+    result[:, : leading.shape[1]] = leading
+    return result
 
 
 group_op: Operator[Tensor] = Operator(
     "group_points(Tensor features, Tensor indices) -> Tensor",
     check=_check,
     fake=_empty,
-    cpu=lambda *inputs: cpu.group_into(*inputs, _empty(*inputs)),
-    accelerator=lambda *inputs: accelerator.group_into(*inputs, _empty(*inputs)),
+    cpu=partial(_group, cpu.group_into),
+    accelerator=partial(_group, accelerator.group_into),
     function=Group,
     onnx=onnx.group_points,
 )
@@ -117,8 +121,8 @@ group_after_op: Operator[Tensor] = Operator(
     "group_points_after(Tensor leading, Tensor features, Tensor indices) -> Tensor",
     check=_check_after,
     fake=_empty_after,
-    cpu=_after(cpu.group_into),
-    accelerator=_after(accelerator.group_into),
+    cpu=partial(_group_after, cpu.group_into),
+    accelerator=partial(_group_after, accelerator.group_into),
     function=GroupAfter,
 )
 

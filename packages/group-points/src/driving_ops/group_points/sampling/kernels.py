@@ -57,7 +57,8 @@ def _sweep(
         tl.store(nearest + first + lanes, now, mask=present)
         indices = tl.where(now > distances, first.to(tl.int32) + lanes, indices)
         distances = tl.maximum(now, distances)
-    return _furthest(distances, indices)
+    distance, index = _furthest(distances, indices)
+    return distance, index
 
 
 @jit
