@@ -23,21 +23,20 @@ def splat(
     interval_offsets: Tensor,
     grid: list[int],
 ) -> Tensor:
-    batch, area = len(depth), math.prod(grid)
+    cell_count = len(depth) * math.prod(grid)
     # A plan lists only occupied cells, so that its size does not follow the grid's.
-    cells = torch.arange(batch * area + 1, dtype=torch.int32, device=depth.device)
+    cells = torch.arange(cell_count + 1, dtype=torch.int32, device=depth.device)
     intervals = torch.searchsorted(interval_cells.contiguous(), cells, out_int32=True)
     # The clamp keeps a damaged plan inside its ranks.
     offsets = interval_offsets.index_select(0, intervals).clamp_(0, len(ranks_depth))
-    bev = segment_sum(
+    return segment_sum(
         feat.flatten(0, 3),
         ranks_feat,
         offsets,
         weights=depth,
         weight_index=ranks_depth,
-        channels_first=(batch, area),
+        channels_first=(len(depth), *grid),
     )
-    return bev.unflatten(2, grid)
 
 
 def splat_backward(

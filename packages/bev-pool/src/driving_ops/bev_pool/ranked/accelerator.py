@@ -34,20 +34,19 @@ def pool_ranks(
     shape: list[int],
 ) -> Tensor:
     B, D, H, W, C = shape
-    rows, cell_count, layout = feat.flatten(0, 3), B * D * H * W, (B, D * H * W)
+    rows, cell_count = feat.flatten(0, 3), B * D * H * W
     if ranks_bev.numel() == 0:
         return feat.new_zeros(B, C, D, H, W)
     if starts is None or lengths is None:
         order, offsets = group_by_key(ranks_bev, cell_count)
-        bev = segment_sum(
+        return segment_sum(
             rows,
             ranks_feat.index_select(0, order),
             offsets,
             weights=depth,
             weight_index=ranks_depth.index_select(0, order),
-            channels_first=layout,
+            channels_first=(B, D, H, W),
         )
-        return bev.unflatten(2, (D, H, W))
 
     # Summing intervals and then cells sorts only the intervals, and lets them overlap.
     intervals = _clean_intervals(ranks_bev, starts, lengths, cell_count)
@@ -62,8 +61,7 @@ def pool_ranks(
     )
     order, offsets = group_by_key(intervals.cells, cell_count)
     order = order.masked_fill(intervals.cut_short.index_select(0, order), -1)  # reads as NaN
-    bev = segment_sum(sums, order, offsets, channels_first=layout, dtype=feat.dtype)
-    return bev.unflatten(2, (D, H, W))
+    return segment_sum(sums, order, offsets, channels_first=(B, D, H, W), dtype=feat.dtype)
 
 
 def pool_ranks_backward(

@@ -14,8 +14,7 @@ from ..tiling import tile_lanes
 
 def bev_pool(feat: Tensor, geom_feat: Tensor, B: int, D: int, H: int, W: int) -> Tensor:
     order, offsets = group_by_key(_row_cells(geom_feat, B, D, H, W), B * D * H * W)
-    bev = segment_sum(feat, order, offsets, channels_first=(B, D * H * W))
-    return bev.unflatten(2, (D, H, W))
+    return segment_sum(feat, order, offsets, channels_first=(B, D, H, W))
 
 
 def bev_pool_backward(grad: Tensor, geom_feat: Tensor) -> Tensor:
