@@ -34,4 +34,16 @@ TEST(groups_of_rows_reduce_in_every_channel_tile) {
   }
 }
 
+TEST(streamed_results_equal_stored_ones) {
+  constexpr int kChannels = 96;
+  std::vector<BFloat16> matrix(2 * kChannels);
+  for (int at = 0; at < 2 * kChannels; ++at) matrix[at] = narrow<BFloat16>(at);
+  const int32_t offsets[] = {0, 2}, members[] = {0, 1};
+  const Buffer<BFloat16> out(kChannels);
+  reduce_groups(
+      Reduction::mean, Rows<BFloat16>{matrix.data(), kChannels}, kChannels, {offsets, members, 1},
+      {0, 1}, [&](int64_t) { return out.data(); }, true);
+  for (int at = 0; at < kChannels; ++at) CHECK(widen(out[at]) == at + kChannels / 2);
+}
+
 }  // namespace driving_ops

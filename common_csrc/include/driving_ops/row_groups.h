@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "driving_ops/streaming.h"
 #include "driving_ops/tensor.h"
 #include "driving_ops/threads.h"
 #include "driving_ops/vec.h"
@@ -99,9 +100,11 @@ DRIVING_OPS_INLINE Mask<T> beats(Vec<T> value, Vec<T> best) {
 }
 
 // Reduces the groups in `range`, each to the row that destination(group) points to.
+// `streaming` is what worth_streaming says of those rows.
 template <class T, class Destination>
 [[gnu::flatten]] void reduce_groups(Reduction reduction, Rows<T> rows, int64_t channels,
-                                    Groups groups, Range range, Destination destination) {
+                                    Groups groups, Range range, Destination destination,
+                                    bool streaming = false) {
   const auto neutral = broadcast<Wide<T>>(reduction == Reduction::max ? -INFINITY : 0);
   for (int64_t group = range.begin; group < range.end; ++group) {
     T* out = destination(group);
@@ -121,10 +124,12 @@ template <class T, class Destination>
       }
 #pragma GCC unroll 8
       for (int i = 0; i < tile.kVectors; ++i) {
-        store_first(out + tile.channel(i), results[i], tile.lanes);
+        T* place = out + tile.channel(i);
+        streaming ? stream(place, results[i]) : store_first(place, results[i], tile.lanes);
       }
     });
   }
+  if (streaming) finish_streaming();
 }
 
 // Writes which row holds each channel's maximum, padded(channels) `winners` for each group.

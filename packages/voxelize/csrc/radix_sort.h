@@ -43,19 +43,32 @@ struct WideItems {
 // which of `from` and `to` holds the result.
 template <class Items, class Item>
 const Item* sort_bucket(Items items, Item* from, Item* to, int64_t size, int bits) {
-  if (size < 2) return from;
+  if (size < 2 || bits == 0) return from;
   // A histogram much longer than the bucket would cost more than a further pass.
   const int passes = ceil_div(bits, std::min(bit_width(size) + 1, kMaxDigitBits));
+  const int digit_bits = ceil_div(bits, passes);
+  const uint32_t mask = (1u << digit_bits) - 1;
+  const auto digit_of = [=](Item item, int pass) {
+    return items.key(item) >> pass * digit_bits & mask;
+  };
+  int32_t histograms[2][1 << kMaxDigitBits];
   for (int pass = 0; pass < passes; ++pass) {
-    const Range digit = even_part(bits, passes, pass);
-    const uint32_t mask = (1u << digit.size()) - 1;
-    const auto digit_of = [=](Item item) { return items.key(item) >> digit.begin & mask; };
-    int32_t next[1 << kMaxDigitBits];
-    std::fill_n(next, mask + 1, 0);
-    for (int64_t at = 0; at < size; ++at) ++next[digit_of(from[at])];
-    if (next[digit_of(from[0])] == size) continue;
+    int32_t* next = histograms[pass % 2];
+    if (pass % 2 == 0) {
+      // Two digits a reading: neighbours often share a digit, and the two counts wait side by side.
+      const int later = std::min(pass + 1, passes - 1);
+      for (int32_t* counts : histograms) std::fill_n(counts, mask + 1, 0);
+      for (int64_t at = 0; at < size; ++at) {
+        const Item item = from[at];
+        ++histograms[0][digit_of(item, pass)], ++histograms[1][digit_of(item, later)];
+      }
+    }
+    if (next[digit_of(from[0], pass)] == size) continue;
     std::exclusive_scan(next, next + mask + 1, next, 0);
-    for (int64_t at = 0; at < size; ++at) to[next[digit_of(from[at])]++] = from[at];
+    for (int64_t at = 0; at < size; ++at) {
+      const Item item = from[at];
+      to[next[digit_of(item, pass)]++] = item;
+    }
     std::swap(from, to);
   }
   return from;

@@ -68,11 +68,13 @@ void scatter_reduce(const Threads& threads, Tensor feats, Tensor coors, Tensor g
     using T = decltype(zero);
     const Rows<T> rows = feats.rows<T>();
     T* const out = voxel_feats.result<T>();
-    threads.for_segments(
-        voxels.offsets, voxels.count, 1, rows_per_task(channels), [&](Range range) {
-          reduce_groups(static_cast<Reduction>(reduction), rows, channels, voxels, range,
-                        [=](int64_t voxel) { return out + voxel * channels; });
-        });
+    const bool streaming = worth_streaming(out, voxels.count, channels * sizeof(T));
+    threads.for_segments(voxels.offsets, voxels.count, 1, rows_per_task(channels),
+                         [&](Range range) {
+                           reduce_groups(
+                               static_cast<Reduction>(reduction), rows, channels, voxels, range,
+                               [=](int64_t voxel) { return out + voxel * channels; }, streaming);
+                         });
   });
 }
 
