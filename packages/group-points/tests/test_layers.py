@@ -6,7 +6,14 @@ import pytest
 import torch
 from clouds import on_x_axis
 
-from driving_ops.group_points import GroupAll, QueryAndGroup
+from driving_ops.group_points import (
+    GroupAll,
+    QueryAndGroup,
+    ball_query,
+    furthest_point_sample,
+    gather_points,
+    group_points,
+)
 from driving_ops.group_points.layers import reference
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_close, assert_identical
@@ -154,3 +161,24 @@ def test_grouped_features_are_written_once():
     result_bytes = 256 * 1024 * 64 * 4
     peak = memory.peak_extra_bytes(lambda: QueryAndGroup(0.2, 64)(xyz, xyz, features))
     assert peak < 1.3 * result_bytes
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(("radius", "points"), [(None, 20), (0.5, 0)])
+def test_other_paths_compile(backend, radius, points):
+    layer, given = QueryAndGroup(radius, 4, **ALL_EXTRAS), backend.put(inputs(points=points))
+    compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend="aot_eager")
+    assert_identical(compiled(*given), layer(*given))
+
+
+@pytest.mark.integration
+def test_a_whole_level_compiles_with_numbers_as_arguments(backend):
+    def level(xyz, features, radius):
+        picks = furthest_point_sample(xyz, xyz.shape[1] // 4)
+        centres = gather_points(xyz.mT, picks).mT
+        return group_points(features, ball_query(0.0, radius, 3, xyz, centres))
+
+    compiled = torch.compile(level, fullgraph=True, dynamic=True, backend="aot_eager")
+    for points, radius in ((20, 0.5), (33, 0.3)):
+        given = backend.put(inputs(points=points)[::2])
+        assert_identical(compiled(*given, radius), level(*given, radius))

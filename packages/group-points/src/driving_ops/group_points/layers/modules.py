@@ -4,7 +4,6 @@ from typing import SupportsIndex
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 from .._runtime import checks
 from ..clouds import check_count
@@ -87,10 +86,10 @@ class QueryAndGroup(nn.Module):
         if self.uniform_sample:
             indices, counts = _refill_at_random(indices)
         if checks.certainly(points_xyz.shape[1] == 0):
-            # One point of zeros, and centres on it, all still tied to the inputs for autograd.
-            points_xyz = pad(points_xyz, (0, 0, 0, 1))
-            center_xyz = pad(center_xyz[..., :0], (0, 3))
-            features = None if features is None else pad(features, (0, 1))
+            # Index 0 needs a point: one of zeros, with every centre on it.
+            points_xyz = _zeros_along(points_xyz, 1)
+            center_xyz = _zeros_along(center_xyz, 2)
+            features = None if features is None else _zeros_along(features, 2)
             counts = None if counts is None else torch.zeros_like(counts)
 
         if self.use_xyz:
@@ -170,6 +169,11 @@ def _check_points(name: str, xyz: Tensor, features: Tensor | None) -> torch.dtyp
             f"features must be on the device of {name}, {xyz.device}, got {features.device}"
         )
     return features.dtype
+
+
+def _zeros_along(values: Tensor, dim: int) -> Tensor:
+    """Zeros with `dim` of size 1, through which autograd still reaches `values`."""
+    return values.narrow(dim, 0, 0).sum(dim, keepdim=True).to(values.dtype)
 
 
 def _refill_at_random(indices: Tensor) -> tuple[Tensor, Tensor]:
