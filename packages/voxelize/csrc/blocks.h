@@ -20,8 +20,14 @@ void for_blocks(Range range, Body body) {
   }
 }
 
-// Copies the values whose mark is not negative to `kept`, which has room for `count`, and returns
-// how many there are.
+// A mark that is negative unless `value`, which is at least -1, lies in `range`.
+inline int32_t mark_within(int32_t value, Range range) {
+  const uint32_t lowest = range.begin, highest = range.end - 1;
+  return (value - lowest) | (highest - value);
+}
+
+// Copies the values whose mark is not negative to `kept`, which has room for `count` and may be
+// `values` itself. Returns how many there are.
 inline int keep_marked(const int32_t* values, const int32_t* marks, int count, int32_t* kept) {
   int at = 0, size = 0;
   for (; at + kLanes <= count; at += kLanes) {

@@ -9,6 +9,8 @@
 
 namespace driving_ops {
 
+constexpr Threads kAlone{nullptr, 1};
+
 struct Clouds {
   std::optional<Tensor> offsets;  // int64 [B + 1], or none for a lone cloud
   int64_t total;

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -36,7 +37,7 @@ struct HashRound {
   struct Block {
     int32_t positions[kBlock];
     Key keys[kBlock];
-    uint32_t slots[kBlock];
+    int32_t slots[kBlock];
   };
 
   void read(int64_t first, int count, Block& __restrict block) const {
@@ -50,11 +51,18 @@ struct HashRound {
     for (int i = 0; i < count; ++i) block.slots[i] = block.keys[i] * multiplier >> shift;
   }
 
-  void claim_slots(int64_t items) const {
+  // Writes only to the slots in `owned`, if that is given.
+  void claim_slots(int64_t items, std::optional<Range> owned) const {
     for (int64_t end = items; end > 0; end -= kBlock) {
-      const int count = std::min<int64_t>(end, kBlock);
+      int count = std::min<int64_t>(end, kBlock);
       Block block;
       read(end - count, count, block);
+      if (owned) {
+        int32_t marks[kBlock];
+        for (int i = 0; i < count; ++i) marks[i] = mark_within(block.slots[i], *owned);
+        keep_marked(block.slots, marks, count, block.slots);
+        count = keep_marked(block.positions, marks, count, block.positions);
+      }
 #pragma GCC unroll 4
       for (int i = count - 1; i >= 0; --i) table[block.slots[i]] = block.positions[i];
     }
@@ -68,6 +76,7 @@ struct HashRound {
       read(first, count, block);
       int32_t earliest[kBlock], marks[kBlock];
       // Two loops, so that more of each one's cache misses overlap.
+#pragma GCC unroll 4
       for (int i = 0; i < count; ++i) earliest[i] = table[block.slots[i]];
       for (int i = 0; i < count; ++i) marks[i] = -(keys[earliest[i]] == block.keys[i]);
       if (pending) {
@@ -88,14 +97,19 @@ void find_first_occurrences(const Threads& threads, const Key* keys, int64_t siz
   // 2^w over the golden ratio, made odd: it spreads neighbouring keys most evenly.
   constexpr typename HashRound<Key>::Word kMultiplier =
       0x9e3779b97f4a7c15 >> (64 - 8 * sizeof(Key)) | 1;
-  const auto slot_bits = [](int64_t items) { return bit_width(items + items / 2 + 8); };
+  const auto slot_bits = [](int64_t items) {
+    return std::min(bit_width(items + items / 2 + 8), 31);
+  };
   const Buffer<int32_t> table(int64_t{1} << slot_bits(size));
   const Buffer<int64_t> lost(threads.count);
   HashRound<Key> round{keys, nullptr, table.data(), 0, kMultiplier};
   for (int64_t left = size; left > 0; round.pending = losers, round.multiplier *= kMultiplier) {
     const int64_t items = std::exchange(left, 0), parts = threads.parts(items, kLookupGrain);
     round.slot_bits = slot_bits(items);
-    round.claim_slots(items);
+    threads.run(parts, [&](int64_t part) {
+      const Range owned = even_part(int64_t{1} << round.slot_bits, parts, part);
+      round.claim_slots(items, parts > 1 ? std::optional(owned) : std::nullopt);
+    });
     threads.run(parts, [&](int64_t part) {
       lost[part] = round.look_up(even_part(items, parts, part), firsts, losers);
     });

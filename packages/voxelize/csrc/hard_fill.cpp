@@ -33,10 +33,8 @@ struct Filling {
   // Deals out the slots of the voxels in `owned`, and writes the coordinates of those that open.
   void take_block(int64_t first, int count, int32_t cloud, Range owned, Arrivals& arrivals) const {
     int32_t all[kBlock], own[kBlock], openers[kBlock], marks[kBlock];
-    const int32_t lowest = owned.begin, highest = owned.end - 1;
     for (int i = 0; i < count; ++i) {
-      all[i] = first + i;
-      marks[i] = (numbers[first + i] - lowest) | (highest - std::max(numbers[first + i], 0));
+      all[i] = first + i, marks[i] = mark_within(numbers[first + i], owned);
     }
     const int taken = keep_marked(all, marks, count, own);
     const int32_t limit = std::min<int64_t>(max_points, INT32_MAX);
@@ -81,11 +79,18 @@ void write_padded(const Filling& filling, int32_t cloud, Range cloud_points, Ran
   filling.stream(cloud, cloud_points, owned, [&](const Arrivals& arrivals) {
     const Range opened = arrivals.opened;
     std::memset(bytes.result + opened.begin * bytes.voxel, 0, opened.size() * bytes.voxel);
+    // The next block will clear about as much again. Fetching that a few lines for each point
+    // copied hides the wait for memory.
+    const int64_t coming = std::min(opened.size(), owned.end - opened.end) * bytes.voxel;
+    const int64_t step =
+        std::min<int64_t>(ceil_div(coming, 64 * std::max(arrivals.kept, 1)), 16) * 64;
     with_point_copy(bytes.point, [&](auto copy) {
       // Local copies stay in registers across the stores.
       const Bytes local = bytes;
       const int32_t *voxel_of = filling.numbers, *slot_of = filling.slots;
+      const char* ahead = local.result + opened.end * local.voxel;
       for (int i = 0, kept = arrivals.kept; i < kept; ++i) {
+        for (const char* end = ahead + step; ahead < end; ahead += 64) __builtin_prefetch(ahead, 1);
         const int32_t point = arrivals.points[i];
         copy(local.result + voxel_of[point] * local.voxel + slot_of[point] * local.point,
              local.points[point]);
@@ -160,7 +165,7 @@ void fill_voxels(const Threads& threads, Tensor points, std::optional<Tensor> po
   // Every part of a cloud reads all its numbers, so there are no more parts than threads need.
   const int64_t useful = threads.parts(cloud_voxels.total * (bytes.voxel + 64), 128 << 10);
   const int64_t parts = ceil_div(useful, clouds.count());
-  (useful > 1 ? threads : Threads{nullptr, 1}).run(clouds.count() * parts, [&](int64_t task) {
+  (useful > 1 ? threads : kAlone).run(clouds.count() * parts, [&](int64_t task) {
     const int64_t cloud = task / parts, first = cloud_voxels[cloud].begin;
     const Range share = even_part(cloud_voxels[cloud].size(), parts, task % parts);
     const Range owned{first + share.begin, first + share.end};

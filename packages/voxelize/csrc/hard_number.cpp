@@ -20,24 +20,32 @@ int64_t number_cloud(const Threads& threads, const OrderedGrid& grid, const Tens
   write_keys(threads, grid, points, cloud, keys.data());
   // `numbers` first holds each point's opener: the first point in its cell.
   find_first_occurrences(threads, keys.data(), size, numbers, spare);
-  int32_t* opened_before = spare;
+  int32_t* opener_numbers = spare;
   int32_t opened = 0;
-  for (int64_t point = 0; point < size; ++point) {
-    const int32_t dropped = keys[point] < 0 ? -1 : 0;
-    opened_before[point] = opened | dropped;
-    opened += (numbers[point] | dropped) == point;
-  }
+  for_blocks({0, size}, [&](int64_t first, int count) {
+    int32_t all[kBlock], marks[kBlock];
+    for (int i = 0; i < count; ++i) {
+      all[i] = first + i;
+      marks[i] = -((numbers[first + i] != all[i]) | (keys[first + i] < 0));
+    }
+    const int32_t next = opened;
+    const int opens = std::min(keep_marked(all, marks, count, all), max_voxels - next);
+    std::fill_n(opener_numbers + first, count, -1);
+#pragma GCC unroll 4
+    for (int i = 0; i < opens; ++i) opener_numbers[all[i]] = next + i;
+    opened += opens;
+  });
   threads.for_ranges(size, kLookupGrain, [=](Range range) {
-    const int32_t limit = max_voxels;
+#pragma GCC unroll 4
     for (int64_t point = range.begin; point < range.end; ++point) {
-      const int32_t number = opened_before[numbers[point]];
-      numbers[point] = number | -(number >= limit);
+      numbers[point] = opener_numbers[numbers[point]];
     }
   });
-  return std::min(opened, max_voxels);
+  return opened;
 }
 
-// Writes each point's voxel to the first row of `places` [2, N]; returns the number of voxels.
+// Writes each point's voxel to the first row of `places` [2, N], and -1 to the second. Returns the
+// number of voxels.
 int64_t number_voxels(const Threads& threads, Tensor points, std::optional<Tensor> point_offsets,
                       OrderedGrid grid, Tensor places, std::optional<Tensor> voxel_offsets,
                       int64_t max_voxels) {
@@ -56,10 +64,9 @@ int64_t number_voxels(const Threads& threads, Tensor points, std::optional<Tenso
   int64_t* offsets = voxel_offsets->result<int64_t>();
   offsets[0] = 0;
   // Part of a cloud's work is serial, so given enough clouds each takes one thread.
-  const Threads alone{nullptr, 1};
   const bool by_cloud = 2 * clouds.count() > threads.count && clouds.total >= kPointGrain;
-  (by_cloud ? threads : alone).run(clouds.count(), [&](int64_t cloud) {
-    offsets[cloud + 1] = number(by_cloud ? alone : threads, clouds[cloud]);
+  (by_cloud ? threads : kAlone).run(clouds.count(), [&](int64_t cloud) {
+    offsets[cloud + 1] = number(by_cloud ? kAlone : threads, clouds[cloud]);
   });
   std::partial_sum(offsets, offsets + clouds.count() + 1, offsets);
   for (int64_t cloud = 1; cloud < clouds.count(); ++cloud) {
