@@ -114,7 +114,7 @@ def test(session: nox.Session, op: str) -> None:
 def workspace(session: nox.Session) -> None:
     """What spans packages: ways to install, distributed training, the demo and these tools."""
     sites = [builds.from_wheel(session, Package(op)) for op in OPS]
-    _pytest(session, _cpu(session, "test", "plot"), sites, "ci/tests/workspace")
+    _pytest(session, _cpu(session, "test", "plot", "onnx"), sites, "ci/tests/workspace")
 
 
 def _interpreted(session: nox.Session, toolchain: str, kind: str, op: str | None) -> None:
