@@ -50,4 +50,4 @@ def roiaware_pool3d(
     starts, reduction = counts.cumsum(0) - counts, "max" if mode == "max" else "mean"
     pooled = F.embedding_bag(point[order[in_time]], features, starts, mode=reduction)
     grids = features.new_zeros(len(rois) * out_size**3, features.shape[1])
-    return grids.index_copy_(0, occupied, pooled).unflatten(0, (-1, out_size, out_size, out_size))
+    return grids.index_copy_(0, occupied, pooled).view(len(rois), *[out_size] * 3, -1)

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
+#include <vector>
 
 #include "driving_ops/entry.h"
 #include "driving_ops/row_groups.h"
@@ -24,10 +26,6 @@ struct RoiGeometry {
   int64_t cells() const { return int64_t{out_size[0]} * out_size[1] * out_size[2]; }
   // The most points that one RoI can keep.
   int64_t roi_capacity() const { return std::min(point_count, cells() * cell_capacity); }
-  // The fewest RoIs that are worth handing to another thread.
-  int64_t rois_per_task(int64_t channels) const {
-    return 32768 / (point_count + cells() * channels);
-  }
 };
 
 // The sieve over all the points, which every thread reads.
@@ -70,5 +68,30 @@ class RoiCells {
   // A cell's count while the points come in, then its group. Zero for an empty cell.
   Buffer<int32_t> per_cell_;
 };
+
+// Calls body(roi, cells) for each of `rois`, on whichever thread is free. `channels` tells how much
+// work that is.
+template <class Body>
+void for_each_roi(const Threads& threads, const RoiSearch& search, Range rois, int64_t channels,
+                  const Body& body) {
+  if (rois.size() == 0) return;
+  const int64_t work = search.geometry.point_count + search.geometry.cells() * channels;
+  const int64_t parts = threads.parts(rois.size(), 32768 / work);
+  std::vector<std::atomic<int64_t>> taken(parts);
+  threads.run(parts, [&](int64_t own) {
+    RoiCells cells(search);
+    // RoIs differ widely in cost, so a thread helps the others when its own part is done. Until
+    // then they write far apart, and do not wait for each other's page faults.
+    for (int64_t turn = 0; turn < parts; ++turn) {
+      const int64_t part = (own + turn) % parts;
+      const Range share = even_part(rois.size(), parts, part);
+      for (int64_t next; (next = taken[part]++) < share.size();) {
+        const int64_t roi = rois.begin + share.begin + next;
+        cells.collect(roi);
+        body(roi, cells);
+      }
+    }
+  });
+}
 
 }  // namespace driving_ops

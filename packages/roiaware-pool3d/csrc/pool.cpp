@@ -18,18 +18,15 @@ void roiaware_pool3d(const Threads& threads, RoiGeometry geometry, Tensor featur
     using T = decltype(zero);
     const Rows<T> rows = features.rows<T>();
     T* const results = out.result<T>();
-    threads.for_ranges(geometry.roi_count, geometry.rois_per_task(channels), [&](Range rois) {
-      RoiCells cells(search);
-      for (int64_t roi = rois.begin; roi < rois.end; ++roi) {
-        cells.collect(roi);
-        // Most cells are empty. The others are rewritten while they are still in the cache.
-        T* const grid = results + roi * per_roi;
-        std::memset(grid, 0, per_roi * sizeof(T));
-        const Groups groups = cells.groups();
-        reduce_groups(static_cast<Reduction>(reduction), rows, channels, groups, {0, groups.count},
-                      [&](int64_t group) { return grid + cells.cell_of(group) * channels; });
-      }
-    });
+    const auto pool = [&](int64_t roi, const RoiCells& cells) {
+      // Most cells are empty. The others are rewritten while they are still in the cache.
+      T* const grid = results + roi * per_roi;
+      std::memset(grid, 0, per_roi * sizeof(T));
+      const Groups groups = cells.groups();
+      reduce_groups(static_cast<Reduction>(reduction), rows, channels, groups, {0, groups.count},
+                    [&](int64_t group) { return grid + cells.cell_of(group) * channels; });
+    };
+    for_each_roi(threads, search, {0, geometry.roi_count}, channels, pool);
   });
 }
 

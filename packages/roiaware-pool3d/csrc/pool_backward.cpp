@@ -89,18 +89,15 @@ void send_gradients(const Threads& threads, const RoiGeometry& geometry, const T
   const Buffer<Wide<T>> sums(geometry.point_count * width);
   int64_t first = 0;
   do {
-    std::vector<Shares<T>> shares(std::min(per_round, geometry.roi_count - first));
-    threads.for_ranges(shares.size(), geometry.rois_per_task(channels), [&](Range rois) {
-      RoiCells cells(search);
-      for (int64_t i = rois.begin; i < rois.end; ++i) {
-        cells.collect(first + i);
-        shares[i] = share_out(cells, grad, first + i, maximised);
-      }
+    const Range rois{first, std::min(first + per_round, geometry.roi_count)};
+    std::vector<Shares<T>> shares(rois.size());
+    for_each_roi(threads, search, rois, channels, [&](int64_t roi, const RoiCells& cells) {
+      shares[roi - first] = share_out(cells, grad, roi, maximised);
     });
     threads.for_ranges(geometry.point_count, 16384 / width, [&](Range points) {
       if (first == 0) std::fill_n(&sums[points.begin * width], points.size() * width, 0);
       for (const Shares<T>& from_roi : shares) receive(from_roi, points, width, sums.data());
-      if (first + per_round < geometry.roi_count) return;
+      if (rois.end < geometry.roi_count) return;
       for (int64_t point = points.begin; point < points.end; ++point) {
         for_channel_vectors(channels, [&](int64_t channel, int lanes) {
           store_first(out + point * channels + channel, load(&sums[point * width + channel]),

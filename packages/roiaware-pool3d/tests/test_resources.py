@@ -42,6 +42,15 @@ def test_a_result_too_large_to_allocate_leaves_the_process_usable():
     assert torch.equal(roiaware_pool3d(*inputs, 2, 128, "max"), expected)
 
 
+@pytest.mark.cpu_only
+@pytest.mark.memory
+def test_a_fine_grid_costs_nothing_without_rois():
+    inputs = scene(0, 50, 8, (1, 1, 1))
+    with memory.capped(256 * MB):
+        roiaware_pool3d(*inputs, 1000, 128, "max").sum().backward()
+    assert not inputs[2].grad.any()
+
+
 def call_everything(rois, pts, features):
     for mode in ("max", "avg"):
         roiaware_pool3d(rois, pts, features, 2, 3, mode).sum().backward()

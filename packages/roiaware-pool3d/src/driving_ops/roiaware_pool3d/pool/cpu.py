@@ -18,7 +18,7 @@ def pool(
     mode: str,
     z_origin: str,
 ) -> Tensor:
-    out = pts_feature.new_empty((rois.shape[0], *out_size, pts_feature.shape[1]))
+    out = pts_feature.new_empty(rois.shape[0], *out_size, pts_feature.shape[1])
     geometry = _geometry(rois, pts, out_size, max_pts_per_voxel, z_origin)
     code = REDUCTIONS["max" if mode == "max" else "mean"]
     native.call("roiaware_pool3d", *geometry, native.dense_rows(pts_feature), code, out)

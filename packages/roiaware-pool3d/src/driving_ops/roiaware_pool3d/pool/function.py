@@ -27,7 +27,7 @@ def check_settings(
     if len(out_size) != 3:
         raise ValueError(f"out_size must have 3 entries, got {list(out_size)}")
     for size in out_size:
-        if checks.certainly(size < 1) or checks.certainly(size > _MAX_AXIS_CELLS):
+        if checks.certainly((size < 1) | (size > _MAX_AXIS_CELLS)):
             raise ValueError(f"out_size must be 1 to 2^24 on each axis, got {list(out_size)}")
     checks.countable("the product of out_size", out_size[0] * out_size[1] * out_size[2])
     checks.at_least("max_pts_per_voxel", max_pts_per_voxel, 2)

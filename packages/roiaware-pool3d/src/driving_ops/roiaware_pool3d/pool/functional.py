@@ -55,8 +55,9 @@ def three_sizes(out_size: Any) -> list[int]:
 
 
 def mode_name(mode: SupportsIndex | str) -> str:
-    given = mode if isinstance(mode, str) else checks.integer("mode", mode)
-    for number, name in enumerate(MODES):
-        if given == (name if isinstance(given, str) else number):
-            return name
+    if isinstance(mode, str):
+        if mode in MODES:
+            return mode
+    elif 0 <= (number := checks.integer("mode", mode)) < len(MODES):
+        return MODES[number]
     raise ValueError(f"mode must be 'max' or 0, or 'avg' or 1, got {mode!r}")

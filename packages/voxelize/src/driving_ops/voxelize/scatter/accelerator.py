@@ -58,9 +58,11 @@ def _sort_by_cell(coors: Tensor) -> tuple[Tensor, Tensor, int]:
     last_voxel, *extents = torch.cat([voxels[-1:].to(torch.int64), largest]).tolist()
     checks.countable("coors", max(extents))
     if math.prod(extent + 1 for extent in extents) > _PACKED_CELLS:
+        # A rank and one more column always fit in a key.
         keys = cells[:, 0]
-        for column in cells.unbind(1)[1:]:
-            order, voxels = _rank(torch.where(kept, keys * 2**31 + column, -1), 2**62)
+        for column in range(1, cells.shape[1]):
+            keys = keys * 2**31 + cells[:, column]
+            order, voxels = _rank(torch.where(kept, keys, -1), 2**62)
             keys = _unsorted(voxels, order).to(torch.int64)
         last_voxel = int(voxels[-1])
     return order, voxels, last_voxel + 1
