@@ -40,7 +40,7 @@ def _check(
 
 def _fake(points: Tensor, cloud_sizes: list[int] | None, *settings: Any) -> Results:
     *_, max_points, _, mean = settings
-    count = torch.library.get_ctx().new_dynamic_size()
+    count: Any = torch.library.get_ctx().new_dynamic_size()
     places = points.new_empty((2, points.shape[0]), dtype=torch.int32)
     return *empty_voxels(points, count, max_points, cloud_sizes is not None, mean), places
 

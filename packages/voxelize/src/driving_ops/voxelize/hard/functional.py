@@ -114,7 +114,7 @@ def _joined(clouds: Sequence[Tensor] | Tensor) -> Tensor:
         if index > 0:
             _check_alike(name, cloud, first)
     if len(clouds) == 1:
-        return clouds[0]  # type: ignore[no-any-return]
+        return clouds[0]
     checks.countable("the number of points", sum([cloud.shape[0] for cloud in clouds]))
     if first.dtype.itemsize > 2:
         return torch.cat(clouds)
