@@ -46,7 +46,7 @@ def _entry(kernel: str) -> Callable[[bytes], int]:
     return entry
 
 
-def call(kernel: str, *arguments: Tensor | float | None) -> int:
+def call(kernel: str, *arguments: Tensor | float | bytes | None) -> int:
     """Runs the function declared with `DRIVING_OPS_ENTRY(kernel)`, without holding the GIL."""
     result = _entry(kernel)(pack(arguments))
     if result < 0:
@@ -54,9 +54,15 @@ def call(kernel: str, *arguments: Tensor | float | None) -> int:
     return result
 
 
-def pack(arguments: tuple[Tensor | float | None, ...]) -> bytes:
+def pack(arguments: tuple[Tensor | float | bytes | None, ...]) -> bytes:
     """A `CallHeader` and one descriptor an argument."""
-    packed = [_HEADER.pack(_START_TEAM, torch.get_num_threads(), len(arguments))]
+    body = describe(arguments)
+    return _HEADER.pack(_START_TEAM, torch.get_num_threads(), len(body) // _INTEGER.size) + body
+
+
+def describe(arguments: tuple[Tensor | float | bytes | None, ...]) -> bytes:
+    """The arguments' descriptors. Those of numbers can be kept, and passed in their place."""
+    packed = []
     for value in arguments:
         if isinstance(value, int):
             packed.append(_INTEGER.pack(_KIND[int], value))
@@ -64,6 +70,8 @@ def pack(arguments: tuple[Tensor | float | None, ...]) -> bytes:
             packed.append(_REAL.pack(_KIND[float], value))
         elif value is None:
             packed.append(_INTEGER.pack(_KIND[None], 0))
+        elif isinstance(value, bytes):
+            packed.append(value)
         else:
             dims, kind = value.ndim, _KIND[value.dtype]
             packed.append(
