@@ -1,11 +1,12 @@
 """Internal: the arguments that this package's ops have in common."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Protocol
 
 from torch import Tensor
 
-from ._runtime import checks
+from ._runtime import checks, native
 from ._runtime.voxel_grid import voxel_grid
 
 _IS_ZYX = {"XYZ": False, "ZYX": True}
@@ -31,9 +32,15 @@ def schema_grid(voxel_sizes: Numbers, coor_ranges: Numbers, layout: str) -> Grid
     return sizes, checks.reals("coor_ranges", coor_ranges, 6), layout
 
 
-def native_grid(sizes: list[float], ranges: list[float], layout: str) -> tuple[float, ...]:
+def native_grid(sizes: list[float], ranges: list[float], layout: str) -> bytes:
     """What a C++ kernel's `OrderedGrid` parameter reads."""
-    return *voxel_grid(sizes, ranges).arguments(), _IS_ZYX[layout]
+    return _native_grid(layout, *sizes, *ranges)
+
+
+# Packing these ten numbers is a tenth of a small call.
+@lru_cache(maxsize=64)
+def _native_grid(layout: str, *numbers: float) -> bytes:
+    return native.describe((*voxel_grid(numbers[:3], numbers[3:]).arguments(), _IS_ZYX[layout]))
 
 
 def layout_cells(sizes: list[float], ranges: list[float], layout: str) -> tuple[int, ...]:

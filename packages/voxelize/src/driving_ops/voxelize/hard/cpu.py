@@ -29,7 +29,7 @@ def hard_voxelize(
         point_offsets = torch.frombuffer(offsets, dtype=torch.int64)
         voxel_offsets = torch.empty_like(point_offsets)
     grid = native_grid(voxel_sizes, coor_ranges, layout)
-    shared = (points, point_offsets, *grid, places, voxel_offsets)
+    shared = (points, point_offsets, grid, places, voxel_offsets)
     count = native.call("number_voxels", *shared, max_voxels)
     results = empty_voxels(points, count, max_points, cloud_sizes is not None, mean)
     native.call("fill_voxels", *shared, max_points, *results)
