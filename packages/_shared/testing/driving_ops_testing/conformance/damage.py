@@ -17,7 +17,7 @@ _NON_FINITE = [math.nan, math.inf, -math.inf]
 def _damaged_tensor(draw: st.DrawFn, tensor: Tensor) -> Any:
     values = tensor.detach().clone(memory_format=torch.contiguous_format)
     kind = draw(st.sampled_from(["values", "values", "values", "size", "repeat", "dims", "dtype"]))
-    if kind == "values" and values.numel():
+    if kind == "values" and values.numel() and values.dtype != torch.bool:
         if values.is_floating_point():
             # Huge finite features would only test cancellation in sums.
             choices = [*_NON_FINITE, 0.0, *([] if tensor.requires_grad else [1e30, -1e30])]
