@@ -139,6 +139,7 @@ Buffer<uint8_t> mark_winners(const Threads& threads, Tensor feats, const int32_t
 // Going by point writes the large result in order. `feats` is given for a maximum only.
 void scatter_backward(const Threads& threads, Tensor grad, Tensor point_voxel,
                       std::optional<Tensor> feats, bool mean, Tensor grad_feats) {
+  if (grad_feats.numel() == 0) return;
   constexpr int64_t kPointsAhead = 16;
   const int64_t points = point_voxel.size(0), channels = grad.size(1);
   const int32_t* voxel_of = point_voxel.data<int32_t>();
