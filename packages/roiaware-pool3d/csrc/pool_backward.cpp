@@ -36,8 +36,9 @@ Shares<T> share_out(const RoiCells& cells, const Tensor& grad, int64_t roi,
   }
   Shares<T> shares{cells.members(), Buffer<Wide<T>>(groups.count * width),
                    Buffer<Winner<T>>(maximised ? groups.count * width : 0)};
-  if (maximised)
+  if (maximised) {
     find_winners(*maximised, channels, groups, {0, groups.count}, shares.winners.data());
+  }
   for (int64_t group = 0; group < groups.count; ++group) {
     const T* row = grid + cells.cell_of(group) * cell_stride;
     const auto takers = broadcast<Wide<T>>(maximised ? 1 : groups.size(group));

@@ -132,8 +132,9 @@ class SieveBlock {
       std::fill_n(below, kSlabs + 1, Bitmap{});
       // Neighbours often share a slab; taking them a word apart keeps the updates independent.
       for (int bit = 0; bit < std::min(count, 64); ++bit) {
-        for (int i = bit; i < count; i += 64)
+        for (int i = bit; i < count; i += 64) {
           below[slabs[i] + 1].word[i / 64] |= uint64_t{1} << bit;
+        }
       }
       Bitmap so_far{};
       for (Bitmap& bitmap : below) {
