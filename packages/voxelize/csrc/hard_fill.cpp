@@ -119,8 +119,9 @@ void write_means(const Filling& filling, int32_t cloud, Range cloud_points, Rang
           const T* from = points[arrivals.points[i]];
           Wide<T>* to = sums_of(numbers[arrivals.points[i]]);
           if (arrivals.points[i] < roomy) {
-            for (int64_t f = 0; f < width; f += kLanes)
+            for (int64_t f = 0; f < width; f += kLanes) {
               store(to + f, load(to + f) + load(from + f));
+            }
           } else {
 #pragma GCC unroll 1
             for (int64_t f = 0; f < features; ++f) to[f] += widen(from[f]);
