@@ -86,8 +86,9 @@ class BallSearch {
   void run(const Cloud& cloud) {
     // Chunks double in size, so that dense clouds end early and sparse ones take few descents.
     const int64_t longest = std::min(cloud.size(), std::max<int64_t>(1 << 14, 4 * found_.size()));
-    for (int64_t id = 0; !tree_.is_leaf(id); id = BoxTree::child(id, 0))
+    for (int64_t id = 0; !tree_.is_leaf(id); id = BoxTree::child(id, 0)) {
       lists_.emplace_back(longest);
+    }
     lists_.emplace_back(longest);
     hits_ = Buffer<int32_t>(longest + kLanes);
     int64_t length = std::max<int64_t>(2048, found_.size());

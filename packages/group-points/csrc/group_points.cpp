@@ -1,5 +1,6 @@
 // result[b, c, m, s] = features[b, c, indices[b, m, s]], and the gradient of that.
 #include "driving_ops/entry.h"
+#include "driving_ops/streaming.h"
 #include "quad_table.h"
 
 namespace driving_ops {
@@ -30,6 +31,26 @@ void gather_from_table(const Wide<T>* table, IndexChunk& indices, Range slots,
     to.write(slots.begin, loaded, table, [=](int64_t i) { return points[i]; });
     slots.begin += loaded;
   }
+}
+
+// The same for slots in whole cache lines. Streaming is only fast a row at a time, hence the tile.
+template <class T>
+void stream_from_table(const Wide<T>* table, IndexChunk& indices, Range slots,
+                       const ChannelQuad<T> to) {
+  alignas(64) Wide<T> scratch[kQuad * IndexChunk::kSize];
+  const ChannelQuad<Wide<T>> tile(scratch, IndexChunk::kSize);
+  const int32_t* points = indices.data();
+  while (slots.size() > 0) {
+    const int64_t loaded = indices.load(to.batch, slots);
+    tile.template write<true>(0, loaded, table, [=](int64_t i) { return points[i]; });
+    for (int channel = 0; channel < to.channels; ++channel) {
+      T* out = to.rows[channel] + slots.begin;
+      const Wide<T>* row = tile.rows[channel];
+      for (int64_t i = 0; i < loaded; i += kLanes) stream(out + i, load(row + i));
+    }
+    slots.begin += loaded;
+  }
+  finish_streaming();
 }
 
 template <class T>
@@ -106,15 +127,17 @@ void group_points(const Threads& threads, Tensor features, Tensor indices, Tenso
   if (result.numel() == 0) return;
   const int64_t points = features.size(2), slots = indices.size(1) * indices.size(2);
   const int64_t quads = count_quads(result), stride = features.strides[2];
+  const int64_t rows = (result.size(0) - 1) * result.strides[0] / slots + result.size(1);
   const int64_t tasks = threads.parts(quads * slots, 1 << 13, 4);
   with_floats(result, [&](auto zero) {
     using T = decltype(zero);
-    prefer_huge_pages(
-        result.address,
-        ((result.size(0) - 1) * result.strides[0] + result.size(1) * slots) * sizeof(T));
+    prefer_huge_pages(result.address, rows * slots * sizeof(T));
+    const bool streaming = worth_streaming(result.address, rows, slots * sizeof(T));
+    const int64_t unit = streaming ? 64 / sizeof(T) : 1;
     // A task takes one stretch of the result, which may begin and end inside a quad.
     threads.run(tasks, [&](int64_t task) {
-      const Range mine = even_part(quads * slots, tasks, task);
+      const Range units = even_part(quads * slots / unit, tasks, task);
+      const Range mine{units.begin * unit, units.end * unit};
       IndexChunk chunk(indices, points);
       Buffer<Wide<T>> table;
       for (int64_t quad = mine.begin / slots; quad * slots < mine.end; ++quad) {
@@ -128,7 +151,7 @@ void group_points(const Threads& threads, Tensor features, Tensor indices, Tenso
         }
         if (!table.data()) table = Buffer<Wide<T>>(kQuad * points);
         fill_table(from, points, stride, table.data());
-        gather_from_table(table.data(), chunk, part, to);
+        (streaming ? stream_from_table<T> : gather_from_table<T>)(table.data(), chunk, part, to);
       }
     });
   });

@@ -36,6 +36,12 @@ struct ChannelQuad {
     }
   }
 
+  // Four scratch rows, one after another.
+  ChannelQuad(T* first, int64_t length)
+      : batch(0),
+        channels(kQuad),
+        rows{first, first + length, first + 2 * length, first + 3 * length} {}
+
   // Reads kLanes columns; vector i holds columns i and i + 4.
   template <class W>
   DRIVING_OPS_INLINE void read(int64_t column, Vec<W> (&columns)[kQuad]) const {
@@ -47,8 +53,9 @@ struct ChannelQuad {
     transpose_quads(columns);
   }
 
-  // Writes `count` columns from `column` on: the i-th is point_at(i) of `table`.
-  template <class W, class PointAt>
+  // Writes `count` columns from `column` on: the i-th is point_at(i) of `table`. Rows that are
+  // not kCached are prefetched.
+  template <bool kCached = false, class W, class PointAt>
   DRIVING_OPS_INLINE void write(int64_t column, int64_t count, const W* table,
                                 PointAt point_at) const {
     const auto entry = [&](int64_t i) { return table + kQuad * int64_t{point_at(i)}; };
@@ -60,7 +67,7 @@ struct ChannelQuad {
       transpose_quads(columns);
 #pragma GCC unroll 4
       for (int i = 0; i < kQuad; ++i) {
-        prefetch_past(rows[i] + column + at, kAheadBytes);
+        if constexpr (!kCached) prefetch_past(rows[i] + column + at, kAheadBytes);
         store(rows[i] + column + at, columns[i]);
       }
     }
@@ -77,6 +84,8 @@ inline int64_t count_quads(const Tensor& tensor) {
 // Reads a contiguous [B, M, S] index tensor as checked int32 values, a cached chunk at a time.
 class IndexChunk {
  public:
+  static constexpr int64_t kSize = 256;
+
   IndexChunk(const Tensor& indices, int64_t points)
       : points_(points), slots_(indices.size(1) * indices.size(2)) {
     if (indices.kind == Kind::i64) {
@@ -96,8 +105,6 @@ class IndexChunk {
   const int32_t* data() const { return values_; }
 
  private:
-  static constexpr int64_t kSize = 128;
-
   template <class Index>
   void copy(const Index* __restrict from, int64_t count, int64_t batch) {
     using Bits = std::make_unsigned_t<Index>;

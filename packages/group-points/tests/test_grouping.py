@@ -8,7 +8,7 @@ from driving_ops.group_points import (
     grouping_operation,
     npu_group_points,
 )
-from driving_ops.group_points.grouping import reference
+from driving_ops.group_points.grouping import cpu, reference
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_close, assert_identical
 
@@ -63,6 +63,19 @@ def test_padded_balls_of_a_room(backend, scans, channels):
     xyz = scans.rooms(2, 5000)
     indices = ball_query(0, 0.1, 32, *backend.put(xyz, xyz[:, :300])).cpu()
     assert_groups_like_reference(backend, torch.randn(2, channels, 5000), indices, 256)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("threads", [1, 5])
+def test_large_result_in_recycled_memory(dtype, threads):
+    """Only memory that was written before is streamed to, so the kernel is handed some."""
+    torch.set_num_threads(threads)
+    features = torch.randn(3, 7, 50).to(dtype)
+    indices = torch.randint(50, (3, 2**15 // dtype.itemsize + 3, 32), dtype=torch.int32)
+    result = torch.ones(3, 9, *indices.shape[1:], dtype=dtype)
+    cpu.group_into(features, indices, result[:, 2:])
+    assert torch.equal(result[:, 2:], reference.group_points(features, indices))
+    assert (result[:, :2] == 1).all()
 
 
 def test_special_values_are_copied(backend, dtype):
