@@ -125,22 +125,23 @@ void sum_tiles(const Threads& threads, const CellMap& map, T* out, const int32_t
   });
 }
 
-// Numbers the cells that some item names from 1 up: entry c + 1 counts those up to cell c.
-inline Buffer<int32_t> count_named_cells(const Threads& threads, const CellMap& map,
-                                         const int32_t* cells, int64_t items) {
+// Gives the cells that some item names rising slots from 1 up. Entry c + 1 is cell c's slot, or if
+// it has none, the entry before.
+inline Buffer<int32_t> named_slots(const Threads& threads, const CellMap& map, const int32_t* cells,
+                                   int64_t items) {
   // With many items a cell, taking every cell as named costs less than looking.
   const bool crowded = items > 8 * map.cells;
-  Buffer<int32_t> counts(map.cells + 1, crowded);
-  threads.for_ranges(crowded ? 0 : items, 1 << 15, [cells, marks = &counts[1]](Range range) {
+  Buffer<int32_t> slots(map.cells + 1, crowded);
+  threads.for_ranges(crowded ? 0 : items, 1 << 15, [cells, marks = &slots[1]](Range range) {
     for (int64_t item = range.begin; item < range.end; ++item) {
       // Reading first keeps the threads from taking the cache line from each other.
       int32_t* mark = marks + cells[item];
       if (!__atomic_load_n(mark, __ATOMIC_RELAXED)) __atomic_store_n(mark, 1, __ATOMIC_RELAXED);
     }
   });
-  int32_t count = counts[0] = 0;
-  for (int64_t entry = 1; entry <= map.cells; ++entry) counts[entry] = count += counts[entry];
-  return counts;
+  int32_t count = slots[0] = 0;
+  for (int64_t entry = 1; entry <= map.cells; ++entry) slots[entry] = count += slots[entry];
+  return slots;
 }
 
 // The cells of a map that some item names, as zero-padded rows of type Stored.
@@ -152,7 +153,7 @@ class CellRows {
   CellRows(const Threads& threads, const CellMap& map, const T* values, const int32_t* cells,
            int64_t items)
       : row_size_(map.row_size),
-        slots_(count_named_cells(threads, map, cells, items)),
+        slots_(named_slots(threads, map, cells, items)),
         rows_((slots_[map.cells] + int64_t{1}) * row_size_) {
     std::fill_n(rows_.data(), row_size_, Stored{});
     threads.for_ranges(map.cells, (1 << 16) / row_size_,
@@ -160,11 +161,15 @@ class CellRows {
   }
 
   // A named cell's row, or zeros for cell -1.
-  const Stored* operator[](int32_t cell) const { return &rows_[slot(cell) * row_size_]; }
+  const Stored* operator[](int32_t cell) const { return &rows_[slots_[cell + 1] * row_size_]; }
 
-  // The same as a row number in data().
-  int32_t slot(int32_t cell) const { return slots_[cell + 1]; }
-  const Stored* data() const { return rows_.data(); }
+  // Makes named cells into row numbers of the matrix returned.
+  const Stored* number_rows(int32_t* cells, int64_t count) const {
+    const int64_t last = slots_.size() - 1;
+    if (slots_[last] == last) return (*this)[0];
+    for (int64_t i = 0; i < count; ++i) cells[i] = slots_[cells[i] + 1];
+    return rows_.data();
+  }
 
  private:
   template <class T>
@@ -180,8 +185,12 @@ class CellRows {
             block[i] = i < depth ? load(values + offset + i * map.area) : Vec<Wide<T>>{};
           }
           transpose(block);
-          // Backwards: an unnamed cell has the slot of the named one before it, which overwrites
-          // it.
+          if (slots[cell + kLanes - 1] == before + kLanes) {
+            Stored* to = rows + (before + 1) * map.row_size + channel;
+            for (int i = 0; i < kLanes; ++i) store(to + i * map.row_size, block[i]);
+            return;
+          }
+          // Backwards: an unnamed cell has the slot of the named one before, which overwrites it.
           for (int i = kLanes - 1; i >= 0; --i) {
             const int32_t slot = slots[cell + i];
             if (slot > before) store(rows + slot * map.row_size + channel, block[i]);

@@ -33,7 +33,7 @@ inline void scatter_rows(const Threads& threads, const Tensor& rows, const int32
     const Rows<T> input = rows.rows<T>();
     const int64_t channels = sizes.channels, row_size = sizes.row_size;
     const int64_t row_bytes = channels * sizeof(T);
-    const int64_t ahead = std::clamp<int64_t>(4096 / row_bytes, 1, 32);
+    const int64_t ahead = std::clamp<int64_t>(8192 / row_bytes, 1, 32);
     const auto add = [=](const TileItem* items, int64_t size, Wide<T>* sums) {
       for (int64_t i = 0; i < size; ++i) {
         prefetch(input[items[std::min(i + ahead, size - 1)].item], row_bytes);
@@ -48,7 +48,9 @@ inline void scatter_rows(const Threads& threads, const Tensor& rows, const int32
         for (; c < channels; ++c) to[c] += widen(from[c]);
       }
     };
-    sum_tiles(threads, sizes, map.result<T>(), cells, count, count, 320 << 10, add);
+    // Larger tiles read longer runs of rows, which outweighs their cache misses in a crowded map.
+    const int64_t tile_bytes = count > 4 * sizes.cells ? 1400 << 10 : 320 << 10;
+    sum_tiles(threads, sizes, map.result<T>(), cells, count, count, tile_bytes, add);
   });
 }
 

@@ -27,7 +27,7 @@ Intervals checked_intervals(const Threads& threads, int64_t count, int64_t rank_
                             int64_t cell_count, const ListedAt& listed_at) {
   Intervals intervals{Buffer<int32_t>(count), Buffer<Span>(count), 0};
   std::atomic<int64_t> total{0};
-  threads.for_ranges(count, 4096, [&](Range range) {
+  threads.for_ranges(count, 1024, [&](Range range) {
     int64_t kept = 0;
     for (int64_t at = range.begin; at < range.end; ++at) {
       const auto [cell, start, length] = listed_at(at);

@@ -34,7 +34,7 @@ class Indices {
          value);
   }
 
-  // The same for a span, written to `to`.
+  // `checked` for a span, written to `to`.
   void read_checked(const char* name, Span span, int64_t bound, int32_t* to) const;
 
  private:

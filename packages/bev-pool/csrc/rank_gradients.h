@@ -57,15 +57,14 @@ template <class W>
     const int32_t* offsets = uses.offsets.data();
     const Buffer<W> dots(uses.points.size());
     threads.for_segments(offsets, ranks.feat_rows, 1, (1 << 16) / row_size, [&](Range rows) {
-      for (int64_t i = offsets[rows.begin]; i < offsets[rows.end]; ++i) {
-        uses.cells[i] = grad.slot(uses.cells[i]);
-      }
+      const int64_t begin = offsets[rows.begin], end = offsets[rows.end];
+      const W* cell_rows = grad.number_rows(uses.cells.data() + begin, end - begin);
+      for (int64_t i = begin; i < end; ++i) dots[i] = depth[uses.points[i]];
       const TermAdder<W, true> adder(row_size);
       for (int64_t row = rows.begin; row < rows.end; ++row) {
         const int64_t first = offsets[row], count = offsets[row + 1] - first;
-        adder.add(
-            {grad.data(), uses.cells.data() + first, depth, uses.points.data() + first, count},
-            grad_feat + row * row_size, feat + row * row_size, dots.data() + first);
+        adder.add_and_dot(cell_rows, uses.cells.data() + first, dots.data() + first, count,
+                          grad_feat + row * row_size, feat + row * row_size);
       }
     });
     // One thread, since depth ranks may repeat.

@@ -66,7 +66,7 @@ struct Terms {
 };
 
 // Adds terms to a row of sums, in order, holding as many channels as fit in registers. With kDots
-// it also finds each term's unweighted row . `other`, which backward passes need of the same rows.
+// it is used through add_and_dot, which also finds each row . `other` while the row is loaded.
 template <class W, bool kDots>
 class TermAdder {
  public:
@@ -78,27 +78,30 @@ class TermAdder {
 
   void add(const Terms<W>& terms, W* sums) const { run_passes(terms, sums, nullptr, nullptr); }
 
-  [[gnu::noinline]] void add(Terms<W> terms, W* sums, const W* other, W* dots) const {
+  // Term i is weights[i] times row row_index[i]; the weight is replaced by the dot product.
+  [[gnu::noinline]] void add_and_dot(const W* rows, const int32_t* row_index, W* weights,
+                                     int64_t count, W* sums, const W* other) const {
     constexpr int64_t kBatch = 128;
-    for (int64_t left = terms.count; left > 0; left -= kBatch) {
-      terms.count = std::min(left, kBatch);
+    for (int64_t done = 0; done < count; done += kBatch) {
+      const int64_t batch = std::min(count - done, kBatch);
       Vec<W> lane_dots[kBatch];
-      std::fill_n(lane_dots, ceil_div(terms.count, kLanes) * kLanes, Vec<W>{});
-      run_passes(terms, sums, other, lane_dots);
-      for (int64_t first = 0; first < terms.count; first += kLanes) {
+      std::fill_n(lane_dots, ceil_div(batch, kLanes) * kLanes, Vec<W>{});
+      run_passes({rows, row_index + done, weights + done, nullptr, batch}, sums, other, lane_dots);
+      for (int64_t first = 0; first < batch; first += kLanes) {
         Vec<W> v[kLanes];
         for (int i = 0; i < kLanes; ++i) v[i] = lane_dots[first + i];
         transpose(v);
-        store_first(dots + first, ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7])),
-                    std::min<int64_t>(kLanes, terms.count - first));
+        store_first(weights + done + first,
+                    ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7])),
+                    std::min<int64_t>(kLanes, batch - first));
       }
-      terms.row_index += terms.count, terms.weight_index += terms.count, dots += terms.count;
     }
   }
 
  private:
   // The same on every instruction set, since dot products are summed pass by pass.
   static constexpr int kMostVectors = sizeof(W) == 4 ? 10 : 4;
+  static constexpr int kRowsAhead = 6;
   using Pass = void (*)(const Terms<W>&, int64_t, W*, const W*, Vec<W>*);
 
   void run_passes(Terms<W> terms, W* sums, const W* other, Vec<W>* lane_dots) const {
@@ -127,8 +130,12 @@ class TermAdder {
     for (int64_t i = 0; i < terms.count; ++i) {
       if constexpr (!kDots) {
         __builtin_prefetch(terms.weights + terms.weight_index[i + kWeightsAhead]);
+      } else {
+        const W* soon =
+            terms.rows + terms.row_index[std::min(i + kRowsAhead, terms.count - 1)] * row_size;
+        for (int v = 0; v < kVectors; v += 2) __builtin_prefetch(soon + v * kLanes);
       }
-      const Vec<W> weight = broadcast(terms.weights[terms.weight_index[i]]);
+      const Vec<W> weight = broadcast(terms.weights[kDots ? i : terms.weight_index[i]]);
       const W* row = terms.rows + terms.row_index[i] * row_size;
       [[maybe_unused]] Vec<W> dot[2];
 #pragma GCC unroll 10

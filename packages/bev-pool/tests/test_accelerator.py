@@ -13,7 +13,13 @@ from driving_ops.bev_pool import (
     plan_splat,
     splat,
 )
-from driving_ops.bev_pool.tiling import LANE_BYTES, tile_dots, tile_lanes, tile_row_walks
+from driving_ops.bev_pool.tiling import (
+    FRUSTUM_BYTES,
+    INDEX_BYTES,
+    tile_dots,
+    tile_lanes,
+    tile_row_walks,
+)
 from driving_ops_testing.chips import CHIPS
 from driving_ops_testing.tiling import (
     CHANNEL_COUNTS,
@@ -27,14 +33,15 @@ COUNTS = 0, 1, 47, 4224, 1_000_003
 
 
 @pytest.mark.parametrize("chip", CHIPS, ids=str)
-def test_lane_tiling(chip):
+@pytest.mark.parametrize("lane_bytes", [INDEX_BYTES, FRUSTUM_BYTES])
+def test_lane_tiling(chip, lane_bytes):
     for runs in (0, 1, 7):
         for length in COUNTS:
-            tiling = tile_lanes(runs, length, chip)
+            tiling = tile_lanes(runs, length, chip, lane_bytes)
             assert tiling.split.tasks == runs * tiling.tiles_per_run
             assert_covers_once(tiling.split, chip)
             assert_tiles_cover(length, tiling.lanes, tiling.tiles_per_run)
-            assert_fits(tiling.lanes * LANE_BYTES, chip)
+            assert_fits(tiling.lanes * lane_bytes, chip)
 
 
 @pytest.mark.parametrize("chip", CHIPS, ids=str)

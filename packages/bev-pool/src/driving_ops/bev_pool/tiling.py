@@ -14,8 +14,8 @@ from ._runtime.accelerator.tiling import (
     tile_rows,
 )
 
-# The geometry kernels keep up to 16 four-byte values alive for each lane.
-LANE_BYTES = 64
+# What a kernel keeps alive for each lane.
+INDEX_BYTES, FRUSTUM_BYTES = 64, 256
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,10 @@ class LaneTiling:
     tiles_per_run: int
 
 
-def tile_lanes(runs: int, length: int, limits: DeviceLimits) -> LaneTiling:
-    lanes = tile_length(LANE_BYTES, limits)
+def tile_lanes(
+    runs: int, length: int, limits: DeviceLimits, lane_bytes: int = INDEX_BYTES
+) -> LaneTiling:
+    lanes = tile_length(lane_bytes, limits)
     tiles = ceil_div(length, lanes)
     return LaneTiling(split_tasks(runs * tiles, limits), lanes, tiles)
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from ..tiling import tile_lanes
+from ..tiling import FRUSTUM_BYTES, tile_lanes
 from .operands import dense_float32, empty_points
 
 
@@ -16,7 +16,7 @@ def frustum_points(intrinsics: Tensor, camera_to_ego: Tensor, depths: Tensor, *r
     post_rots, post_trans, image_size, (height, width) = rest
     points = empty_points(intrinsics, depths, [height, width])
     planes = points.shape[:3].numel()
-    tiling = tile_lanes(planes, height * width, device_limits(points.device))
+    tiling = tile_lanes(planes, height * width * 3, device_limits(points.device), FRUSTUM_BYTES)
     launch(
         kernels.frustum_kernel,
         tiling.split,
