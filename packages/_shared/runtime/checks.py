@@ -105,7 +105,7 @@ def integer(name: str, value: SupportsIndex) -> int:
     # Schemas keep symbolic sizes in the bits of very negative integers.
     if not torch.compiler.is_compiling() and certainly(not -(2**62) <= number < 2**63):
         raise ValueError(f"{name} must fit in 64 bits, got {number}")
-    return number  # type: ignore[no-any-return]
+    return number  # type: ignore[return-value]
 
 
 def real(name: str, value: object) -> float:

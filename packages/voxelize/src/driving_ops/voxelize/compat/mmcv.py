@@ -8,7 +8,7 @@ from torch import Tensor
 from ..arguments import Numbers
 from ..cells.functional import grid_size
 from ..scatter.functional import dynamic_scatter
-from .common import CappedModule, GridModule, MaxVoxels, voxelize
+from ._common import CappedModule, GridModule, MaxVoxels, voxelize
 
 __all__ = ["DynamicScatter", "Voxelization", "voxelization"]
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ..arguments import Numbers, is_zyx
 from ..hard.functional import HardVoxels
-from .common import CappedModule, MaxVoxels, voxelize
+from ._common import CappedModule, MaxVoxels, voxelize
 
 __all__ = ["Voxelization", "voxelization"]
 
