@@ -9,7 +9,7 @@ from torch.nn.functional import embedding_bag
 
 
 def _as_map(rows: Tensor, grid: Sequence[int]) -> Tensor:
-    return rows.unflatten(0, grid).movedim(-1, 1).contiguous()
+    return rows.view(*grid, -1).movedim(-1, 1).contiguous()
 
 
 def _flat_cells(geom_feat: Tensor, grid: Sequence[int]) -> Tensor:
@@ -70,7 +70,8 @@ def weighted_bags(
 ) -> Tensor:
     """For ranks sorted by cell."""
     weights = depth.flatten().index_select(0, ranks_depth)
-    sums = _Bags.apply(weights, feat.flatten(0, 3), ranks_feat, ranks_bev, torch.Size(grid).numel())
+    inputs = weights, feat.flatten(0, 3), ranks_feat, ranks_bev, torch.Size(grid).numel()
+    sums = _Bags.apply(*inputs)  # type: ignore[no-untyped-call]
     return _as_map(sums, grid)
 
 
@@ -118,4 +119,6 @@ def frustum_points(
     rays = pixels @ (camera_to_ego[..., :3, :3] @ intrinsics.inverse()).mT
     origins = camera_to_ego[:, :, None, :3, 3].expand_as(rays)
     origins, rays = origins.flatten(2)[:, :, None], rays.flatten(2)[:, :, None]
-    return torch.addcmul(origins, rays, depths[:, None]).unflatten(3, (*feature_size, 3))
+    return torch.addcmul(origins, rays, depths[:, None]).view(
+        *intrinsics.shape[:2], -1, *feature_size, 3
+    )

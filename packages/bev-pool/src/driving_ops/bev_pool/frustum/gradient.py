@@ -54,5 +54,5 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
 def _inverse(matrices: Tensor) -> Tensor:
     """By the adjugate: torch's own inverse waits for the device."""
     columns = matrices.mT
-    adjugate = torch.linalg.cross(columns.roll(-1, -2), columns.roll(-2, -2))
+    adjugate: Tensor = torch.linalg.cross(columns.roll(-1, -2), columns.roll(-2, -2))
     return adjugate / (adjugate[..., :1, :] * columns[..., :1, :]).sum(-1, keepdim=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx._pytree import register_pytree_flatten_spec
 from torch.utils import _pytree as pytree
 
 from ..arguments import check_extent
@@ -113,6 +114,8 @@ pytree.register_pytree_node(
         plan._grid,
     ),
 )
+# Exported programs of older torch look here instead.
+register_pytree_flatten_spec(SplatPlan, lambda plan, _: plan._tables)
 
 
 def check_plan(name: str, plan: object) -> None:
