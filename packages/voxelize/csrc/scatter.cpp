@@ -151,25 +151,39 @@ void scatter_backward(const Threads& threads, Tensor grad, Tensor point_voxel,
     const Rows<T> rows = grad.rows<T>();
     T* const out = grad_feats.result<T>();
     const auto lane_bit = from_lanes<Winner<T>>([](int lane) { return 1 << lane; });
-    threads.for_ranges(points, rows_per_task(channels), [=, &counts, &won](Range range) {
+    const bool streaming = worth_streaming(out, points, channels * sizeof(T));
+    const int32_t* divisors = mean ? counts.data() : nullptr;
+    const uint8_t* winning_bits = won.data();
+    threads.for_ranges(points, rows_per_task(channels), [=](Range range) {
       for (int64_t point = range.begin; point < range.end; ++point) {
         const int32_t voxel = voxel_of[point];
         const int32_t later = voxel_of[std::min(point + kPointsAhead, points - 1)];
         if (later >= 0) prefetch(rows[later], channels * sizeof(T));
+        if (later >= 0 && divisors) __builtin_prefetch(divisors + later);
+        T* const to = out + point * channels;
         if (voxel < 0) {
-          std::fill_n(out + point * channels, channels, T{});
+          std::fill_n(to, channels, T{});
           continue;
         }
-        const auto count = broadcast<Wide<T>>(mean ? counts[voxel] : 1);
-        const uint8_t* bits = won.data() ? &won[point * ceil_div(channels, kLanes)] : nullptr;
-        for_channel_vectors(channels, [&](int64_t channel, int lanes) {
-          auto share = load_first(rows[voxel] + channel, lanes);
-          if (mean) share = share / count;
-          if (bits)
-            share = select((broadcast<Winner<T>>(*bits++) & lane_bit) == lane_bit, share, {});
-          store_first(out + point * channels + channel, share, lanes);
-        });
+        const T* const from = rows[voxel];
+        const auto write = [=](auto share_of) {
+          for_channel_vectors(channels, [=](int64_t channel, int lanes) {
+            const auto share = share_of(load_first(from + channel, lanes), channel);
+            streaming ? stream(to + channel, share) : store_first(to + channel, share, lanes);
+          });
+        };
+        if (winning_bits) {
+          const uint8_t* bits = winning_bits + point * ceil_div(channels, kLanes);
+          write([=](auto values, uint64_t channel) {
+            const auto held = broadcast<Winner<T>>(bits[channel / kLanes]) & lane_bit;
+            return select(held == lane_bit, values, {});
+          });
+        } else {
+          const auto count = broadcast<Wide<T>>(divisors ? divisors[voxel] : 1);
+          write([=](auto values, int64_t) { return values / count; });
+        }
       }
+      if (streaming) finish_streaming();
     });
   });
 }
