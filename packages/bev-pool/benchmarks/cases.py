@@ -25,7 +25,7 @@ Grid = tuple[int, int, int, int]  # B, D, H, W
 
 def frustum(workload: Workload, height: int = 16, width: int = 44) -> Tensor:
     """More points are more columns of pixels."""
-    points = workload.scans.frustum(height, width * workload.scale)
+    points = workload.scans.frustum(height, width * workload.scale).contiguous()
     return torch.full_like(points, 0.1) if workload.skewed else points
 
 
