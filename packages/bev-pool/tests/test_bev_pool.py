@@ -125,6 +125,20 @@ def test_too_many_rows(backend):
 
 @pytest.mark.cpu_only
 @pytest.mark.memory
+def test_limits_are_checked_before_anything_is_converted():
+    few, rank, shape = torch.ones(1, 1, 1, 1, 1), ints(0), (1, 1, 1, 1, 1)
+    many = torch.ones(2, 1, 1, 1, 1).half().expand(2, 1, 2**30, 1, 1)
+    for arguments in (
+        (many, few, rank, rank, rank),
+        (few, many, rank, rank, rank),
+        (None, many, None, None, ints([0, 0, 0, 0]).expand(2**31, 4)),
+    ):
+        with memory.capped(2**28), pytest.raises(ValueError, match=r"at most 2\^31 - 1"):
+            bev_pool_v3(*arguments, shape)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.memory
 def test_features_are_not_copied():
     feat, cells = torch.ones(200_000, 80), any_cells(200_000, 1, 1, 64, 64)
     assert memory.peak_extra_bytes(lambda: bev_pool(feat, cells, 1, 1, 64, 64)) < feat.nbytes / 4

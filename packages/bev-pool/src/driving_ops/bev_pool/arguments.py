@@ -35,6 +35,7 @@ def promoted(depth: Tensor, feat: Tensor) -> tuple[Tensor, Tensor]:
         return depth, feat
     checks.features("depth", depth)
     checks.features("feat", feat)
+    _check_lifted_sizes(depth, feat)  # before the conversion allocates for them
     dtype = torch.promote_types(depth.dtype, feat.dtype)
     return depth.to(dtype), feat.to(dtype)
 
@@ -43,6 +44,10 @@ def check_lifted(depth: Tensor, feat: Tensor) -> None:
     """Five-dimensional `depth` and `feat`, after `promoted`."""
     checks.features("depth", depth)
     checks.dtype("feat", feat, depth.dtype)
+    _check_lifted_sizes(depth, feat)
+
+
+def _check_lifted_sizes(depth: Tensor, feat: Tensor) -> None:
     check_extent("the sizes of depth", depth.shape)
     check_extent("the first four sizes of feat", feat.shape[:4])
 

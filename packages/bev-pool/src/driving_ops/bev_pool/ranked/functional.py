@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from .._runtime import checks
-from ..arguments import Numbers, promoted
+from ..arguments import Numbers, check_extent, promoted
 from ..rows.functional import bev_pool
 from . import function
 
@@ -64,6 +64,7 @@ def bev_pool_v3(
         )
     checks.tensors(feat=feat, ranks_bev=ranks_bev)
     B, D, H, W, C = checks.integers("bev_feat_shape", bev_feat_shape, 5)
+    check_extent("all but the last size of feat", feat.shape[:-1])  # before flattening copies it
     rows = feat.flatten(0, -2) if feat.ndim > 2 else feat
     checks.indices("ranks_bev", ranks_bev)
     checks.shapes(("the rows of feat", rows, ("N", C)), ("ranks_bev", ranks_bev, ("N", 4)))
