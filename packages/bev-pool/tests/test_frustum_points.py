@@ -65,6 +65,20 @@ def test_gradients(backend, absent):
         assert_near(found, wanted)
 
 
+def test_gradients_ignore_the_default_dtype(backend):
+    inputs = backend.put(list(cameras().values())[:5])
+    inputs[0].requires_grad_()
+    points = frustum_points(*inputs)
+    weights = torch.ones_like(points)
+    (expected,) = torch.autograd.grad(points, inputs[0], weights, retain_graph=True)
+    torch.set_default_dtype(torch.float64)
+    try:
+        (gradient,) = torch.autograd.grad(points, inputs[0], weights)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert torch.equal(gradient, expected)
+
+
 def test_second_derivative(backend):
     def second(lift, arguments):
         loss, intrinsics = lift(**arguments).square().sum(), arguments["intrinsics"]

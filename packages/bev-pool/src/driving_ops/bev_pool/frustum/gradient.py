@@ -26,7 +26,9 @@ def frustum_gradients(
     pixels = torch.stack(planes[::-1]).flatten(1)
     if post_trans is not None:
         pixels = pixels - post_trans.float().unsqueeze(-1)
-    undo = torch.eye(3, device=grad.device) if post_rots is None else _inverse(post_rots.float())
+    undo = torch.eye(3, dtype=torch.float32, device=grad.device)
+    if post_rots is not None:
+        undo = _inverse(post_rots.float())
     uv, z = _product(undo, pixels).split([2, 1], -2)
     to_ray = _inverse(intrinsics.float())
     rays = _product(to_ray, torch.cat([uv * z, z], -2))
