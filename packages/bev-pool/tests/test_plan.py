@@ -99,6 +99,8 @@ def test_cat_refuses_what_does_not_join():
             SplatPlan.cat([plan, other])
     with pytest.raises(ValueError, match="at least one"):
         SplatPlan.cat([])
+    with pytest.raises(TypeError, match="plans must be a list of SplatPlans, got SplatPlan"):
+        SplatPlan.cat(plan)
     with pytest.raises(TypeError, match=r"plans\[1\] must be a SplatPlan, got str"):
         SplatPlan.cat([plan, "plan"])
     huge = plan_splat(cloud(1, 1, 1, 1, 1), [1] * 3, [0, 0, 0, 1024, 1024, 1024])

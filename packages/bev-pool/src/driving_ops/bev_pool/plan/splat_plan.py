@@ -56,6 +56,8 @@ class SplatPlan:
     @staticmethod
     def cat(plans: Iterable["SplatPlan"]) -> "SplatPlan":
         """Joins plans of one grid, frustum shape and device along the batch, for a `collate_fn`."""
+        if not isinstance(plans, Iterable):
+            raise TypeError(f"plans must be a list of SplatPlans, got {type(plans).__name__}")
         given = list(plans)
         if not given:
             raise ValueError("plans must hold at least one SplatPlan, got none")
