@@ -50,8 +50,31 @@ def test_training_and_evaluation_caps(backend, library, form):
 
 
 def test_mmcv_grid_attributes():
-    layer = mmcv.Voxelization(*SMALL, 2)
+    with torch.device("meta"):  # as when a model is built before its weights are loaded
+        layer = mmcv.Voxelization(*SMALL, 2)
     assert (layer.grid_size.tolist(), layer.pcd_shape) == ([5, 3, 2], [1, 3, 5])
+
+
+@both_libraries
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        (([1, 1], SMALL[1]), "voxel_size must have 3 entries"),
+        (([0, 1, 1], SMALL[1]), "voxel_size must be 3 positive"),
+        ((SMALL[0], [0] * 6), "coors_range must be 6 finite"),
+    ],
+)
+def test_grid_errors_use_the_libraries_names(library, grid, message):
+    with pytest.raises(ValueError, match=message):
+        library.voxelization(cloud(3), *grid)
+
+
+def test_dynamic_scatter_errors_use_the_names_of_mmcv():
+    layer, coors = mmcv.DynamicScatter(*SMALL, True), torch.zeros(2, 3).int()
+    with pytest.raises(TypeError, match="points must be float32"):
+        layer(coors, coors)
+    with pytest.raises(ValueError, match="N = 5 as in points"):
+        layer(torch.ones(5, 1), coors)
 
 
 @pytest.mark.parametrize("columns", [3, 4])

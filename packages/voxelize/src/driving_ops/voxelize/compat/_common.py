@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import SupportsIndex
 
+import torch
 from torch import Tensor, nn
 
 from .._runtime import checks
@@ -24,10 +25,15 @@ def voxelize(
     layout: str,
 ) -> HardVoxels | Tensor:
     """Hard voxelization in `layout`, or each point's z, y, x cell if either cap is -1."""
+    sizes = checks.reals("voxel_size", voxel_size, 3)
+    bounds = checks.reals("coors_range", coors_range, 6)
+    # The ops check the grid too, also when traced, but under other names.
+    if not torch.compiler.is_compiling():
+        voxel_grid(sizes, bounds, ("voxel_size", "coors_range"))
     caps = _cap("max_points", max_points), _cap("max_voxels", max_voxels)
     if caps[0] == -1 or caps[1] == -1:
-        return dynamic_voxelize(points, voxel_size, coors_range, "ZYX")
-    return hard_voxelize(points, voxel_size, coors_range, *caps, layout)
+        return dynamic_voxelize(points, sizes, bounds, "ZYX")
+    return hard_voxelize(points, sizes, bounds, *caps, layout)
 
 
 class GridModule(nn.Module):

@@ -5,6 +5,7 @@ from typing import SupportsIndex
 import torch
 from torch import Tensor
 
+from .._runtime import checks
 from ..arguments import Numbers
 from ..cells.functional import grid_size
 from ..scatter.functional import dynamic_scatter
@@ -35,7 +36,7 @@ def voxelization(
 class Voxelization(CappedModule):
     """`voxelization` as a module. `max_voxels` may be a (training, evaluation) pair.
 
-    As in mmcv, `grid_size` is the tensor `[nx, ny, nz]` and `pcd_shape` is `[1, ny, nx]`.
+    As in mmcv, `grid_size` is the CPU tensor `[nx, ny, nz]` and `pcd_shape` is `[1, ny, nx]`.
     """
 
     def __init__(
@@ -48,7 +49,7 @@ class Voxelization(CappedModule):
     ) -> None:
         super().__init__(voxel_size, point_cloud_range, max_num_points, max_voxels, deterministic)
         nx, ny, nz = grid_size(self.voxel_size, self.point_cloud_range)
-        self.grid_size = torch.tensor([nx, ny, nz])
+        self.grid_size = torch.tensor([nx, ny, nz], device="cpu")
         self.pcd_shape = [1, ny, nx]
 
     def forward(self, input: Tensor) -> tuple[Tensor, Tensor, Tensor] | Tensor:
@@ -71,4 +72,7 @@ class DynamicScatter(GridModule):
         self.average_points = average_points
 
     def forward(self, points: Tensor, coors: Tensor) -> tuple[Tensor, ...]:
+        checks.tensors(points=points, coors=coors)
+        checks.features("points", points)
+        checks.shapes(("points", points, ("N", "C")), ("coors", coors, ("N", "3 or 4")))
         return dynamic_scatter(points, coors, "mean" if self.average_points else "max")
