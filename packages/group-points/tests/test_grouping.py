@@ -195,6 +195,8 @@ def test_gather_points_errors():
     indices = torch.zeros(1, 2, dtype=torch.int32)
     with pytest.raises(ValueError, match=r"indices must have shape \[B, M\], got \[1, 1, 2\]"):
         gather_points(torch.ones(1, 2, 3), indices[None])
+    with pytest.raises(ValueError, match=r"\[B, M\] with B = 4 as in features, got \[1, 2\]"):
+        gather_points(torch.ones(4, 2, 3), indices)
     with pytest.raises(TypeError, match=r"features must be float32.*got torch\.int64"):
         gather_points(torch.ones(1, 2, 3).long(), indices)
 

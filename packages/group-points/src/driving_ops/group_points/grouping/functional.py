@@ -45,6 +45,5 @@ def npu_group_points(features: Tensor, indices: Tensor) -> Tensor:
 def gather_points(features: Tensor, indices: Tensor) -> Tensor:
     """`group_points` for single points: `[B, C, N]` and `[B, M]` indices give `[B, C, M]`."""
     checks.tensors(features=features, indices=indices)
-    if indices.ndim != 2:
-        raise ValueError(f"indices must have shape [B, M], got {list(indices.shape)}")
+    checks.shapes(("features", features, ("B", "C", "N")), ("indices", indices, ("B", "M")))
     return group_op(features, indices.unsqueeze(2)).squeeze(3)
