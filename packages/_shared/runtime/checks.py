@@ -110,11 +110,14 @@ def integer(name: str, value: SupportsIndex) -> int:
 
 def real(name: str, value: object) -> float:
     """A Python or NumPy number or a 0-d tensor, as a float."""
-    if type(value) is float:
-        return value
     number: Any = value
+    # First, since torch.compile cannot look for an attribute on a number that it has made symbolic.
+    if type(number) in (float, int):
+        return float(number)
     number = number.item() if getattr(number, "ndim", None) == 0 else number
-    if isinstance(number, bool) or not isinstance(number, (int, float, torch.SymFloat)):
+    if isinstance(number, bool) or not isinstance(
+        number, (int, float, torch.SymInt, torch.SymFloat)
+    ):
         raise TypeError(f"{name} must be a number, got {value!r}")
     return float(number)
 

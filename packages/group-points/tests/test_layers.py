@@ -179,6 +179,6 @@ def test_a_whole_level_compiles_with_numbers_as_arguments(backend):
         return group_points(features, ball_query(0.0, radius, 3, xyz, centres))
 
     compiled = torch.compile(level, fullgraph=True, dynamic=True, backend="aot_eager")
-    for points, radius in ((20, 0.5), (33, 0.3)):
+    for points, radius in ((20, 0.5), (33, 0.3), (33, 2)):
         given = backend.put(inputs(points=points)[::2])
         assert_identical(compiled(*given, radius), level(*given, radius))

@@ -192,6 +192,14 @@ def test_settings_as_users_hold_them(backend, settings):
     assert_identical(RoIAwarePool3d(*settings)(*inputs), expected)
 
 
+@pytest.mark.integration
+def test_compiles_with_an_out_size_that_changes(backend):
+    inputs = backend.put(*scene(1, 12, 2, (2, 2, 2)))
+    compiled = torch.compile(roiaware_pool3d, fullgraph=True, backend="aot_eager")
+    for size in (2, 3):
+        assert_identical(compiled(*inputs, size, 3, 0), roiaware_pool3d(*inputs, size, 3, 0))
+
+
 def test_module_copies_and_describes_itself():
     module = RoIAwarePool3d(np.int64(4), mode=1, z_origin="center")
     text = (

@@ -49,7 +49,10 @@ def roiaware_pool3d(
 
 
 def three_sizes(out_size: Any) -> list[int]:
-    if isinstance(out_size, Sequence) or getattr(out_size, "ndim", 0) > 0:
+    # torch.compile cannot look for an attribute on an int that it has made symbolic.
+    if isinstance(out_size, Sequence) or (
+        not isinstance(out_size, int) and getattr(out_size, "ndim", 0) > 0
+    ):
         return checks.integers("out_size", out_size, 3)
     return [checks.integer("out_size", out_size)] * 3
 
