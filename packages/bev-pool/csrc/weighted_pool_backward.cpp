@@ -28,6 +28,9 @@ std::optional<Buffer<int32_t>> frustum_cells(const Threads& threads, const Frust
           int32_t differences = 0;
           for (int64_t at = 0; at < length; ++at) {
             differences |= rows[at] ^ shape.pixel_of(points[at]);
+          }
+          for (int64_t at = 0; at < length; ++at) {
+            __builtin_prefetch(cells + points[at + kWeightsAhead], 1);
             __atomic_store_n(cells + points[at], cell, __ATOMIC_RELAXED);
           }
           if (differences) foreign_pixel.store(true, std::memory_order_relaxed);
