@@ -75,3 +75,23 @@ def test_sizes_as_numpy_and_tensors(backend):
 def test_scans(backend, scans):
     _, coors, _ = voxelize_batch([scans.front, scans.surround[:, :4]], *POINT_PILLARS, "ZYX")
     check(backend, torch.randn(len(coors), 5), coors, 2, (496, 432), "ZYX")
+
+
+@pytest.mark.cpu_only
+@pytest.mark.integration
+@pytest.mark.filterwarnings("ignore")
+def test_onnx_keeps_a_batch_size_that_is_read_from_coors(tmp_path):
+    pytest.importorskip("onnx")
+    onnxruntime = pytest.importorskip("onnxruntime")
+
+    class Canvas(torch.nn.Module):
+        def forward(self, features, coors):
+            return pillar_scatter(features, coors, coors[-1, 0] + 1, (2, 3))
+
+    features, path = torch.rand(2, 4), tmp_path / "canvas.onnx"
+    example = torch.zeros(2, 4, dtype=torch.int32)
+    torch.onnx.export(Canvas(), (features, example), path, input_names=["f", "c"], dynamo=False)
+    coors = torch.tensor([[0, 1, 1, 0], [2, 2, 0, 0]], dtype=torch.int32)
+    feed = {"f": features.numpy(), "c": coors.numpy()}
+    (canvas,) = onnxruntime.InferenceSession(path).run(None, feed)
+    assert_identical(torch.from_numpy(canvas), Canvas()(features, coors))
