@@ -83,7 +83,7 @@ def types(session: nox.Session) -> None:
     for folder in (Package(op).folder for op in OPS):
         path = {"MYPYPATH": os.pathsep.join(map(str, [folder / "src", folder / "benchmarks"]))}
         tools.run("mypy", *(folder / part for part in ("src", "benchmarks", "examples")), env=path)
-    scripts = [*ROOT.glob("ci/*.py"), "noxfile.py", "demo", "shared_cmake", TESTING]
+    scripts = [*ROOT.glob("ci/*.py"), *map(Path, ("noxfile.py", "demo", "shared_cmake")), TESTING]
     tools.run("mypy", *scripts, env={"MYPYPATH": os.pathsep.join(map(str, sources))})
 
 

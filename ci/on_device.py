@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from workspace import OPS, ROOT, TESTING, Package
+from .workspace import OPS, ROOT, TESTING, Package
 
 
 def succeeds(source: Path, *module_and_arguments: str) -> bool:

@@ -59,7 +59,7 @@ def _draw_camera_map(axes: Axes, pooled: Tensor, source: str) -> None:
 
 
 def _draw_boxes(axes: Axes, scene: Scene, pooled: Tensor) -> None:
-    axes.scatter(*scene.points[:, :2].T, s=0.5, c="0.4", linewidths=0)
+    axes.scatter(scene.points[:, 0], scene.points[:, 1], s=0.5, c="0.4", linewidths=0)
     nearest = scene.boxes[:, :2].norm(dim=1).argsort()[:4]
     for box, cells in zip(scene.boxes[nearest], pooled[nearest], strict=True):
         heights = cells[..., 0].masked_fill(cells[..., 1] == 0, -torch.inf).amax(2)
@@ -79,9 +79,9 @@ def _on_box(box: Tensor, fractions: Tensor) -> Tensor:
 
 
 def _draw_neighbourhoods(axes: Axes, points: Tensor, centres: Tensor, grouped: Tensor) -> None:
-    axes.scatter(*points[:, :2].T, s=0.5, c="0.3", linewidths=0)
+    axes.scatter(points[:, 0], points[:, 1], s=0.5, c="0.3", linewidths=0)
     colours = torch.arange(len(centres))[:, None].expand(grouped.shape[1:]) % 10
     axes.scatter(grouped[0], grouped[1], s=4, c=colours, cmap="tab10", linewidths=0)
-    axes.scatter(*centres[:, :2].T, s=14, c="white", marker="+", linewidths=0.8)
+    axes.scatter(centres[:, 0], centres[:, 1], s=14, c="white", marker="+", linewidths=0.8)
     _frame(axes, centres[:, :2], margin=RADIUS)
     axes.set_title(f"group_points: {RADIUS} m balls around {len(centres)} furthest points")

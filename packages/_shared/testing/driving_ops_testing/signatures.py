@@ -62,9 +62,8 @@ def incompatibilities(recorded: Api, current: Api) -> list[str]:
 
 def _still_accepts(before: Any, after: Any) -> bool:
     if isinstance(before, str):
-        return bool(
-            torch._C.parse_schema(after).is_backward_compatible_with(torch._C.parse_schema(before))
-        )
+        schema: Any = torch._C.parse_schema(after)
+        return bool(schema.is_backward_compatible_with(torch._C.parse_schema(before)))
     positional = before[: before.index("*")] if "*" in before else before
     kept_order = all(map(_same_parameter, positional, after))
     kept_all = all(any(_same_parameter(old, new) for new in after) for old in before if old != "*")

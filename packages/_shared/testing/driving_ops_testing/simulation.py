@@ -42,16 +42,16 @@ def street() -> World:
                 add(x + 5, side * 13.0, 2.6, [2.6, 2.6, 2.4], [0.15, 0.42, 0.18])
 
     cars = []
-    for x, y, yaw in (
+    for ahead, left, yaw in (
         *((7.5, 3.4, 0.05), (9.0, -5.8, -0.1), (15.0, -1.6, 0.0), (19.0, 6.0, 3.1)),
         *((27.0, -7.5, 1.2), (33.0, 2.5, 2.8), (-8.0, -3.0, 0.0), (-14.0, 5.8, 3.2)),
     ):
         length, width = between(3.9, 4.6), between(1.7, 1.9)
         paint = [between(0.05, 0.95) for _ in range(3)]
-        solids.append([x, y, ROAD_LEVEL + 0.2, length, width, 0.7, yaw])
-        solids.append([x, y, ROAD_LEVEL + 0.9, length * 0.55, width * 0.9, 0.6, yaw])
+        solids.append([ahead, left, ROAD_LEVEL + 0.2, length, width, 0.7, yaw])
+        solids.append([ahead, left, ROAD_LEVEL + 0.9, length * 0.55, width * 0.9, 0.6, yaw])
         colours += [paint, paint]
-        cars.append([x, y, ROAD_LEVEL + 0.05, length + 0.2, width + 0.2, 1.55, yaw])
+        cars.append([ahead, left, ROAD_LEVEL + 0.05, length + 0.2, width + 0.2, 1.55, yaw])
     return World(torch.tensor(solids), torch.tensor(colours), torch.tensor(cars))
 
 

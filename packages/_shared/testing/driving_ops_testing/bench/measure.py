@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..backend import Backend
-from ..conformance.calls import detached, differentiable, tensors_in
+from ..conformance.calls import Watch, detached, differentiable, tensors_in
 from ..scans import Scans
 from .case import Case, Workload
 from .timing import Call, moving, peak_bytes, seconds_in_turns
@@ -25,7 +25,12 @@ class _Pass:
         self._upstream = [torch.randn_like(out) for out in differentiable(case.ours(*inputs))]
         self.name = "step" if self._leaves else "forward"
         self.ours = self.bind(case.ours)
-        self.bytes = sum(t.nbytes for t in tensors_in((inputs, self._upstream, self.ours())))
+        # Some inputs are there for the peers alone.
+        read: set[int] = set()
+        with Watch(lambda _, arguments: read.update(t.data_ptr() for t in tensors_in(arguments))):
+            results = self.ours()
+        used = [tensor for tensor in tensors_in(inputs) if tensor.data_ptr() in read]
+        self.bytes = sum(t.nbytes for t in tensors_in((used, self._upstream, results)))
 
     def bind(self, function: Callable[..., Any]) -> Call:
         return partial(self._step, function) if self._leaves else partial(function, *self._inputs)

@@ -71,19 +71,26 @@ class RawCall(NamedTuple):
 
 def raw_calls(call: Callable[..., Any], inputs: Any) -> list[RawCall]:
     """The `torch.ops.driving_ops` calls of a training step."""
-    with _Recorder() as forward:
+    calls: list[RawCall] = []
+
+    def record(op: Any, arguments: Any) -> None:
+        if op.namespace == "driving_ops":
+            calls.append(RawCall(op, remade(arguments, Tensor.clone)))
+
+    with Watch(record):
         results = call(*inputs)
-    with _Recorder() as backward:
+    with Watch(lambda op, arguments: record(op, detached(arguments))):
         gradients(results, inputs)
-    return forward.calls + [RawCall(op, detached(arguments)) for op, arguments in backward.calls]
+    return calls
 
 
-class _Recorder(TorchDispatchMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.calls: list[RawCall] = []
+class Watch(TorchDispatchMode):
+    """Shows `observer` every op that runs, with its positional arguments."""
+
+    def __init__(self, observer: Callable[[Any, Any], object]) -> None:
+        TorchDispatchMode.__init__(self)
+        self._observer = observer
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func.namespace == "driving_ops":
-            self.calls.append(RawCall(func, remade(args, Tensor.clone)))
+        self._observer(func, args)
         return func(*args, **(kwargs or {}))
