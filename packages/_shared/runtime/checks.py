@@ -103,7 +103,8 @@ def integer(name: str, value: SupportsIndex) -> int:
         if isinstance(number, bool) or not isinstance(number, (int, torch.SymInt)):
             raise TypeError(f"{name} must be an integer, got {value!r}")
         # The TorchScript exporter would freeze the number, such as a batch size, into the graph.
-        if isinstance(value, Tensor) and torch._C._is_tracing() and torch.onnx.is_in_onnx_export():
+        traced = not torch.compiler.is_compiling() and torch._C._is_tracing()
+        if traced and isinstance(value, Tensor) and torch.onnx.is_in_onnx_export():
             return value.long()  # type: ignore[return-value]
     # Schemas keep symbolic sizes in the bits of very negative integers.
     if not torch.compiler.is_compiling() and certainly(not -(2**62) <= number < 2**63):

@@ -95,3 +95,11 @@ def test_onnx_keeps_a_batch_size_that_is_read_from_coors(tmp_path):
     feed = {"f": features.numpy(), "c": coors.numpy()}
     (canvas,) = onnxruntime.InferenceSession(path).run(None, feed)
     assert_identical(torch.from_numpy(canvas), Canvas()(features, coors))
+
+
+@pytest.mark.integration
+def test_compiles_with_a_tensor_batch_size(backend):
+    inputs = *backend.put(torch.rand(2, 4), torch.ones(2, 4).int()), torch.tensor(2), (2, 3)
+    compiled = torch.compile(pillar_scatter, fullgraph=True, backend="aot_eager")
+    with torch._dynamo.config.patch(capture_scalar_outputs=True):
+        assert_identical(compiled(*inputs), pillar_scatter(*inputs))
