@@ -2,11 +2,14 @@
 
 import pytest
 import torch
+from runtime.accelerator.device import device_limits
 from runtime.accelerator.launch import launch
-from runtime.accelerator.segments import segment_sum
+from runtime.accelerator.segments import segment_sum, tile_segments
 from runtime.accelerator.sorting import group_by_key
 from runtime.accelerator.tiling import Split
 from runtime.operator import Operator
+
+from driving_ops_testing.tiling import assert_launched
 
 pytestmark = pytest.mark.accelerator_only
 
@@ -55,6 +58,11 @@ def test_a_store_past_the_end_fails(kernels):
         launch(kernels.number_programs, programs(3), torch.empty(2), 1)
 
 
+def test_a_torch_call_with_an_index_outside_fails():
+    with pytest.raises(AssertionError, match="a device aborts"):
+        torch.ones(2).index_select(0, torch.tensor([2]))
+
+
 def test_what_only_an_npu_forbids_fails_only_there(backend, kernels):
     values, index = torch.ones(4), torch.tensor([0, -1, 3, 1])
     faults = {
@@ -80,3 +88,11 @@ def test_the_log_sees_launches_and_synchronisations(device_log):
     assert (len(device_log.launches), device_log.synchronisations) == (1, [])
     assert int(result[0]) == 3
     assert device_log.synchronisations == ["__int__"]
+
+
+def test_a_reduction_launches_its_plan(device_log):
+    rows = torch.ones(3, 130)
+    segment_sum(rows, *group_by_key(torch.zeros(3, dtype=torch.int32), 300))
+    plan = tile_segments(300, 3, 130, rows.dtype, device_limits(rows.device), with_winners=False)
+    tile = {"SEGMENTS": plan.tile.tile_rows, "CHANNELS": plan.tile.tile_channels}
+    assert_launched(device_log.launches[0], plan.split, shares=plan.shares, **tile)

@@ -13,6 +13,7 @@ from driving_ops.bev_pool import (
     plan_splat,
     splat,
 )
+from driving_ops.bev_pool._runtime.accelerator.device import device_limits
 from driving_ops.bev_pool.tiling import (
     FRUSTUM_BYTES,
     INDEX_BYTES,
@@ -25,6 +26,7 @@ from driving_ops_testing.tiling import (
     CHANNEL_COUNTS,
     assert_covers_once,
     assert_fits,
+    assert_launched,
     assert_row_tiling,
     assert_tiles_cover,
 )
@@ -87,3 +89,14 @@ def test_an_empty_batch_launches_nothing(log):
     with_gradients(splat, *lifted(frustum, 4), plan_splat(cloud(*frustum), *GRID))
     with_gradients(bev_pool, torch.ones(0, 4).requires_grad_(), torch.ones(0, 4).int(), 0, 1, 2, 3)
     assert log.launches == []
+
+
+@pytest.mark.accelerator_only
+def test_splat_launches_its_plans(log):
+    frustum, limits = (1, 2, 3, 1, 2), device_limits(torch.device("cpu"))
+    with_gradients(splat, *lifted(frustum, 130), plan_splat(cloud(*frustum), *GRID))
+    lanes, rays = tile_lanes(1, 12, limits), tile_row_walks(4, 130, torch.float32, limits)
+    assert_launched(log.launches[0], lanes.split, LANES=lanes.lanes)
+    assert_launched(
+        log.launches[-1], rays.split, BINS=rays.rows_at_once, CHANNELS=rays.tile.tile_channels
+    )

@@ -5,7 +5,10 @@ import torch
 from scenes import scene
 
 from driving_ops.roiaware_pool3d import points_in_boxes_all, points_in_boxes_part, roiaware_pool3d
+from driving_ops.roiaware_pool3d._runtime.accelerator.device import device_limits
+from driving_ops.roiaware_pool3d.tiling import tile_pairs
 from driving_ops_testing import memory
+from driving_ops_testing.tiling import assert_launched
 
 MB = 2**20
 
@@ -69,3 +72,10 @@ def test_nothing_waits_for_the_device(log):
 def test_no_points_launch_nothing(log):
     call_everything(*scene(2, 0, 2, (2, 2, 2)))
     assert log.launches == []
+
+
+def test_pooling_launches_its_plan(log):
+    inputs = scene(2, 70, 1, (1, 1, 1))
+    roiaware_pool3d(*inputs, 1, 2, "avg")
+    plan = tile_pairs(1, 70, 2, device_limits(inputs[0].device))
+    assert_launched(log.launches[0], plan.split, POINTS=plan.tile_points, BOXES=plan.tile_boxes)

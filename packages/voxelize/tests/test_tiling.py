@@ -5,6 +5,7 @@ import torch
 from clouds import SMALL, cloud
 
 from driving_ops import voxelize
+from driving_ops.voxelize._runtime.accelerator.device import device_limits
 from driving_ops.voxelize.hard.tiling import tile_points
 from driving_ops.voxelize.tiling import tile_items
 from driving_ops_testing import tiling
@@ -39,6 +40,17 @@ def test_point_rows_are_covered_once(chip, dtype):
             tiling.assert_row_tiling(
                 tile_points(count, features, dtype, chip), chip, count, features
             )
+
+
+def test_hard_voxelize_launches_its_plans(log):
+    points = cloud(300)
+    voxelize.hard_voxelize(points, *SMALL, 1, 2)
+    limits = device_limits(points.device)
+    items, rows = tile_items(300, limits), tile_points(300, 4, points.dtype, limits)
+    tiling.assert_launched(log.launches[0], items.split, LANES=items.lanes)
+    tiling.assert_launched(
+        log.launches[-1], rows.split, ROWS=rows.tile_rows, CHANNELS=rows.tile_channels
+    )
 
 
 def test_empty_input_launches_nothing(log):

@@ -37,3 +37,10 @@ def assert_row_tiling(tiling: Any, chip: Chip, rows: int, channels: int, batches
     assert channels % tiling.alignment == 0
     assert tiling.buffer_bytes >= tiling.tile_rows * tiling.tile_channels * 4
     assert_fits(tiling.buffer_bytes, chip)
+
+
+def assert_launched(launch: Any, split: Any, **arguments: object) -> None:
+    """A launch from `device_log` has the programs and tasks of `split`, and these arguments."""
+    expected = {"tasks": split.tasks, "tasks_per_program": split.tasks_per_program, **arguments}
+    assert launch.programs == split.programs
+    assert {name: launch.arguments[name] for name in expected} == expected

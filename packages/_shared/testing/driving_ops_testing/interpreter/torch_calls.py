@@ -16,6 +16,7 @@ _SYNCHRONISING = _SCALAR_READS | {
     *("__bool__", "__float__", "tolist", "numpy", "cpu", "equal", "tensor", "new_tensor"),
     *("nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount"),
 }
+_INDEXING = {"index_select", "gather", "index_add", "index_add_"}
 # torch_npu's list of supported calls lacks these, or says that they may run on the host.
 _NOT_ON_NPU = {
     *("scatter_reduce", "scatter_reduce_", "index_reduce", "index_reduce_", "trunc"),
@@ -42,7 +43,13 @@ class DeviceCalls(TorchFunctionMode):
             STATE.log.synchronisations.append(name)
         if STATE.length is not None and name in _SCALAR_READS:
             return STATE.length
-        result = func(*args, **kwargs)
+        try:
+            result = func(*args, **kwargs)
+        except (IndexError, RuntimeError) as error:
+            # Left as it is, this would pass for one of the op's own errors.
+            if name in _INDEXING:
+                raise AssertionError(f"a device aborts the process here: {error}") from error
+            raise
         if name in _ALLOCATIONS:
             _poison(result)
         return result
