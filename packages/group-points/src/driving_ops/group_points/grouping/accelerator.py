@@ -20,7 +20,8 @@ def group_into(features: Tensor, indices: Tensor, result: Tensor) -> Tensor:
     batches, channels, points = features.shape
     slots = indices.shape[1] * indices.shape[2]
     tiling = tile_grouping(batches, channels, slots, features.dtype, device_limits(result.device))
-    rows = features.new_empty(features.numel() + tiling.tile_channels)
+    # A bad index reads row 0, even of a cloud without points.
+    rows = features.new_empty(max(features.numel(), channels) + tiling.tile_channels)
     rows[: features.numel()].view(batches, points, channels).copy_(features.transpose(1, 2))
     launch(
         kernels.group_kernel,
