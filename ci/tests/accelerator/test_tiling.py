@@ -2,14 +2,16 @@ import sys
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from runtime.accelerator.device import device_limits, require_triton
 from runtime.accelerator.segments import tile_segments
 from runtime.accelerator.tiling import split_tasks, tile_rows
 
 from driving_ops_testing.chips import CHIPS, ChipDriver
 from driving_ops_testing.tiling import CHANNEL_COUNTS, assert_covers_once, assert_row_tiling
+
+pytest.importorskip("hypothesis")
+from hypothesis import given
+from hypothesis import strategies as st
 
 sizes = st.integers(0, 300) | st.integers(0, 2**26)
 channel_counts = st.sampled_from(CHANNEL_COUNTS) | st.integers(0, 5000)
