@@ -31,6 +31,8 @@ def _distance_blocks(xyz: Tensor, center_xyz: Tensor) -> Iterator[Tensor]:
             yield _squared_distances(planes, block)
 
 
+# The compiler would unroll thousands of picks; it gets the distances alone.
+@torch.compiler.disable(recursive=False)  # type: ignore[untyped-decorator]
 def sample_all_points(xyz: Tensor, count: int) -> Tensor:
     planes, batch = xyz.mT.contiguous(), torch.arange(len(xyz), device=xyz.device)
     picks = batch.new_zeros(count, len(xyz))

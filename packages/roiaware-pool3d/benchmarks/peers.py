@@ -9,7 +9,8 @@ def _inside(boxes: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """For `[..., T, 7]` and `[..., N, 3]`: a `[..., T, N]` mask, and x and y in the box's frame."""
     x, y, z, length, width, height, yaw = boxes[..., None].unbind(-2)
     point_x, point_y, point_z = points.mT.contiguous()[..., None, :, :].unbind(-2)
-    cos, sin = yaw.double().cos().float(), yaw.double().sin().float()
+    yaw = yaw.double() if yaw.is_cpu else yaw  # as each backend takes its sines
+    cos, sin = yaw.cos().float(), yaw.sin().float()
     dx, dy = point_x - x, point_y - y
     along = (dx * cos).add_(dy * sin)
     across = dy.mul_(cos).sub_(dx.mul_(sin))
@@ -40,8 +41,10 @@ def roiaware_pool3d(
         across[roi, point] + boxes[:, 4] / 2,
         pts[point, 2] - boxes[:, 2],
     )
-    for depth, size in zip(depths, boxes[:, 3:6].T, strict=True):
-        row = row * out_size + (depth / (size / out_size)).long().clamp_(0, out_size - 1)
+    # CUDA would multiply by the reciprocal of a Python number.
+    cell_sizes = boxes[:, 3:6].T / boxes.new_full((), out_size)
+    for depth, size in zip(depths, cell_sizes, strict=True):
+        row = row * out_size + (depth / size).long().clamp_(0, out_size - 1)
     row, order = row.sort(stable=True)
     cap = max_pts_per_voxel - 1
     in_time = torch.ones_like(row, dtype=torch.bool)
