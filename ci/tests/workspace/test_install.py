@@ -113,7 +113,8 @@ def test_wheels_uninstall_independently(user):
 def test_downstream_project_with_two_ops_from_different_commits(user, clone, tmp_path):
     def reference(op):
         revision = git(clone, "rev-parse", "HEAD")
-        return f"driving-ops-{op} @ git+{clone.as_uri()}@{revision}#subdirectory=packages/{op}"
+        url = f"git+file://localhost{clone}@{revision}"  # older pip wants a host
+        return f"driving-ops-{op} @ {url}#subdirectory=packages/{op}"
 
     older = reference("bev-pool")
     # The later commit changes the layout of every call across the C boundary.
