@@ -1,6 +1,7 @@
 """Voxelization as SECOND, PointPillars and CenterPoint configure it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import peers
@@ -54,7 +55,7 @@ def _hard(name: str, cloud: Callable[[Workload], Tensor], model: Model) -> Case:
     )
 
 
-def _scatter(reduce_type: str) -> Case:
+def _scatter(reduce_type: str, *forms: str) -> Case:
     def make(work: Workload) -> tuple[Tensor, Tensor]:
         coors = voxelize.dynamic_voxelize(_sweeps(work), *CENTER_POINT[:2])
         return torch.randn(len(coors), 64, requires_grad=True), coors
@@ -63,7 +64,7 @@ def _scatter(reduce_type: str) -> Case:
         f"dynamic_scatter {reduce_type} CenterPoint",
         make=make,
         ours=lambda feats, coors: voxelize.dynamic_scatter(feats, coors, reduce_type),
-        plain={"sort": lambda feats, coors: peers.dynamic_scatter(feats, coors, reduce_type)},
+        plain={form: partial(peers.dynamic_scatter, form=form) for form in forms},
         tiny=lambda: (torch.randn(8, 4), torch.randint(2, (8, 3)).int()),
     )
 
@@ -104,8 +105,8 @@ CASES = [
         plain={"sort": lambda *clouds: peers.batch_mean(clouds, *CENTER_POINT)},
         tiny=lambda: (torch.rand(4, 5), torch.rand(4, 5)),
     ),
-    _scatter("mean"),
-    _scatter("max"),
+    _scatter("mean", "embedding_bag", "index_add"),
+    _scatter("max", "segment_reduce"),
     Case(
         "pillar_scatter PointPillars",
         make=_pillars,

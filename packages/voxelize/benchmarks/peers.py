@@ -74,7 +74,7 @@ def batch_mean(clouds: Sequence[Tensor], *settings: Any) -> tuple[Tensor, ...]:
     return tuple(torch.cat(column) for column in zip(*parts, strict=True))
 
 
-def dynamic_scatter(feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Tensor, Tensor]:
+def dynamic_scatter(feats: Tensor, coors: Tensor, form: str) -> tuple[Tensor, Tensor]:
     """For three columns below 2^11, 2^11 and 2^9, so that the keys sort as int32."""
     members = (coors.amin(1) >= 0).nonzero().flatten()
     x, y, z = coors.index_select(0, members).int().unbind(1)
@@ -82,8 +82,13 @@ def dynamic_scatter(feats: Tensor, coors: Tensor, reduce_type: str) -> tuple[Ten
     members = members[order]
     _, run, lengths = torch.unique_consecutive(keys, return_inverse=True, return_counts=True)
     starts = lengths.cumsum(0) - lengths
-    if reduce_type == "max":
+    if form == "segment_reduce":  # the maximum; the other two forms give the mean
         reduced = torch.segment_reduce(feats.index_select(0, members), "max", lengths=lengths)
+    elif form == "index_add":
+        # Dropped points go to a spare first row.
+        targets = members.new_zeros(len(feats)).scatter_(0, members, run + 1)
+        sums = feats.new_zeros(len(starts) + 1, feats.shape[1]).index_add_(0, targets, feats)
+        reduced = sums[1:] / lengths.unsqueeze(1)
     else:
         # Only weighted sums have a fast kernel.
         weights = lengths.to(feats.dtype).reciprocal()[run]
