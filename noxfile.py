@@ -206,8 +206,10 @@ def full(session: nox.Session) -> None:
     """Every check, with the large and slow tests."""
     for name in ("lint", "types", "cpp"):
         session.notify(name, [])
-    session.notify("workspace", ["--full"])
-    for name in ("test", "oldest", "baseline", "arm", "sanitize", "ascend", "cuda"):
+    # Given a bare name, notify would queue only the first package.
+    kinds = ("test", "oldest", "baseline", "arm", "sanitize", "ascend", "cuda")
+    suites = [f"{kind}({op})" for kind in kinds for op in OPS]
+    for name in ("workspace", "ascend(shared)", "cuda(shared)", *suites):
         session.notify(name, ["--full"])
 
 
