@@ -33,7 +33,7 @@ def passes(package: Package, device: str, results: Path) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("device", choices=["cuda", "npu", "cpu"])
+    parser.add_argument("device", choices=["cuda", "npu"])
     parser.add_argument("--op", action="append", choices=OPS, help="default: all of them")
     parser.add_argument("--output", type=Path, default=ROOT / "build/bench", help="for the JSON")
     options = parser.parse_args()
