@@ -18,7 +18,7 @@ static int64_t call_element(Kind kind, int64_t stride, int64_t index, int64_t ar
   const struct {
     CallHeader header;
     Tensor arguments[2];
-  } call{{{nullptr, 1}, argument_count},
+  } call{{kAlone, argument_count},
          {{kind, 1, values, {2}, {stride}}, {Kind::integer, 0, bit_cast<void*>(index), {}, {}}}};
   return driving_ops_element(&call.header);
 }

@@ -17,13 +17,16 @@ inline std::vector<Test> all_tests;
 
 // Stands in for torch's pool.
 inline Threads team_of(int64_t count) {
+  static thread_local int place = 0;
   const auto start = [](void (*work)(void*), void* data, unsigned size, unsigned) {
     std::vector<std::thread> others;
-    while (others.size() + 1 < size) others.emplace_back(work, data);
+    for (unsigned other = 1; other < size; ++other) {
+      others.emplace_back([=] { place = other, work(data); });
+    }
     work(data);
     for (std::thread& other : others) other.join();
   };
-  return {start, count};
+  return {start, [] { return place; }, count};
 }
 
 }  // namespace driving_ops

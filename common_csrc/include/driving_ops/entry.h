@@ -23,7 +23,7 @@ struct CallHeader {
   Threads threads;
   int64_t argument_count;
 };
-static_assert(sizeof(CallHeader) == 24 && sizeof(Tensor) == 120, "see runtime/native.py");
+static_assert(sizeof(CallHeader) == 32 && sizeof(Tensor) == 120, "see runtime/native.py");
 
 class Arguments {
  public:

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <vector>
 
 #include "driving_ops/error.h"
 
@@ -45,8 +46,10 @@ Range balanced_part(const Offset* offsets, int64_t segments, int64_t overhead, i
 
 // Results must not depend on how work is cut: give every output element one owning task.
 struct Threads {
-  // GOMP_parallel of the OpenMP runtime that torch loaded, or null to run serially.
+  // GOMP_parallel and omp_get_thread_num of the OpenMP runtime that torch loaded, or null to run
+  // serially.
   void (*start_team)(void (*)(void*), void*, unsigned threads, unsigned flags);
+  int (*place_in_team)();
   int64_t count;
 
   // How many parts `work` is worth: at most `per_thread` for each thread, none below `grain`.
@@ -55,8 +58,11 @@ struct Threads {
     return count == 1 ? 1 : std::clamp<int64_t>(worthwhile, 1, count * per_thread);
   }
 
-  // Calls task(0) ... task(tasks - 1); each thread takes the next one when it is free. If several
-  // throw, the lowest task's error is reported, as in a serial run.
+  // Calls task(0) ... task(tasks - 1). If several throw, the lowest task's error is reported, as in
+  // a serial run.
+  //
+  // Each thread works through its own share of the tasks, as in torch's loops, and then helps the
+  // others. Data that one loop leaves in a core's cache is so mostly read there by the next.
   template <class Task>
   void run(int64_t tasks, const Task& task) const {
     const auto call = [](const void* erased, int64_t index) {
@@ -86,34 +92,54 @@ struct Threads {
   static constexpr int64_t kRangesPerThread = 4;
   using Call = void (*)(const void*, int64_t);
 
+  struct alignas(64) Share {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
   struct Queue {
     const void* task;
     Call call;
-    int64_t tasks;
-    int64_t first_failed = tasks;
-    std::atomic<int64_t> next{0};
+    const Threads& threads;
+    Share* shares;
+    std::atomic<int64_t> first_failed;
     std::mutex failing{};
     Error error{};
   };
 
   static void drain(void* erased) {
     Queue& queue = *static_cast<Queue*>(erased);
+    const int64_t own = queue.threads.place_in_team(), shares = queue.threads.count;
     Error error;
-    for (int64_t index; (index = queue.next++) < queue.tasks;) {
-      if (attempt(error, [&] { queue.call(queue.task, index); })) continue;
-      queue.next = queue.tasks;
-      const std::lock_guard lock(queue.failing);
-      if (index < queue.first_failed) queue.first_failed = index, queue.error = error;
+    for (int64_t turn = 0; turn < shares; ++turn) {
+      auto& [next, end] = queue.shares[(own + turn) % shares];
+      for (int64_t index; next < end && (index = next++) < end && index < queue.first_failed;) {
+        if (attempt(error, [&] { queue.call(queue.task, index); })) continue;
+        const std::lock_guard lock(queue.failing);
+        if (index < queue.first_failed) queue.first_failed = index, queue.error = error;
+      }
     }
   }
 
   // Not inlined, so that each task body is compiled once and not again for the serial case.
   [[gnu::noinline]] void run_erased(int64_t tasks, const void* task, Call call) const {
-    Queue queue{task, call, tasks};
+    if (!start_team || count == 1 || tasks <= 1) {
+      for (int64_t index = 0; index < tasks; ++index) call(task, index);
+      return;
+    }
+    std::vector<Share> shares(count);
+    for (int64_t thread = 0; thread < count; ++thread) {
+      const Range range = even_part(tasks, count, thread);
+      shares[thread].next = range.begin, shares[thread].end = range.end;
+    }
+    Queue queue{task, call, *this, shares.data(), tasks};
     // Always the whole team: libgomp ends and restarts threads when the team's size changes.
-    start_team&& count > 1 && tasks > 1 ? start_team(drain, &queue, count, 0) : drain(&queue);
+    start_team(drain, &queue, count, 0);
     if (queue.first_failed < tasks) throw queue.error;
   }
 };
+
+// For work that is too small for a team, or is already one task of several.
+constexpr Threads kAlone{nullptr, nullptr, 1};
 
 }  // namespace driving_ops

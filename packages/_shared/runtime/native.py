@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 _MAX_DIMS = 6
-_HEADER = Struct("Pqq")
+_HEADER = Struct("PPqq")
 _TENSOR = [Struct("qqP" + f"{dims}q{8 * (_MAX_DIMS - dims)}x" * 2) for dims in range(_MAX_DIMS + 1)]
 _INTEGER = Struct(f"q8xq{16 * _MAX_DIMS}x")
 _REAL = Struct(f"q8xd{16 * _MAX_DIMS}x")
@@ -23,10 +23,10 @@ _KIND = {kind: code for code, kind in enumerate(_KINDS)}
 _FAULTS = {-1: ValueError, -2: IndexError, -3: MemoryError, -4: RuntimeError}
 
 # Borrowing torch's OpenMP runtime avoids a second thread pool. Without one, kernels run serially.
-_START_TEAM = (
-    ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0), ctypes.c_void_p).value
-    or 0
-)
+_OPENMP = [
+    ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), name, 0), ctypes.c_void_p).value or 0
+    for name in ("GOMP_parallel", "omp_get_thread_num")
+]
 
 
 @cache
@@ -57,7 +57,7 @@ def call(kernel: str, *arguments: Tensor | float | bytes | None) -> int:
 def pack(arguments: tuple[Tensor | float | bytes | None, ...]) -> bytes:
     """A `CallHeader` and one descriptor an argument."""
     body = describe(arguments)
-    return _HEADER.pack(_START_TEAM, torch.get_num_threads(), len(body) // _INTEGER.size) + body
+    return _HEADER.pack(*_OPENMP, torch.get_num_threads(), len(body) // _INTEGER.size) + body
 
 
 def describe(arguments: tuple[Tensor | float | bytes | None, ...]) -> bytes:

@@ -176,7 +176,7 @@ void ball_query(const Threads& threads, double min_radius, double max_radius, Te
   int32_t* rows = result.result<int32_t>();
   const auto squared = [](float radius) { return radius * radius; };
   const bool small = batches * (xyz.size(1) + 16 * centres) < 1 << 12;
-  const Threads team = small ? Threads{nullptr, 1} : threads;
+  const Threads team = small ? kAlone : threads;
 
   std::vector<SpatialOrder> orders(batches);
   team.run(batches, [&](int64_t b) {

@@ -9,8 +9,6 @@
 
 namespace driving_ops {
 
-constexpr Threads kAlone{nullptr, 1};
-
 struct Clouds {
   std::optional<Tensor> offsets;  // int64 [B + 1], or none for a lone cloud
   int64_t total;
