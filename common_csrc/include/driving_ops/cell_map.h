@@ -29,7 +29,7 @@ struct CellMap {
   template <class Block, class Element>
   DRIVING_OPS_INLINE void visit(Range range, const Block& block, const Element& element) const {
     // Long enough to fill cache lines of the map, short enough for its rows to stay in the cache.
-    constexpr int64_t kStrip = 128;
+    constexpr int64_t kStrip = 256;
     for (int64_t begin = range.begin, end; begin < range.end; begin = end) {
       const int64_t sample = begin / area, base = sample * (channels - 1) * area;
       end = std::min({range.end, begin + kStrip, (sample + 1) * area});
@@ -71,6 +71,18 @@ struct Tiles {
   }
 };
 
+// A map as a result. Every tile writes to all channels, so threads would otherwise wait for each
+// other to fault in the same huge pages.
+template <class T>
+T* faulted_in(const Threads& threads, const Tensor& map) {
+  constexpr int64_t kPage = (2 << 20) / sizeof(T);
+  T* out = map.result<T>();
+  threads.for_ranges(map.numel() / kPage, 2, [=](Range pages) {
+    for (int64_t page = pages.begin; page < pages.end; ++page) out[page * kPage] = T{};
+  });
+  return out;
+}
+
 // Writes a range of cells of the map from their working rows.
 template <class T>
 [[gnu::noinline]] void write_cells(const CellMap map, Range range, const Wide<T>* rows, T* out) {
@@ -104,12 +116,6 @@ void sum_tiles(const Threads& threads, const CellMap& map, T* out, const int32_t
   int shift = 4;
   while (int64_t{2} << shift <= most_cells) ++shift;
   const Tiles tiles(threads, map, cells, items, shift);
-
-  // Every tile writes to all channels, so threads would otherwise fault in the same huge pages.
-  constexpr int64_t kPage = (2 << 20) / sizeof(T);
-  threads.for_ranges(map.cells * map.channels / kPage, 2, [&](Range pages) {
-    for (int64_t page = pages.begin; page < pages.end; ++page) out[page * kPage] = T{};
-  });
 
   const int64_t parts = std::min(wanted_parts, tiles.count);
   threads.run(parts, [&](int64_t part) {
@@ -162,14 +168,6 @@ class CellRows {
 
   // A named cell's row, or zeros for cell -1.
   const Stored* operator[](int32_t cell) const { return &rows_[slots_[cell + 1] * row_size_]; }
-
-  // Makes named cells into row numbers of the matrix returned.
-  const Stored* number_rows(int32_t* cells, int64_t count) const {
-    const int64_t last = slots_.size() - 1;
-    if (slots_[last] == last) return (*this)[0];
-    for (int64_t i = 0; i < count; ++i) cells[i] = slots_[cells[i] + 1];
-    return rows_.data();
-  }
 
  private:
   template <class T>

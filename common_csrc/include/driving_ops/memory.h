@@ -25,12 +25,18 @@ inline void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] int
 }
 
 // Starts loading a row that will be read soon. Past its first lines the processor follows by
-// itself.
+// itself. Always inlined, as g++ drops calls to a function that does nothing but prefetch.
 [[gnu::always_inline]] inline void prefetch(const void* row, int64_t bytes) {
   const char* first = static_cast<const char*>(row);
   bytes = std::min<int64_t>(bytes, 1024);
   for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(first + at);
   __builtin_prefetch(first + bytes - 1);
+}
+
+// Starts loading what lies `bytes` further on, which may be outside the array, as a pointer may
+// not.
+[[gnu::always_inline]] inline void prefetch_past(const void* address, uintptr_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes));
 }
 
 // An array that starts on a cache line and, unlike std::vector, is not zeroed.

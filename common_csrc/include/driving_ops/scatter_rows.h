@@ -50,7 +50,7 @@ inline void scatter_rows(const Threads& threads, const Tensor& rows, const int32
     };
     // Larger tiles read longer runs of rows, which outweighs their cache misses in a crowded map.
     const int64_t tile_bytes = count > 4 * sizes.cells ? 1400 << 10 : 320 << 10;
-    sum_tiles(threads, sizes, map.result<T>(), cells, count, count, tile_bytes, add);
+    sum_tiles(threads, sizes, faulted_in<T>(threads, map), cells, count, count, tile_bytes, add);
   });
 }
 

@@ -38,7 +38,9 @@ struct Vec {
 
 // A comparison's result: each lane is all ones or all zeros.
 template <class T>
-using Mask = Vec<std::conditional_t<sizeof(T) == 4, int32_t, int64_t>>;
+using MaskLane = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+template <class T>
+using Mask = Vec<MaskLane<T>>;
 
 // Builds a vector register by register.
 template <class Result, class PartAt>

@@ -1,4 +1,5 @@
-// Work across the lanes of one vector: its two halves, its extremes, and packing chosen lanes.
+// Work across the lanes of one vector: its two halves, its sum and extremes, and packing chosen
+// lanes.
 #pragma once
 
 #include <array>
@@ -56,6 +57,27 @@ DRIVING_OPS_INLINE Vec<T> across_lanes(Vec<T> a, Combine combine) {
   a = combine(a, from_lanes<T>([&](int lane) { return a[lane ^ 4]; }));
   a = combine(a, from_lanes<T>([&](int lane) { return a[lane ^ 2]; }));
   return combine(a, from_lanes<T>([&](int lane) { return a[lane ^ 1]; }));
+}
+
+// Lane i is the sum of the lanes of vectors[i], added in neighbouring pairs.
+template <class T>
+DRIVING_OPS_INLINE Vec<T> lane_sums(const Vec<T> (&vectors)[kLanes]) {
+#ifdef __AVX2__
+  if constexpr (std::is_same_v<T, float>) {
+    const auto pairs = [](__m256 a, __m256 b) {
+      return _mm256_shuffle_ps(a, b, 0x88) + _mm256_shuffle_ps(a, b, 0xdd);
+    };
+    const auto quads = [&](const Vec<float>* v) {
+      return pairs(pairs(v[0].part[0], v[1].part[0]), pairs(v[2].part[0], v[3].part[0]));
+    };
+    const __m256 low = quads(vectors), high = quads(vectors + kQuad);
+    return {{_mm256_permute2f128_ps(low, high, 0x20) + _mm256_permute2f128_ps(low, high, 0x31)}};
+  }
+#endif
+  Vec<T> v[kLanes];
+  for (int i = 0; i < kLanes; ++i) v[i] = vectors[i];
+  transpose(v);
+  return ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7]));
 }
 
 // No lane may be NaN.

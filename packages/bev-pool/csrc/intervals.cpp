@@ -1,46 +1,49 @@
 #include "intervals.h"
 
+#include <algorithm>
 #include <atomic>
+
+#include "driving_ops/grouping.h"
 
 namespace driving_ops {
 namespace {
-
-// Returns whether every index is in [0, bound).
-template <class Index>
-bool narrow_indices(const Index* from, int64_t count, uint32_t bound, int32_t* to) {
-  uint32_t highest = 0;
-  uint64_t all_bits = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    to[i] = from[i];
-    highest = std::max<uint32_t>(highest, from[i]);
-    if constexpr (sizeof(Index) == 8) all_bits |= from[i];
-  }
-  return highest < bound && all_bits >> 32 == 0;
-}
 
 struct Listed {
   int64_t cell, start, length;
 };
 
+// Intervals that own their arrays, to be filled with `set`.
+Intervals allocated(int64_t count) {
+  Buffer<int32_t> storage(3 * count);
+  const int32_t* cells = storage.data();
+  return {count, cells, cells + count, cells + 2 * count, 0, std::move(storage)};
+}
+
+void set(const Intervals& intervals, int64_t at, int32_t cell, int32_t begin, int32_t end) {
+  int32_t* column = &intervals.storage[at];
+  column[0] = cell, column[intervals.count] = begin, column[2 * intervals.count] = end;
+}
+
 template <class ListedAt>
 Intervals checked_intervals(const Threads& threads, int64_t count, int64_t rank_count,
                             int64_t cell_count, const ListedAt& listed_at) {
-  Intervals intervals{Buffer<int32_t>(count), Buffer<Span>(count), 0};
+  Intervals intervals = allocated(count);
   std::atomic<int64_t> total{0};
   threads.for_ranges(count, 1024, [&](Range range) {
     int64_t kept = 0;
     for (int64_t at = range.begin; at < range.end; ++at) {
       const auto [cell, start, length] = listed_at(at);
-      intervals.cells[at] = -1, intervals.spans[at] = {0, 0};
-      if (length <= 0 || !in_range(cell, cell_count)) continue;
+      if (length <= 0 || !in_range(cell, cell_count)) {
+        set(intervals, at, -1, 0, 0);
+        continue;
+      }
       if (length > rank_count - start) {
         fail(Fault::index,
              "interval_lengths[%" PRId64 "] must end the interval within the %" PRId64
              " ranks, got %" PRId64 " from start %" PRId64,
              at, rank_count, length, start);
       }
-      intervals.cells[at] = cell;
-      intervals.spans[at] = {static_cast<int32_t>(start), static_cast<int32_t>(start + length)};
+      set(intervals, at, cell, start, start + length);
       kept += length;
     }
     total += kept;
@@ -77,20 +80,6 @@ Intervals intervals_of_runs(const Threads& threads, Indices bev, int64_t cell_co
 
 }  // namespace
 
-Indices::Indices(const Tensor& tensor) : size_(tensor.numel()) {
-  if (tensor.kind == Kind::i64) {
-    wide_ = tensor.data<int64_t>();
-  } else {
-    narrow_ = tensor.data<int32_t>();
-  }
-}
-
-void Indices::read_checked(const char* name, Span span, int64_t bound, int32_t* to) const {
-  const bool valid = wide_ ? narrow_indices(wide_ + span.begin, span.size(), bound, to)
-                           : narrow_indices(narrow_ + span.begin, span.size(), bound, to);
-  for (int64_t at = span.begin; !valid && at < span.end; ++at) checked(name, at, bound);
-}
-
 Intervals intervals_of_ranks(const Threads& threads, Indices ranks_bev,
                              const std::optional<Tensor>& starts,
                              const std::optional<Tensor>& lengths, int64_t cell_count) {
@@ -98,17 +87,38 @@ Intervals intervals_of_ranks(const Threads& threads, Indices ranks_bev,
   const Indices firsts(*starts), counts(lengths.value());
   return checked_intervals(threads, firsts.size(), ranks_bev.size(), cell_count, [&](int64_t at) {
     if (counts[at] <= 0) return Listed{-1, 0, 0};
-    const int64_t start = firsts.checked("interval_starts", at, ranks_bev.size());
+    const int64_t start = checked_index("interval_starts", at, firsts[at], ranks_bev.size());
     return Listed{ranks_bev[start], start, counts[at]};
   });
 }
 
-Intervals intervals_of_offsets(const Threads& threads, const int32_t* cells, Indices offsets,
-                               int64_t rank_count, int64_t cell_count) {
-  return checked_intervals(threads, offsets.size() - 1, rank_count, cell_count, [&](int64_t at) {
-    const int64_t start = offsets.checked("interval_offsets", at, rank_count + 1);
-    return Listed{cells ? cells[at] : at, start, offsets[at + 1] - start};
-  });
+Intervals intervals_of_offsets(int64_t count, const int32_t* cells, const int32_t* offsets,
+                               int64_t rank_count) {
+  uint32_t highest = 0;
+  for (int64_t at = 0; at <= count; ++at) highest = std::max<uint32_t>(highest, offsets[at]);
+  for (int64_t at = 0; highest > rank_count && at <= count; ++at) {
+    checked_index("interval_offsets", at, offsets[at], rank_count + 1);
+  }
+  return {count, cells, offsets, offsets + 1, offsets[count], {}};
+}
+
+Intervals sorted_by_cell(const Threads& threads, Intervals intervals, int64_t cell_count) {
+  const int32_t* cells = intervals.cells;
+  int32_t falls = 0;
+  for (int64_t i = 1; i < intervals.count; ++i) {
+    falls += static_cast<uint32_t>(cells[i]) < static_cast<uint32_t>(cells[i - 1]);
+  }
+  if (falls == 0) return intervals;
+  Intervals sorted = allocated(intervals.count);
+  const Buffer<int32_t> offsets(cell_count + 1);
+  group_by_key(
+      threads, intervals.count, cell_count, offsets.data(),
+      [=](int64_t i) { return in_range(cells[i], cell_count) ? cells[i] : -1; },
+      [&](int32_t position, int64_t i) {
+        set(sorted, position, cells[i], intervals.begins[i], intervals.ends[i]);
+      });
+  sorted.count = offsets[cell_count], sorted.total_length = intervals.total_length;
+  return sorted;
 }
 
 }  // namespace driving_ops

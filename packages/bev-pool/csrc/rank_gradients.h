@@ -6,8 +6,8 @@
 
 #include "driving_ops/grouping.h"
 #include "intervals.h"
-#include "ray_gradients.h"
-#include "terms.h"
+#include "term_gradients.h"
+#include "wide_rows.h"
 
 namespace driving_ops {
 
@@ -17,13 +17,15 @@ struct RowUses {
 
   // Takes intervals from `next` on, and advances it. Overlapping intervals can name far more ranks
   // than there are, so it stops before memory would outgrow the input.
-  RowUses(const Threads& threads, const Ranks& ranks, const Intervals& intervals, int64_t& next) {
-    const int64_t room = std::max({ranks.depth.size(), ranks.feat_rows, intervals.size()});
+  template <class Index>
+  RowUses(const Threads& threads, const Ranks<Index>& ranks, const Intervals& intervals,
+          int64_t& next) {
+    const int64_t room = std::max({ranks.size, ranks.feat_rows, intervals.count});
     const int64_t first = next;
-    const Buffer<int32_t> before(intervals.size() - first + 1);
+    const Buffer<int32_t> before(intervals.count - first + 1);
     int64_t total = before[0] = 0;
-    for (; next < intervals.size() && total + intervals.spans[next].size() <= room; ++next) {
-      before[next - first + 1] = total += intervals.spans[next].size();
+    for (; next < intervals.count && total + intervals.length(next) <= room; ++next) {
+      before[next - first + 1] = total += intervals.length(next);
     }
     struct Use {
       int32_t row, cell, point;
@@ -31,8 +33,9 @@ struct RowUses {
     const Buffer<Use> listed(total);
     threads.for_segments(before.data(), next - first, 1, 1 << 14, [&](Range range) {
       for (int64_t i = range.begin, to = before[i]; i < range.end; ++i) {
-        for (auto [at, end] = intervals.spans[first + i]; at < end; ++at) {
-          listed[to++] = {ranks.row(at), intervals.cells[first + i], ranks.point(at)};
+        for (int64_t at = intervals.begins[first + i]; at < intervals.ends[first + i]; ++at) {
+          const int32_t row = ranks.row(at), point = ranks.point(at);
+          listed[to++] = {row, intervals.cells[first + i], point};
         }
       }
     });
@@ -48,39 +51,49 @@ struct RowUses {
 
 // Adds to zeroed, widened gradients.
 template <class W>
-[[gnu::noinline]] void add_rank_gradients(const Threads& threads, const Ranks& ranks,
-                                          const Intervals& intervals, const CellRows<W>& grad,
-                                          const W* depth, const W* feat, int64_t row_size,
-                                          W* grad_depth, W* grad_feat) {
-  for (int64_t next = 0; next < intervals.size();) {
-    const RowUses uses(threads, ranks, intervals, next);
-    const int32_t* offsets = uses.offsets.data();
-    const Buffer<W> dots(uses.points.size());
-    threads.for_segments(offsets, ranks.feat_rows, 1, (1 << 16) / row_size, [&](Range rows) {
-      const int64_t begin = offsets[rows.begin], end = offsets[rows.end];
-      const W* cell_rows = grad.number_rows(uses.cells.data() + begin, end - begin);
-      for (int64_t i = begin; i < end; ++i) dots[i] = depth[uses.points[i]];
-      const TermAdder<W, true> adder(row_size);
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        const int64_t first = offsets[row], count = offsets[row + 1] - first;
-        adder.add_and_dot(cell_rows, uses.cells.data() + first, dots.data() + first, count,
-                          grad_feat + row * row_size, feat + row * row_size);
+[[gnu::noinline]] void add_use_gradients(const Threads& threads, const RowUses& uses,
+                                         const CellRows<W>& grad, const W* depth, const W* feat,
+                                         int64_t row_size, W* grad_depth, W* grad_feat) {
+  const int32_t* offsets = uses.offsets.data();
+  const Buffer<W> dots(uses.points.size());
+  threads.for_segments(offsets, uses.offsets.size() - 1, 1, (1 << 16) / row_size, [&](Range rows) {
+    // The weights are fetched ahead, so that their cache misses overlap.
+    for (int64_t i = offsets[rows.begin]; i < offsets[rows.end]; ++i) {
+      dots[i] = depth[uses.points[i]];
+    }
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      for (int64_t first = offsets[row]; first < offsets[row + 1]; first += kLanes) {
+        const int count = std::min<int64_t>(kLanes, offsets[row + 1] - first);
+        Vec<W> lane_dots[kLanes] = {};
+        for (int done = 0; done < count; done += kQuad) {
+          TermQuad<W> terms;
+          for (int i = 0; i < kQuad; ++i) {
+            const bool present = done + i < count;
+            terms.weights[i] = present ? dots[first + done + i] : 0;
+            terms.grads[i] = grad[present ? uses.cells[first + done + i] : -1];
+          }
+          add_gradients(terms, feat + row * row_size, row_size, grad_feat + row * row_size,
+                        lane_dots + done, 1);
+        }
+        store_first(&dots[first], lane_sums(lane_dots), count);
       }
-    });
-    // One thread, since depth ranks may repeat.
-    for (int64_t i = 0; i < dots.size(); ++i) grad_depth[uses.points[i]] += dots[i];
-  }
+    }
+  });
+  // One thread, since depth ranks may repeat.
+  for (int64_t i = 0; i < dots.size(); ++i) grad_depth[uses.points[i]] += dots[i];
 }
 
-template <class T>
-void rank_gradients(const Threads& threads, const Backward<T>& pass, const Ranks& ranks,
+template <class T, class Index>
+void rank_gradients(const Threads& threads, const Backward<T>& pass, const Ranks<Index>& ranks,
                     const Intervals& intervals) {
   using W = Wide<T>;
   const int64_t channels = pass.map.channels, row_size = pass.map.row_size;
   const WideRows<W> depth(threads, pass.depth, ranks.depth_values, 1, 1);
   const Buffer<W> grad_depth(ranks.depth_values, 0), grad_feat(ranks.feat_rows * row_size, 0);
-  add_rank_gradients(threads, ranks, intervals, pass.grad, depth.data(), pass.feat, row_size,
-                     grad_depth.data(), grad_feat.data());
+  for (int64_t next = 0; next < intervals.count;) {
+    add_use_gradients(threads, RowUses(threads, ranks, intervals, next), pass.grad, depth.data(),
+                      pass.feat, row_size, grad_depth.data(), grad_feat.data());
+  }
   convert_values(grad_depth.data(), ranks.depth_values, pass.grad_depth);
   for (int64_t row = 0; row < ranks.feat_rows; ++row) {
     convert_values(&grad_feat[row * row_size], channels, pass.grad_feat + row * channels);

@@ -5,152 +5,99 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "driving_ops/cell_map.h"
 #include "frustum_shape.h"
-#include "terms.h"
+#include "term_gradients.h"
+#include "wide_rows.h"
 
 namespace driving_ops {
 
-// What a backward pass reads and writes.
+// Up to kQuad depth bins of up to kLanes neighbouring pixels.
+struct PointBlock {
+  int64_t point, pixel;  // the first
+  int bins, columns;
+};
+
+// Writes a block's depth gradients, and adds to its pixels' rows of `sums`.
 template <class T>
-struct Backward {
-  CellMap map;
-  const CellRows<Wide<T>>& grad;
-  const T* depth;
-  const Wide<T>* feat;
-  T *grad_depth, *grad_feat;
-};
-
-// Pixels whose rays are worked on together: up to kLanes columns by kRows rows of one image.
-struct Patch {
-  static constexpr int kRows = 16;
-  int64_t nearest, pixel;  // the first pixel's first point, and its feature row
-  int rows, columns;
-};
-
-// A patch's rays, each turned into a row of its own: in the tensors a ray's points lie a whole
-// image apart.
-template <class T>
-class Rays {
- public:
-  explicit Rays(const FrustumShape& shape)
-      : shape_(shape),
-        stride_(ceil_div(shape.depths, kLanes) * kLanes),
-        values_(std::min<int64_t>(Patch::kRows, shape.height) * kLanes * stride_ + kLanes) {}
-
-  T* ray(int row, int column) const { return &values_[(row * kLanes + column) * stride_]; }
-
-  // Columns past the patch get whatever follows it.
-  template <class Stored>
-  [[gnu::noinline]] void read(const Stored* frustum, const Patch& patch) {
-    const int64_t depths = shape_.depths, image = shape_.height * shape_.width, stride = stride_;
-    const int64_t points = shape_.pixels() * depths;
-    for (int64_t bin = 0; bin < depths; bin += kLanes) {
-      for (int row = 0; row < patch.rows; ++row) {
-        const int64_t first = patch.nearest + bin * image + row * shape_.width;
-        Vec<T> block[kLanes];
-        if (first + (kLanes - 1) * image + kLanes <= points) {
-          for (int i = 0; i < kLanes; ++i) block[i] = load(frustum + first + i * image);
-        } else {
-#pragma GCC unroll 1
-          for (int i = 0; i < kLanes; ++i) {
-            block[i] = bin + i < depths ? load_first(frustum + first + i * image, patch.columns)
-                                        : Vec<T>{};
-          }
-        }
-        transpose(block);
-        T* to = ray(row, 0) + bin;
-        for (int column = 0; column < kLanes; ++column) store(to + column * stride, block[column]);
-      }
+DRIVING_OPS_INLINE void block_gradients(const Backward<T>& pass, const int32_t* point_cells,
+                                        const FrustumShape& shape, PointBlock block,
+                                        Wide<T>* sums) {
+  using W = Wide<T>;
+  const int64_t row_size = pass.map.row_size, image = shape.height * shape.width;
+  const int64_t two_rows_down = 2 * shape.width + kLanes - 1;
+  int32_t cells[kQuad][kLanes];
+  W weights[kQuad][kLanes];
+  Mask<W> kept[kQuad];
+  unsigned kept_columns = 0;
+  for (int bin = 0; bin < kQuad; ++bin) {
+    const int64_t point = block.point + std::min(bin, block.bins - 1) * image;
+    prefetch_past(point_cells + point, two_rows_down * sizeof(int32_t));
+    prefetch_past(pass.depth + point, two_rows_down * sizeof(T));
+    prefetch_past(pass.grad_depth + point, two_rows_down * sizeof(T));
+    const auto beyond = lane_numbers() >= broadcast(bin < block.bins ? block.columns : 0);
+    const Vec<int32_t> cell = load_first(point_cells + point, block.columns) | beyond;
+    const Vec<int32_t> inside = cell >= Vec<int32_t>{};
+    kept_columns |= lane_bits(inside);
+    kept[bin] = convert<MaskLane<W>>(inside);
+    store(cells[bin], cell);
+    store(weights[bin], select(kept[bin], load_first(pass.depth + point, block.columns), Vec<W>{}));
+  }
+  Vec<W> dots[kQuad][kLanes];
+  for (int column = 0; column < kLanes; ++column) {
+    if (!(kept_columns >> column & 1)) {
+      for (auto& of_bin : dots) of_bin[column] = {};
+      continue;
     }
-  }
-
-  template <class Stored>
-  [[gnu::noinline]] void write(Stored* frustum, const Patch& patch) const {
-    const int64_t depths = shape_.depths, image = shape_.height * shape_.width, stride = stride_;
-    for (int64_t bin = 0; bin < depths; bin += kLanes) {
-      const int count = std::min<int64_t>(kLanes, depths - bin);
-      for (int row = 0; row < patch.rows; ++row) {
-        const T* from = ray(row, 0) + bin;
-        Vec<T> block[kLanes];
-        for (int column = 0; column < kLanes; ++column)
-          block[column] = load(from + column * stride);
-        transpose(block);
-        Stored* to = frustum + patch.nearest + bin * image + row * shape_.width;
-        if (count == kLanes && patch.columns == kLanes) {
-          for (int i = 0; i < kLanes; ++i) store(to + i * image, block[i]);
-        } else {
-#pragma GCC unroll 1
-          for (int i = 0; i < count; ++i) store_first(to + i * image, block[i], patch.columns);
-        }
-      }
+    TermQuad<W> terms;
+    for (int bin = 0; bin < kQuad; ++bin) {
+      terms.weights[bin] = weights[bin][column], terms.grads[bin] = pass.grad[cells[bin][column]];
     }
+    add_gradients(terms, pass.feat + (block.pixel + column) * row_size, row_size,
+                  sums + column * row_size, &dots[0][column], kLanes);
   }
-
- private:
-  FrustumShape shape_;
-  int64_t stride_;
-  Buffer<T> values_;
-};
-
-// Where the run of kept, or of dropped, points from `begin` ends. Reads up to a vector past `size`.
-inline int64_t run_end(const int32_t* cells, int64_t begin, int64_t size, bool kept) {
-  for (; begin < size; begin += kLanes) {
-    const unsigned others = lane_bits(load(cells + begin) < Vec<int32_t>{}) ^ (kept ? 0 : 0xff);
-    if (others) return std::min<int64_t>(size, begin + __builtin_ctz(others));
-  }
-  return size;
-}
-
-// Replaces a ray's `weights` with their gradients, and adds to the gradient of its `features`.
-template <class W>
-[[gnu::noinline]] void solve_ray(const TermAdder<W, true>& adder, const CellRows<W>& grad,
-                                 int32_t* cells, W* weights, int64_t depths, const W* features,
-                                 W* grad_features) {
-  for (int64_t begin = 0, end; begin < depths; begin = end) {
-    const int64_t dropped = begin;
-    begin = run_end(cells, begin, depths, false), end = run_end(cells, begin, depths, true);
-    std::fill(weights + dropped, weights + begin, 0);
-    const W* rows = grad.number_rows(cells + begin, end - begin);
-    adder.add_and_dot(rows, cells + begin, weights + begin, end - begin, grad_features, features);
+  for (int bin = 0; bin < block.bins; ++bin) {
+    store_first(pass.grad_depth + block.point + bin * image,
+                select(kept[bin], lane_sums(dots[bin]), Vec<W>{}), block.columns);
   }
 }
 
-// Works down the columns of a patch: their rays cross nearly the same cells, whose rows then stay
-// in the first-level cache.
+// Takes an image in patches, and a patch a few depths at a time. The pixels of a column then see
+// nearly the same cells, whose gradients stay in the first-level cache.
 template <class T>
 void ray_gradients(const Threads& threads, const Backward<T>& pass, const FrustumShape& shape,
                    const int32_t* point_cells) {
-  using W = Wide<T>;
+  constexpr int64_t kPatchRows = 16;
   const int64_t channels = pass.map.channels, row_size = pass.map.row_size;
-  const int64_t across = ceil_div(shape.width, kLanes), down = ceil_div(shape.height, Patch::kRows);
+  const int64_t image = shape.height * shape.width;
+  const int64_t across = ceil_div(shape.width, kLanes), down = ceil_div(shape.height, kPatchRows);
   const int64_t patches = shape.cameras * across * down;
   // Patches differ in how many of their points are in the grid, so there are many parts.
   const int64_t parts = threads.parts(patches, (1 << 10) / shape.depths / row_size, 32);
-  threads.run(parts, [&](int64_t part) {
+  threads.run(parts, [&, pass, shape](int64_t part) {
     const Range range = even_part(patches, parts, part);
-    Rays<int32_t> cells(shape);
-    Rays<W> weights(shape);
-    const Buffer<W> sums(row_size);
-    const TermAdder<W, true> adder(row_size);
-    for (int64_t task = range.begin; task < range.end; ++task) {
-      const int64_t camera = task / down / across, image = shape.height * shape.width;
-      const int64_t top = task % down * Patch::kRows, left = task / down % across * kLanes;
-      const int64_t in_image = top * shape.width + left;
-      const Patch patch{camera * shape.depths * image + in_image, camera * image + in_image,
-                        static_cast<int>(std::min<int64_t>(Patch::kRows, shape.height - top)),
-                        static_cast<int>(std::min<int64_t>(kLanes, shape.width - left))};
-      cells.read(point_cells, patch);
-      weights.read(pass.depth, patch);
-      for (int ray = 0; ray < patch.columns * patch.rows; ++ray) {
-        const int column = ray / patch.rows, row = ray % patch.rows;
-        const int64_t pixel = patch.pixel + row * shape.width + column;
-        std::fill_n(sums.data(), row_size, 0);
-        solve_ray(adder, pass.grad, cells.ray(row, column), weights.ray(row, column), shape.depths,
-                  pass.feat + pixel * row_size, sums.data());
-        convert_values(sums.data(), channels, pass.grad_feat + pixel * channels);
+    const int64_t line_size = kLanes * row_size;
+    const Buffer<Wide<T>> sums(std::min(kPatchRows, shape.height) * line_size);
+    for (int64_t patch = range.begin; patch < range.end; ++patch) {
+      const int64_t camera = patch / down / across;
+      const int64_t top = patch % down * kPatchRows, left = patch / down % across * kLanes;
+      const int64_t rows = std::min(kPatchRows, shape.height - top);
+      const int columns = std::min<int64_t>(kLanes, shape.width - left);
+      const auto in_image = [&](int64_t row) { return (top + row) * shape.width + left; };
+      std::fill_n(sums.data(), sums.size(), 0);
+      for (int64_t bin = 0; bin < shape.depths; bin += kQuad) {
+        const int bins = std::min<int64_t>(kQuad, shape.depths - bin);
+        for (int64_t row = 0; row < rows; ++row) {
+          const PointBlock block{(camera * shape.depths + bin) * image + in_image(row),
+                                 camera * image + in_image(row), bins, columns};
+          block_gradients(pass, point_cells, shape, block, &sums[row * line_size]);
+        }
       }
-      weights.write(pass.grad_depth, patch);
+      for (int64_t row = 0; row < rows; ++row) {
+        for (int column = 0; column < columns; ++column) {
+          convert_values(&sums[row * line_size + column * row_size], channels,
+                         pass.grad_feat + (camera * image + in_image(row) + column) * channels);
+        }
+      }
     }
   });
 }

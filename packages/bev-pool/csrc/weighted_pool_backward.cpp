@@ -9,32 +9,36 @@
 namespace driving_ops {
 namespace {
 
+// Writes the cell of each point of some intervals. Returns whether each has its own pixel.
+template <class Index>
+bool mark_points(const FrustumShape shape, const Ranks<Index> ranks, const Intervals& intervals,
+                 Range range, int32_t* cells) {
+  int32_t differences = 0;
+  for (int64_t i = range.begin; i < range.end; ++i) {
+    const int32_t cell = intervals.cells[i];
+    for (int64_t at = intervals.begins[i], end = intervals.ends[i]; at < end; ++at) {
+      const int64_t point = ranks.point(at);
+      differences |= ranks.row(at) ^ shape.pixel_of(point);
+      __atomic_store_n(cells + point, cell, __ATOMIC_RELAXED);
+    }
+  }
+  return differences == 0;
+}
+
 // Each point's cell or -1, if the ranks are those of a frustum: no point is named twice, and each
 // with its own pixel.
+template <class Index>
 std::optional<Buffer<int32_t>> frustum_cells(const Threads& threads, const FrustumShape shape,
-                                             const Ranks ranks, const Intervals& intervals) {
+                                             const Ranks<Index> ranks, const Intervals& intervals) {
   if (shape.pixels() != ranks.feat_rows || intervals.total_length > ranks.depth_values) return {};
   Buffer<int32_t> buffer(ranks.depth_values);
   int32_t* cells = buffer.data();
   threads.for_ranges(buffer.size(), 1 << 16,
                      [=](Range range) { std::fill(cells + range.begin, cells + range.end, -1); });
   std::atomic<bool> foreign_pixel{false};
-  const int64_t grain = (intervals.size() << 14) / (intervals.total_length + 1);
-  threads.for_ranges(intervals.size(), grain, [&](Range range) {
-    for_pieces(
-        ranks, range.size(), [&](int64_t i) { return intervals.spans[range.begin + i]; },
-        [&, shape, cells](int64_t i, const int32_t* points, const int32_t* rows, int64_t length) {
-          const int32_t cell = intervals.cells[range.begin + i];
-          int32_t differences = 0;
-          for (int64_t at = 0; at < length; ++at) {
-            differences |= rows[at] ^ shape.pixel_of(points[at]);
-          }
-          for (int64_t at = 0; at < length; ++at) {
-            __builtin_prefetch(cells + points[at + kWeightsAhead], 1);
-            __atomic_store_n(cells + points[at], cell, __ATOMIC_RELAXED);
-          }
-          if (differences) foreign_pixel.store(true, std::memory_order_relaxed);
-        });
+  const int64_t grain = (intervals.count << 14) / (intervals.total_length + 1);
+  threads.for_ranges(intervals.count, grain, [&](Range range) {
+    if (!mark_points(shape, ranks, intervals, range, cells)) foreign_pixel = true;
   });
   if (foreign_pixel) return {};
   std::atomic<int64_t> named{0};
@@ -75,14 +79,16 @@ void pool_ranks_backward(const Threads& threads, Operands operands, Tensor ranks
                          Tensor ranks_feat, Tensor ranks_bev, std::optional<Tensor> starts,
                          std::optional<Tensor> lengths) {
   const FrustumShape shape(operands.depth);
-  const Ranks ranks =
-      ranks_into(operands.depth, operands.feat, Indices(ranks_depth), Indices(ranks_feat));
   const Intervals intervals = intervals_of_ranks(threads, Indices(ranks_bev), starts, lengths,
                                                  CellMap(operands.grad).cells);
-  const auto point_cells = frustum_cells(threads, shape, ranks, intervals);
-  operands.prepare(threads, intervals.cells.data(), intervals.size(), [&](const auto& pass) {
-    point_cells ? ray_gradients(threads, pass, shape, point_cells->data())
-                : rank_gradients(threads, pass, ranks, intervals);
+  with_indices(ranks_depth, [&](auto zero) {
+    const auto ranks =
+        ranks_into<decltype(zero)>(operands.depth, operands.feat, ranks_depth, ranks_feat);
+    const auto point_cells = frustum_cells(threads, shape, ranks, intervals);
+    operands.prepare(threads, intervals.cells, intervals.count, [&](const auto& pass) {
+      point_cells ? ray_gradients(threads, pass, shape, point_cells->data())
+                  : rank_gradients(threads, pass, ranks, intervals);
+    });
   });
 }
 

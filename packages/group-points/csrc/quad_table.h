@@ -13,11 +13,6 @@ namespace driving_ops {
 
 constexpr uintptr_t kAheadBytes = 512;
 
-// The address may lie outside the tensor, which a pointer may not.
-DRIVING_OPS_INLINE void prefetch_past(const void* address, uintptr_t bytes) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes));
-}
-
 // Up to four channels of one batch entry of a [B, C, ...] tensor.
 template <class T>
 struct ChannelQuad {

@@ -11,19 +11,24 @@ from ..arguments import empty_gradients, nothing_pooled, zero_gradients
 def pool_ranks(depth: Tensor, feat: Tensor, *rest: Any) -> Tensor:
     *indices, (B, D, H, W, C) = rest
     bev = feat.new_empty(B, C, D, H, W)
-    native.call("pool_ranks", *_contiguous(depth, feat, *indices), bev)
+    native.call("pool_ranks", depth.contiguous(), feat.contiguous(), *_dense(*indices), bev)
     return bev
 
 
 def pool_ranks_backward(
-    grad: Tensor, depth: Tensor, feat: Tensor, *indices: Tensor | None
+    grad: Tensor, depth: Tensor, feat: Tensor, *indices: Any
 ) -> tuple[Tensor, Tensor]:
     if nothing_pooled(grad, depth, feat):
         return zero_gradients(depth, feat)
     gradients = empty_gradients(grad, depth, feat)
-    native.call("pool_ranks_backward", *_contiguous(grad, depth, feat, *gradients, *indices))
+    inputs = grad.contiguous(), depth.contiguous(), feat.contiguous()
+    native.call("pool_ranks_backward", *inputs, *gradients, *_dense(*indices))
     return gradients
 
 
-def _contiguous(*tensors: Tensor | None) -> list[Tensor | None]:
-    return [None if tensor is None else tensor.contiguous() for tensor in tensors]
+def _dense(ranks_depth: Tensor, ranks_feat: Tensor, *others: Tensor | None) -> list[Tensor | None]:
+    """Contiguous, and with one dtype for the two vectors that the inner loops read."""
+    if ranks_depth.dtype != ranks_feat.dtype:
+        ranks_depth, ranks_feat = ranks_depth.long(), ranks_feat.long()
+    vectors = ranks_depth, ranks_feat, *others
+    return [None if vector is None else vector.contiguous() for vector in vectors]

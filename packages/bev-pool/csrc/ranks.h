@@ -1,0 +1,65 @@
+// The index vectors that callers pass, checked as they are read.
+#pragma once
+
+#include <cstdint>
+
+#include "driving_ops/tensor.h"
+
+namespace driving_ops {
+
+// `index`, which is name[at] and must be in [0, bound).
+inline int64_t checked_index(const char* name, int64_t at, int64_t index, int64_t bound) {
+  if (in_range(index, bound)) return index;
+  fail(Fault::index, "%s[%" PRId64 "] must be in [0, %" PRId64 "), got %" PRId64, name, at, bound,
+       index);
+}
+
+// An int32 or int64 vector. A predictable branch costs less than a kernel for each mix of widths.
+class Indices {
+ public:
+  explicit Indices(const Tensor& tensor) : size_(tensor.numel()) {
+    if (tensor.kind == Kind::i64) {
+      wide_ = tensor.data<int64_t>();
+    } else {
+      narrow_ = tensor.data<int32_t>();
+    }
+  }
+
+  int64_t size() const { return size_; }
+  int64_t operator[](int64_t at) const { return wide_ ? wide_[at] : narrow_[at]; }
+
+ private:
+  const int32_t* narrow_ = nullptr;
+  const int64_t* wide_ = nullptr;
+  int64_t size_;
+};
+
+// Which depth value and feature row each rank names.
+template <class Index>
+struct Ranks {
+  const Index *depth, *feat;
+  int64_t size, depth_values, feat_rows;
+
+  int64_t point(int64_t at) const {
+    return checked_index("ranks_depth", at, depth[at], depth_values);
+  }
+  int64_t row(int64_t at) const { return checked_index("ranks_feat", at, feat[at], feat_rows); }
+
+  // For readers that take turns at several places, which the processor does not follow by itself.
+  [[gnu::always_inline]] void prefetch_after(int64_t at) const {
+    for (const int64_t ahead : {64, 80, 96}) {
+      prefetch_past(depth + at, ahead * sizeof(Index));
+      prefetch_past(feat + at, ahead * sizeof(Index));
+    }
+  }
+};
+
+// The two rank vectors have one dtype.
+template <class Index>
+Ranks<Index> ranks_into(const Tensor& depth, const Tensor& feat, const Tensor& ranks_depth,
+                        const Tensor& ranks_feat) {
+  return {ranks_depth.data<Index>(), ranks_feat.data<Index>(), ranks_depth.numel(), depth.numel(),
+          feat.numel() / feat.size(-1)};
+}
+
+}  // namespace driving_ops
