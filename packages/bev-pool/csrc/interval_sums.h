@@ -60,6 +60,7 @@ struct Strip {
 // Writes kVectors vectors of a tile's sums, from `channel` on.
 template <int kVectors, class W, class Index>
 void sum_channels(const Terms<W, Index> terms, const Strip<W>* tile, int64_t channel) {
+  constexpr int64_t kAhead = 32;
   const Intervals& intervals = terms.intervals;
   const W* feat = terms.feat + channel;
   Strip<W> strips[kStrips];
@@ -71,7 +72,10 @@ void sum_channels(const Terms<W, Index> terms, const Strip<W>* tile, int64_t cha
       for (; next < intervals.count && intervals.cells[next] == range.begin + step; ++next) {
         const int64_t begin = intervals.begins[next], end = intervals.ends[next];
         terms.ranks.prefetch_after(begin);
+        // Each weight is in a cache line of its own.
+        const Index* soon = terms.ranks.depth + (end + kAhead <= terms.ranks.size ? kAhead : 0);
         for (int64_t at = begin; at < end; ++at) {
+          prefetch_past(terms.depth, static_cast<uintptr_t>(soon[at]) * sizeof(W));
           const Vec<W> weight = broadcast(terms.depth[terms.ranks.point(at)]);
           const W* row = feat + terms.ranks.row(at) * terms.row_size;
 #pragma GCC unroll 12
