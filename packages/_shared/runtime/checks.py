@@ -5,9 +5,14 @@ from typing import Any, SupportsIndex, TypeVar
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 MAX_ITEMS = 2**31 - 1
-_FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
+_NPU_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+_FLOATS = (*_NPU_FLOATS, torch.float64)
+_INDICES = (torch.int32, torch.int64)
+_PLAIN_NUMBERS = (float, int)
+_INTEGERS = range(-(2**62), 2**63)  # below it, schemas keep symbolic sizes
 _Choice = TypeVar("_Choice")
 
 
@@ -15,7 +20,8 @@ def certainly(condition: object) -> bool:
     """Whether `condition` holds, counting one on symbolic sizes as not.
 
     Deciding it while tracing would specialise the graph, or fail for a data-dependent size. The op
-    repeats its checks on real sizes when the graph runs.
+    repeats its checks on real sizes when the graph runs. The busiest checks write `is True` out, as
+    a call would double their cost.
     """
     return condition is True
 
@@ -35,13 +41,15 @@ def floats(name: str, tensor: Tensor) -> None:
 
 
 def features(name: str, tensor: Tensor) -> None:
+    if tensor.dtype in _NPU_FLOATS:
+        return
     floats(name, tensor)
-    if tensor.dtype == torch.float64 and not tensor.is_cpu and tensor.device.type == "npu":
+    if not tensor.is_cpu and tensor.device.type == "npu":
         raise TypeError(f"{name} must be float32, float16 or bfloat16 on an NPU, got torch.float64")
 
 
 def indices(name: str, tensor: Tensor) -> None:
-    if tensor.dtype not in (torch.int32, torch.int64):
+    if tensor.dtype not in _INDICES:
         raise TypeError(f"{name} must be int32 or int64, got {tensor.dtype}")
 
 
@@ -55,20 +63,26 @@ def shapes(*specs: tuple[str, Tensor, tuple[str | int, ...]]) -> None:
 
     shapes(("feat", feat, ("N", "C")), ("geom_feat", geom_feat, ("N", 4)))
     """
-    seen: dict[str, tuple[int, str]] = {}
+    sizes: dict[str, int] = {}
     for name, tensor, dims in specs:
         shape = tensor.shape
         if len(shape) != len(dims):
             raise _shape_error(name, tensor, dims)
-        for size, dim in zip(shape, dims, strict=True):
+        for axis, dim in enumerate(dims):
             if not isinstance(dim, str):
-                if certainly(size != dim):
+                if (shape[axis] != dim) is True:
                     raise _shape_error(name, tensor, dims)
-            elif dim not in seen:
-                seen[dim] = size, name
-            elif certainly(size != seen[dim][0]):
-                expected, source = seen[dim]
-                raise _shape_error(name, tensor, dims, f" with {dim} = {expected} as in {source}")
+            elif dim not in sizes:
+                sizes[dim] = shape[axis]
+            elif (shape[axis] != sizes[dim]) is True:
+                source = next(spec[0] for spec in specs if dim in spec[2])
+                raise _shape_error(name, tensor, dims, f" with {dim} = {sizes[dim]} as in {source}")
+
+
+def dimensions(name: str, tensor: Tensor, dims: tuple[str, ...]) -> None:
+    """`shapes` for a tensor whose sizes are free."""
+    if tensor.ndim != len(dims):
+        raise _shape_error(name, tensor, dims)
 
 
 def _shape_error(
@@ -79,13 +93,13 @@ def _shape_error(
 
 
 def at_least(name: str, value: int, minimum: int) -> None:
-    if certainly(value < minimum):
+    if (value < minimum) is True:
         raise ValueError(f"{name} must be at least {minimum}, got {value}")
 
 
 def countable(name: str, count: int) -> None:
     """A number of points, ranks or cells, which kernels index with int32."""
-    if certainly(count > MAX_ITEMS):
+    if (count > MAX_ITEMS) is True:
         raise ValueError(f"{name} must be at most 2^31 - 1, got {count}")
 
 
@@ -103,11 +117,10 @@ def integer(name: str, value: SupportsIndex) -> int:
         if isinstance(number, bool) or not isinstance(number, (int, torch.SymInt)):
             raise TypeError(f"{name} must be an integer, got {value!r}")
         # The TorchScript exporter would freeze the number, such as a batch size, into the graph.
-        traced = not torch.compiler.is_compiling() and torch._C._is_tracing()
+        traced = not is_compiling() and torch._C._is_tracing()
         if traced and isinstance(value, Tensor) and torch.onnx.is_in_onnx_export():
             return value.long()  # type: ignore[return-value]
-    # Schemas keep symbolic sizes in the bits of very negative integers.
-    if not torch.compiler.is_compiling() and certainly(not -(2**62) <= number < 2**63):
+    if not is_compiling() and type(number) is int and number not in _INTEGERS:
         raise ValueError(f"{name} must fit in 64 bits, got {number}")
     return number  # type: ignore[return-value]
 
@@ -116,7 +129,7 @@ def real(name: str, value: object) -> float:
     """A Python or NumPy number or a 0-d tensor, as a float."""
     number: Any = value
     # First, since torch.compile cannot look for an attribute on a number that it has made symbolic.
-    if type(number) in (float, int):
+    if type(number) in _PLAIN_NUMBERS:
         return float(number)
     number = number.item() if getattr(number, "ndim", None) == 0 else number
     if isinstance(number, bool) or not isinstance(
@@ -134,7 +147,7 @@ def integers(name: str, values: object, length: int) -> list[int]:
 def reals(name: str, values: object, length: int) -> list[float]:
     """A list, tuple, array or tensor of `length` numbers."""
     items = _sequence(name, values, length)
-    return [float(value) if type(value) in (float, int) else real(name, value) for value in items]
+    return [float(value) if type(value) in _PLAIN_NUMBERS else real(name, value) for value in items]
 
 
 def _sequence(name: str, values: Any, length: int) -> Sequence[Any]:

@@ -11,15 +11,19 @@ from torch import Tensor
 
 _MAX_DIMS = 6
 _HEADER = Struct("PPqq")
-_TENSOR = [Struct("qqP" + f"{dims}q{8 * (_MAX_DIMS - dims)}x" * 2) for dims in range(_MAX_DIMS + 1)]
-_INTEGER = Struct(f"q8xq{16 * _MAX_DIMS}x")
-_REAL = Struct(f"q8xd{16 * _MAX_DIMS}x")
+_DESCRIPTOR_BYTES = 24 + 16 * _MAX_DIMS
+_TENSOR = [
+    Struct("qqP" + f"{dims}q{8 * (_MAX_DIMS - dims)}x" * 2).pack for dims in range(_MAX_DIMS + 1)
+]
+_INTEGER = Struct(f"q8xq{16 * _MAX_DIMS}x").pack
+_REAL = Struct(f"q8xd{16 * _MAX_DIMS}x").pack
 _KINDS = (
     *(None, int, float),
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
     *(torch.int32, torch.int64, torch.uint8),
 )
 _KIND = {kind: code for code, kind in enumerate(_KINDS)}
+_NONE = _INTEGER(_KIND[None], 0)
 _FAULTS = {-1: ValueError, -2: IndexError, -3: MemoryError, -4: RuntimeError}
 
 # Borrowing torch's OpenMP runtime avoids a second thread pool. Without one, kernels run serially.
@@ -57,26 +61,26 @@ def call(kernel: str, *arguments: Tensor | float | bytes | None) -> int:
 def pack(arguments: tuple[Tensor | float | bytes | None, ...]) -> bytes:
     """A `CallHeader` and one descriptor an argument."""
     body = describe(arguments)
-    return _HEADER.pack(*_OPENMP, torch.get_num_threads(), len(body) // _INTEGER.size) + body
+    return _HEADER.pack(*_OPENMP, torch.get_num_threads(), len(body) // _DESCRIPTOR_BYTES) + body
 
 
 def describe(arguments: tuple[Tensor | float | bytes | None, ...]) -> bytes:
     """The arguments' descriptors. Those of numbers can be kept, and passed in their place."""
     packed = []
     for value in arguments:
-        if isinstance(value, int):
-            packed.append(_INTEGER.pack(_KIND[int], value))
-        elif isinstance(value, float):
-            packed.append(_REAL.pack(_KIND[float], value))
-        elif value is None:
-            packed.append(_INTEGER.pack(_KIND[None], 0))
-        elif isinstance(value, bytes):
-            packed.append(value)
-        else:
-            dims, kind = value.ndim, _KIND[value.dtype]
+        if isinstance(value, Tensor):
+            dims = value.ndim
             packed.append(
-                _TENSOR[dims].pack(kind, dims, value.data_ptr(), *value.shape, *value.stride())
+                _TENSOR[dims](
+                    _KIND[value.dtype], dims, value.data_ptr(), *value.shape, *value.stride()
+                )
             )
+        elif value is None:
+            packed.append(_NONE)
+        elif isinstance(value, int):
+            packed.append(_INTEGER(_KIND[int], value))
+        else:
+            packed.append(value if isinstance(value, bytes) else _REAL(_KIND[float], value))
     return b"".join(packed)
 
 

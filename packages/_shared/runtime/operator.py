@@ -47,6 +47,7 @@ class Operator(Generic[_Result]):
         self._parameters = [value.name for value in parameters]
         self._tensors = [at for at, value in enumerate(parameters) if "Tensor" in str(value.type)]
         self._check, self._cpu, self._onnx = check, cpu, onnx
+        self._differentiable = not integer_results
         self._function = function or _without_derivative(self)
 
         def on_cpu(*arguments: Any) -> _Result:
@@ -76,6 +77,8 @@ class Operator(Generic[_Result]):
 
     def __call__(self, *arguments: Any) -> _Result:
         if is_plain_cpu_call(arguments, self._tensors):
+            if self._differentiable and self._needs_gradient(arguments):
+                return self._function.apply(*arguments)  # type: ignore[no-any-return]
             self._check(*arguments)
             return self._cpu(*arguments)
         if not _exporting_onnx():
@@ -86,18 +89,29 @@ class Operator(Generic[_Result]):
         return self._onnx(*arguments)
 
     def without_autograd(self, *arguments: Any) -> _Result:
+        """For a Function's forward, where no gradients are recorded."""
+        if is_plain_cpu_call(arguments, self._tensors):
+            self._check(*arguments)
+            return self._cpu(*arguments)
+        return self._below_autograd(arguments)
+
+    def _below_autograd(self, arguments: tuple[Any, ...]) -> _Result:
         with torch._C._AutoDispatchBelowAutograd():
             return self.overload(*arguments)
 
     # torch.library.register_autograd would let forward-mode derivatives through as zeros, whereas
     # a Function without a `jvp` refuses them.
     def _with_autograd(self, *arguments: Any) -> Any:
-        reverse = torch.is_grad_enabled() and any(
-            getattr(arguments[at], "requires_grad", False) for at in self._tensors
-        )
-        if reverse or forward_ad._current_level >= 0:
+        if self._needs_gradient(arguments) or forward_ad._current_level >= 0:
             return self._function.apply(*arguments)
-        return self.without_autograd(*arguments)
+        return self._below_autograd(arguments)
+
+    def _needs_gradient(self, arguments: tuple[Any, ...]) -> bool:
+        for position in self._tensors:
+            tensor = arguments[position]
+            if tensor is not None and tensor.requires_grad:
+                return torch.is_grad_enabled()
+        return False
 
     def _common_device(self, arguments: tuple[Any, ...]) -> torch.device:
         placed = [

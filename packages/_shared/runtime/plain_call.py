@@ -1,4 +1,4 @@
-"""Recognises a call for which torch's dispatcher would do nothing but run the CPU kernel.
+"""Recognises a call for which torch's dispatcher would only reach autograd and the CPU kernel.
 
 The two trips through the dispatcher cost as much as the rest of a small call.
 """
@@ -10,8 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.compiler import is_compiling
 
 _C: Any = torch._C
+_keys_of, _thread_keys = _C._dispatch_keys, _C._dispatch_tls_local_include_set
+_in_function_mode, _profiling = _C._is_torch_function_mode_enabled, _C._autograd._profiler_enabled
 
 # For code that replaces or observes the registered kernels, as the interpreter tests do.
 _ALWAYS_DISPATCH = os.environ.get("DRIVING_OPS_ALWAYS_DISPATCH") == "1"
@@ -34,19 +37,17 @@ _THREAD_KEYS = {_keys("BackendSelect"), _keys("BackendSelect", "ADInplaceOrView"
 
 
 def is_plain_cpu_call(arguments: tuple[Any, ...], tensor_positions: Sequence[int]) -> bool:
-    if torch.compiler.is_compiling() or _ALWAYS_DISPATCH:
+    if is_compiling() or _ALWAYS_DISPATCH:
         return False
     for position in tensor_positions:
         tensor = arguments[position]
         if tensor is not None and (
-            type(tensor) is not Tensor
-            or (tensor.requires_grad and torch.is_grad_enabled())
-            or _C._dispatch_keys(tensor).raw_repr() not in _TENSOR_KEYS
+            type(tensor) is not Tensor or _keys_of(tensor).raw_repr() not in _TENSOR_KEYS
         ):
             return False
     return (
-        _C._dispatch_tls_local_include_set().raw_repr() in _THREAD_KEYS
+        _thread_keys().raw_repr() in _THREAD_KEYS
         and forward_ad._current_level < 0
-        and not _C._is_torch_function_mode_enabled()
-        and not _C._autograd._profiler_enabled()
+        and not _in_function_mode()
+        and not _profiling()
     )

@@ -21,12 +21,20 @@ def check_extent(name: str, sizes: Sequence[int]) -> None:
     """The sizes of a grid or a frustum, whose cells or points are numbered in int32."""
     count = 1
     for size in sizes:
-        if checks.certainly(size < 0):
-            raise ValueError(f"{name} must not be negative, got {list(sizes)}")
         # One empty axis must not excuse the others.
-        count = count if checks.certainly(size == 0) else count * size
-    if checks.certainly(count > checks.MAX_ITEMS):
+        if (size <= 0) is not True:
+            count *= size
+        elif size < 0:
+            raise ValueError(f"{name} must not be negative, got {list(sizes)}")
+    if (count > checks.MAX_ITEMS) is True:
         raise ValueError(f"the product of {name} must be at most 2^31 - 1, got {list(sizes)}")
+
+
+def check_leading_sizes(name: str, tensor: Tensor, dims: int) -> None:
+    """`check_extent` of a tensor's first `dims` sizes, which its element count usually settles."""
+    count = tensor.numel()
+    if (count > 0) is not True or (count > checks.MAX_ITEMS) is True:
+        check_extent(name, tensor.shape[:dims])
 
 
 def promoted(depth: Tensor, feat: Tensor) -> tuple[Tensor, Tensor]:
@@ -48,8 +56,8 @@ def check_lifted(depth: Tensor, feat: Tensor) -> None:
 
 
 def _check_lifted_sizes(depth: Tensor, feat: Tensor) -> None:
-    check_extent("the sizes of depth", depth.shape)
-    check_extent("the first four sizes of feat", feat.shape[:4])
+    check_leading_sizes("the sizes of depth", depth, 5)
+    check_leading_sizes("the first four sizes of feat", feat, 4)
 
 
 def check_map_gradient(grad: Tensor, feat: Tensor) -> None:
@@ -64,7 +72,7 @@ def map_grid(bev: Tensor) -> tuple[int, ...]:
 
 
 def empty_gradients(grad: Tensor, depth: Tensor, feat: Tensor, *_: object) -> tuple[Tensor, Tensor]:
-    return depth.new_empty(depth.shape), feat.new_empty(feat.shape)
+    return depth.new_empty(size=depth.shape), feat.new_empty(size=feat.shape)
 
 
 def nothing_pooled(grad: Tensor, depth: Tensor, feat: Tensor) -> bool:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 def empty_points(intrinsics: Tensor, depths: Tensor, feature_size: list[int]) -> Tensor:
     shape = (*intrinsics.shape[:2], depths.shape[0], *feature_size, 3)
-    return intrinsics.new_empty(shape, dtype=torch.float32)
+    return intrinsics.new_empty(*shape, dtype=torch.float32)
 
 
 def dense_float32(*tensors: Tensor | None) -> list[Tensor | None]:

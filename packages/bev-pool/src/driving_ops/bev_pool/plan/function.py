@@ -5,7 +5,7 @@ from torch import Tensor
 
 from .._runtime import checks
 from .._runtime.operator import Operator
-from ..arguments import check_extent
+from ..arguments import check_extent, check_leading_sizes
 from . import accelerator, cpu, layout
 
 TABLES = (
@@ -18,7 +18,7 @@ FRUSTUM = ("B", "N", "depths", "h", "w")
 def _check_points(points: Tensor, size: list[float], bounds: list[float], rounding: str) -> None:
     checks.floats("points", points)
     checks.shapes(("points", points, (*FRUSTUM, 3)))
-    check_extent("the first five sizes of points", points.shape[:5])
+    check_leading_sizes("the first five sizes of points", points, 5)
     checks.choice("rounding", rounding, layout.TRUNCATES)
     cells = layout.plan_grid(size, bounds).cells
     check_extent("the batch size and the grid's X, Y, Z", (points.shape[0], *cells))
@@ -32,8 +32,8 @@ def _fake_points(
 
 def check_point_cells(point_cells: Tensor) -> None:
     checks.dtype("point_cells", point_cells, torch.int32)
-    checks.shapes(("point_cells", point_cells, FRUSTUM))
-    check_extent("the sizes of point_cells", point_cells.shape)
+    checks.dimensions("point_cells", point_cells, FRUSTUM)
+    check_leading_sizes("the sizes of point_cells", point_cells, 5)
 
 
 def _check_sort(point_cells: Tensor, cell_count: int) -> None:
@@ -49,16 +49,16 @@ def check_tables(
     interval_offsets: Tensor,
 ) -> None:
     check_point_cells(point_cells)
-    intervals = interval_cells.numel()
+    points, intervals = point_cells.numel(), interval_cells.numel()
     checks.countable("the length of interval_cells", intervals)
     for name, table, length in (
-        ("ranks_depth", ranks_depth, point_cells.numel()),
-        ("ranks_feat", ranks_feat, point_cells.numel()),
+        ("ranks_depth", ranks_depth, points),
+        ("ranks_feat", ranks_feat, points),
         ("interval_cells", interval_cells, intervals),
         ("interval_offsets", interval_offsets, intervals + 1),
     ):
         checks.dtype(name, table, torch.int32)
-        if table.ndim != 1 or checks.certainly(table.shape[0] != length):
+        if table.ndim != 1 or checks.certainly(table.numel() != length):
             raise ValueError(f"{name} must have shape [{length}], got {list(table.shape)}")
 
 

@@ -14,14 +14,15 @@ def plan_grid(voxel_size: list[float], point_cloud_range: list[float]) -> VoxelG
 
 def empty_cells(points: Tensor, grid: VoxelGrid) -> tuple[Tensor, Tensor]:
     """`point_cells`, and an empty `[0, Z, Y, X]`: a shape is how a traced op can return sizes."""
-    point_cells = points.new_empty(points.shape[:-1], dtype=torch.int32)
+    point_cells = points.new_empty(size=points.shape[:-1], dtype=torch.int32)
     return point_cells, point_cells.new_empty(0, *grid.cells[::-1])
 
 
 def empty_tables(point_cells: Tensor, cell_count: int) -> tuple[Tensor, ...]:
     points = point_cells.numel()
     intervals = torch.sym_min(points, cell_count)
-    return tuple(point_cells.new_empty(size) for size in (points, points, intervals, intervals + 1))
+    empty = point_cells.new_empty
+    return empty(points), empty(points), empty(intervals), empty(intervals + 1)
 
 
 def unpadded_ranks(

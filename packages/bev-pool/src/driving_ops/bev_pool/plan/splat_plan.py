@@ -36,7 +36,8 @@ class SplatPlan:
 
     @property
     def _tables(self) -> list[Tensor]:
-        return [getattr(self, f"_{name}") for name in _TABLES]
+        ranks = self._ranks_depth, self._ranks_feat
+        return [self._point_cells, *ranks, self._interval_cells, self._interval_offsets]
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "SplatPlan":
         """The same plan on `device`."""

@@ -14,13 +14,18 @@ _OPERANDS = (
     "Tensor depth, Tensor feat, Tensor ranks_depth, Tensor ranks_feat, Tensor ranks_bev, "
     "Tensor? interval_starts, Tensor? interval_lengths"
 )
+_RANKS = ("ranks_depth", "ranks_feat", "ranks_bev")
+_INTERVALS = ("interval_starts", "interval_lengths")
 
 
-def _check_vectors(length: str, **vectors: Tensor) -> None:
-    checks.shapes(*[(name, vector, (length,)) for name, vector in vectors.items()])
-    for name, vector in vectors.items():
-        checks.indices(name, vector)
-    checks.countable(f"the length of {name}", vector.shape[0])
+def _check_vectors(label: tuple[str], names: tuple[str, ...], *vectors: Tensor) -> None:
+    """Index vectors of one length."""
+    length = vectors[0].numel()
+    for at, vector in enumerate(vectors):
+        if vector.ndim != 1 or (vector.numel() != length) is True:
+            checks.shapes((names[0], vectors[0], label), (names[at], vector, label))
+        checks.indices(names[at], vector)
+    checks.countable("the length of " + names[-1], length)
 
 
 def _check_operands(
@@ -33,12 +38,12 @@ def _check_operands(
     lengths: Tensor | None,
 ) -> None:
     # Checked apart: the ranks alone say which values go together, so their sizes need not agree.
-    checks.shapes(("depth", depth, ("B", "N", "depths", "h", "w")))
-    checks.shapes(("feat", feat, ("B", "N", "h", "w", "C")))
+    checks.dimensions("depth", depth, ("B", "N", "depths", "h", "w"))
+    checks.dimensions("feat", feat, ("B", "N", "h", "w", "C"))
     check_lifted(depth, feat)
-    _check_vectors("P", ranks_depth=ranks_depth, ranks_feat=ranks_feat, ranks_bev=ranks_bev)
+    _check_vectors(("P",), _RANKS, ranks_depth, ranks_feat, ranks_bev)
     if starts is not None and lengths is not None:
-        _check_vectors("K", interval_starts=starts, interval_lengths=lengths)
+        _check_vectors(("K",), _INTERVALS, starts, lengths)
     elif starts is not lengths:
         raise ValueError("interval_starts and interval_lengths must come together, got one None")
 

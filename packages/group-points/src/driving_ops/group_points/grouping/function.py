@@ -81,16 +81,16 @@ class GroupBackward(torch.autograd.Function):
 
 def _empty(features: Tensor, indices: Tensor) -> Tensor:
     batches, groups, samples = indices.shape
-    return features.new_empty((batches, features.shape[1], groups, samples))
+    return features.new_empty(batches, features.shape[1], groups, samples)
 
 
 def _empty_after(leading: Tensor, features: Tensor, indices: Tensor) -> Tensor:
     batches, channels, groups, samples = leading.shape
-    return features.new_empty((batches, channels + features.shape[1], groups, samples))
+    return features.new_empty(batches, channels + features.shape[1], groups, samples)
 
 
 def _empty_backward(grad: Tensor, indices: Tensor, num_points: int) -> Tensor:
-    return grad.new_empty((grad.shape[0], grad.shape[1], num_points))
+    return grad.new_empty(grad.shape[0], grad.shape[1], num_points)
 
 
 def _group(group_into: _GroupInto, features: Tensor, indices: Tensor) -> Tensor:

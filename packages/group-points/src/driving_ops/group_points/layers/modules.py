@@ -114,12 +114,12 @@ class QueryAndGroup(nn.Module):
         self, points_xyz: Tensor, center_xyz: Tensor, indices: Tensor, dtype: torch.dtype
     ) -> Tensor:
         wide = torch.float64 if dtype == torch.float64 else torch.float32
-        offsets = group_op(points_xyz.to(wide).transpose(1, 2), indices)
-        offsets -= center_xyz.to(wide).transpose(1, 2).unsqueeze(3)
+        offsets = group_op(points_xyz.to(dtype=wide).mT, indices)
+        offsets -= center_xyz.to(dtype=wide).mT.unsqueeze(3)
         if self.normalize_xyz and self.max_radius is not None:
             # CUDA would multiply by the reciprocal of a Python number.
             offsets /= offsets.new_full((), self.max_radius)
-        return offsets.to(dtype)
+        return offsets.to(dtype=dtype)
 
     def extra_repr(self) -> str:
         names = ["max_radius", "sample_num", "min_radius", "use_xyz"]

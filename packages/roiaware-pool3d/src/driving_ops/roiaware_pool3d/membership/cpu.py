@@ -16,7 +16,7 @@ def all_boxes(points: Tensor, boxes: Tensor, z_origin: str) -> Tensor:
 
 
 def _mark(kernel: str, points: Tensor, boxes: Tensor, z_origin: str, *per_point: int) -> Tensor:
-    out = points.new_empty((*points.shape[:2], *per_point), dtype=torch.int32)
+    out = points.new_empty(*points.shape[:2], *per_point, dtype=torch.int32)
     points, boxes = points.float().contiguous(), boxes.float().contiguous()
     native.call(kernel, points, boxes, origin_level(z_origin), out)
     return out

@@ -33,7 +33,7 @@ def pool_backward(
     max_pts_per_voxel: int,
     z_origin: str,
 ) -> Tensor:
-    out = grad.new_empty((pts.shape[0], grad.shape[4]))
+    out = grad.new_empty(pts.shape[0], grad.shape[4])
     geometry = _geometry(rois, pts, grad.shape[1:4], max_pts_per_voxel, z_origin)
     maximised = None if pts_feature is None else native.dense_rows(pts_feature)
     native.call("roiaware_pool3d_backward", *geometry, grad.flatten(1, 3), maximised, out)

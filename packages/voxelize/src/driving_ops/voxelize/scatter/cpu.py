@@ -27,7 +27,7 @@ def scatter_backward(
     grad: Tensor, point_voxel: Tensor, feats: Tensor | None, reduce_type: str
 ) -> Tensor:
     grad, point_voxel = native.dense_rows(grad), point_voxel.contiguous()
-    out = grad.new_empty((point_voxel.shape[0], grad.shape[1]))
+    out = grad.new_empty(point_voxel.shape[0], grad.shape[1])
     maximised = None if feats is None else native.dense_rows(feats)
     native.call("scatter_backward", grad, point_voxel, maximised, reduce_type == "mean", out)
     return out
