@@ -86,6 +86,18 @@ DRIVING_OPS_INLINE void store(BFloat16* to, Vec<float> values) {
 #endif
 }
 
+// One value in every lane.
+template <class T>
+DRIVING_OPS_INLINE Vec<Wide<T>> load_broadcast(const T* from) {
+#ifdef __AVX2__
+  if constexpr (std::is_same_v<T, Half>) return {{_mm256_cvtph_ps(_mm_set1_epi16(from->bits))}};
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    return {{(__m256)_mm256_slli_epi32(_mm256_set1_epi16(from->bits), 16)}};
+  }
+#endif
+  return broadcast(widen(*from));
+}
+
 // For a loaded vector that is used twice: g++ would otherwise load it again for each use.
 template <class T>
 DRIVING_OPS_INLINE Vec<T> in_register(Vec<T> values) {

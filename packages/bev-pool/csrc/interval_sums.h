@@ -10,9 +10,10 @@
 
 namespace driving_ops {
 
-// A tile is a strip of cells from each of two neighbouring lines of the map, summed in turns: a ray
-// that crosses one crosses the other, and its feature row is then still in the first-level cache.
-constexpr int kStrips = 2;
+// A tile is a strip of cells from each of a few neighbouring lines of the map, summed in turns: a
+// ray that crosses one crosses the next, and its feature row is then still in the first-level
+// cache.
+constexpr int kStrips = 4;
 
 class StripTiling {
  public:
@@ -41,13 +42,38 @@ class StripTiling {
 };
 
 // `intervals` are sorted by cell.
-template <class W, class Index>
+template <class T, class Index>
 struct Terms {
   const Intervals& intervals;
   Ranks<Index> ranks;
-  const W *depth, *feat;
+  const T* depth;
+  const Wide<T>* feat;
   int64_t row_size;
 };
+
+// Writes kVectors vectors of the sum of some intervals, from `channel` on.
+template <int kVectors, class T, class Index>
+DRIVING_OPS_INLINE void sum_channels(const Terms<T, Index>& terms, Range intervals, int64_t channel,
+                                     Wide<T>* sums) {
+  constexpr int64_t kAhead = 32;
+  const Ranks<Index>& ranks = terms.ranks;
+  Vec<Wide<T>> totals[kVectors] = {};
+  for (int64_t i = intervals.begin; i < intervals.end; ++i) {
+    const int64_t begin = terms.intervals.begins[i], end = terms.intervals.ends[i];
+    ranks.prefetch_after(begin);
+    // Each weight is in a cache line of its own.
+    const Index* soon = ranks.depth + (end + kAhead <= ranks.size ? kAhead : 0);
+    for (int64_t at = begin; at < end; ++at) {
+      prefetch_past(terms.depth, static_cast<uintptr_t>(soon[at]) * sizeof(T));
+      const Vec<Wide<T>> weight = load_broadcast(terms.depth + ranks.point(at));
+      const Wide<T>* row = terms.feat + channel + ranks.row(at) * terms.row_size;
+#pragma GCC unroll 14
+      for (int v = 0; v < kVectors; ++v) totals[v] += weight * load(row + v * kLanes);
+    }
+  }
+#pragma GCC unroll 14
+  for (int v = 0; v < kVectors; ++v) store(sums + channel + v * kLanes, totals[v]);
+}
 
 // Where a strip's rows of sums go, and the first interval that is not of an earlier cell.
 template <class W>
@@ -57,55 +83,36 @@ struct Strip {
   int64_t interval;
 };
 
-// Writes kVectors vectors of a tile's sums, from `channel` on.
-template <int kVectors, class W, class Index>
-void sum_channels(const Terms<W, Index> terms, const Strip<W>* tile, int64_t channel) {
-  constexpr int64_t kAhead = 32;
+// Covers each row in passes of kVectors vectors, of which the last may overlap the one before.
+template <int kVectors, class T, class Index>
+void sum_tile(const Terms<T, Index> terms, Strip<Wide<T>> (&strips)[kStrips]) {
   const Intervals& intervals = terms.intervals;
-  const W* feat = terms.feat + channel;
-  Strip<W> strips[kStrips];
-  std::copy_n(tile, kStrips, strips);
+  const int64_t last_pass = terms.row_size - kVectors * kLanes;
   for (int64_t step = 0; step < strips[0].cells.size(); ++step) {
-    for (auto& [range, sums, next] : strips) {
-      if (step >= range.size()) continue;
-      Vec<W> totals[kVectors] = {};
-      for (; next < intervals.count && intervals.cells[next] == range.begin + step; ++next) {
-        const int64_t begin = intervals.begins[next], end = intervals.ends[next];
-        terms.ranks.prefetch_after(begin);
-        // Each weight is in a cache line of its own.
-        const Index* soon = terms.ranks.depth + (end + kAhead <= terms.ranks.size ? kAhead : 0);
-        for (int64_t at = begin; at < end; ++at) {
-          prefetch_past(terms.depth, static_cast<uintptr_t>(soon[at]) * sizeof(W));
-          const Vec<W> weight = broadcast(terms.depth[terms.ranks.point(at)]);
-          const W* row = feat + terms.ranks.row(at) * terms.row_size;
-#pragma GCC unroll 12
-          for (int v = 0; v < kVectors; ++v) totals[v] += weight * load(row + v * kLanes);
-        }
+    for (auto& [cells, sums, next] : strips) {
+      if (step >= cells.size()) continue;
+      const int64_t first = next;
+      while (next < intervals.count && intervals.cells[next] == cells.begin + step) ++next;
+      for (int64_t channel = 0; channel < terms.row_size; channel += kVectors * kLanes) {
+        sum_channels<kVectors>(terms, {first, next}, std::min(channel, last_pass),
+                               sums + step * terms.row_size);
       }
-      W* to = sums + step * terms.row_size + channel;
-#pragma GCC unroll 12
-      for (int v = 0; v < kVectors; ++v) store(to + v * kLanes, totals[v]);
     }
   }
 }
 
-// Covers a row in the fewest passes, of nearly equal width, that the registers allow.
-template <class W, class Index, int... kIndex>
-void sum_tile(const Terms<W, Index>& terms, const Strip<W>* tile,
-              std::integer_sequence<int, kIndex...>) {
-  static constexpr decltype(&sum_channels<1, W, Index>) kPasses[] = {sum_channels<kIndex + 1>...};
-  const int64_t vectors = terms.row_size / kLanes, passes = ceil_div(vectors, sizeof...(kIndex));
-  for (int64_t pass = 0; pass < passes; ++pass) {
-    const Range part = even_part(vectors, passes, pass);
-    kPasses[part.size() - 1](terms, tile, part.begin * kLanes);
-  }
+// The sum_tile that covers a row in the fewest passes.
+template <class T, class Index, int... kIndex>
+auto tile_kernel(int64_t vectors, std::integer_sequence<int, kIndex...>) {
+  static constexpr decltype(&sum_tile<1, T, Index>) kKernels[] = {sum_tile<kIndex + 1>...};
+  return kKernels[ceil_div(vectors, ceil_div(vectors, sizeof...(kIndex))) - 1];
 }
 
 // Writes every element of `map` once.
 template <class T, class Index>
-void sum_intervals(const Threads& threads, const Terms<Wide<T>, Index>& terms, const Tensor& map) {
+void sum_intervals(const Threads& threads, const Terms<T, Index>& terms, const Tensor& map) {
   using W = Wide<T>;
-  constexpr int kMostVectors = 12 / Vec<W>::kParts;  // of the sixteen registers that x86 has
+  constexpr int kMostVectors = 14 / Vec<W>::kParts;  // of the sixteen registers that x86 has
   constexpr int64_t kStripBytes = 48 << 10;          // leaves the cache to the feature rows
   const CellMap sizes(map);
   const Intervals& intervals = terms.intervals;
@@ -114,6 +121,8 @@ void sum_intervals(const Threads& threads, const Terms<Wide<T>, Index>& terms, c
   const StripTiling tiling(sizes.cells, map.size(-1),
                            std::min<int64_t>(kStripBytes / (sizes.row_size * sizeof(W)),
                                              sizes.cells / (kStrips * wanted_parts)));
+  const auto sum = tile_kernel<T, Index>(sizes.row_size / kLanes,
+                                         std::make_integer_sequence<int, kMostVectors>{});
   T* out = faulted_in<T>(threads, map);
   const int64_t parts = std::min(wanted_parts, tiling.count());
   threads.run(parts, [&](int64_t part) {
@@ -126,7 +135,7 @@ void sum_intervals(const Threads& threads, const Terms<Wide<T>, Index>& terms, c
         const Range cells = tiling.strip(tile, i);
         strips[i] = {cells, &sums[i * strip_size], intervals.first_from(cells.begin)};
       }
-      sum_tile(terms, strips, std::make_integer_sequence<int, kMostVectors>{});
+      sum(terms, strips);
       for (const Strip<W>& strip : strips) write_cells(sizes, strip.cells, strip.sums, out);
     }
   });

@@ -16,10 +16,9 @@ void pool_intervals(const Threads& threads, const Tensor& depth, const Tensor& f
   const Intervals sorted = sorted_by_cell(threads, std::move(intervals), sizes.cells);
   with_floats(map, [&](auto zero) {
     using T = decltype(zero);
-    const WideRows<Wide<T>> weights(threads, depth.data<T>(), ranks.depth_values, 1, 1);
     const WideRows<Wide<T>> rows(threads, feat.data<T>(), ranks.feat_rows, sizes.channels,
                                  sizes.row_size);
-    sum_intervals<T, Index>(threads, {sorted, ranks, weights.data(), rows.data(), sizes.row_size},
+    sum_intervals<T, Index>(threads, {sorted, ranks, depth.data<T>(), rows.data(), sizes.row_size},
                             map);
   });
 }
