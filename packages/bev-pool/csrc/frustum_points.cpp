@@ -42,12 +42,43 @@ Matrix inverse(const char* name, const Tensor& matrices, int64_t camera) {
 struct Camera {
   Matrix undo_rotation{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}, to_ego;
   Vector shift{}, position;
+};
 
-  Vector unproject(float u, float v, float depth) const {
-    const Vector pixel = times(undo_rotation, {u - shift[0], v - shift[1], depth - shift[2]});
-    const Vector ray = times(to_ego, {pixel[0] * pixel[2], pixel[1] * pixel[2], pixel[2]});
-    return {ray[0] + position[0], ray[1] + position[1], ray[2] + position[2]};
+// The rays of up to kPixels pixels. Undoing the augmentation is linear in the depth d, so each
+// coordinate of a point is (scale + d * scale_step) * (ray + d * ray_step) + position. These are
+// laid out as the points are, x y z x y z, and a plane of points then needs no shuffling.
+class Rays {
+ public:
+  static constexpr int kPixels = 128;
+
+  explicit Rays(const Camera& camera) : camera_(camera) {
+    const Matrix& undo = camera.undo_rotation;
+    const Vector step = times(camera.to_ego, {undo[0][2], undo[1][2], 0});
+    for (int at = 0; at < 3 * kPixels; ++at) {
+      ray_step_[at] = step[at % 3], position_[at] = camera.position[at % 3];
+    }
   }
+
+  void set(int pixel, float u, float v) {
+    const Vector plain =
+        times(camera_.undo_rotation, {u - camera_.shift[0], v - camera_.shift[1], 0});
+    const Vector ray = times(camera_.to_ego, {plain[0], plain[1], 1});
+    for (int axis = 0; axis < 3; ++axis) {
+      ray_[3 * pixel + axis] = ray[axis], scale_[3 * pixel + axis] = plain[2];
+    }
+  }
+
+  void write(int pixels, float depth, float* __restrict points) const {
+    const float d = depth - camera_.shift[2], scale_gain = d * camera_.undo_rotation[2][2];
+    for (int at = 0; at < 3 * pixels; ++at) {
+      points[at] = (scale_[at] + scale_gain) * (ray_[at] + d * ray_step_[at]) + position_[at];
+    }
+  }
+
+ private:
+  Camera camera_;
+  alignas(64) float scale_[3 * kPixels], ray_[3 * kPixels];
+  alignas(64) float ray_step_[3 * kPixels], position_[3 * kPixels];
 };
 
 float pixel_position(int64_t index, int64_t count, int64_t image_size) {
@@ -76,23 +107,22 @@ void frustum_points(const Threads& threads, Tensor intrinsics, Tensor camera_to_
     cameras[index] = camera;
   }
 
-  const int64_t image = shape.height * shape.width;
-  const Buffer<float> us(image), vs(image);
-  for (int64_t row = 0; row < shape.height; ++row) {
-    for (int64_t column = 0; column < shape.width; ++column) {
-      us[row * shape.width + column] = pixel_position(column, shape.width, image_width);
-      vs[row * shape.width + column] = pixel_position(row, shape.height, image_height);
-    }
-  }
+  const int64_t image = shape.height * shape.width, pieces = ceil_div(image, Rays::kPixels);
+  const int64_t grain = (1 << 15) / (std::min<int64_t>(image, Rays::kPixels) * shape.depths);
+  const float* bins = depths.data<float>();
   float* out = points.result<float>();
-  threads.for_ranges(shape.cameras * shape.depths, (1 << 13) / image, [&](Range planes) {
-    for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
-      const Camera camera = cameras[plane / shape.depths];
-      const float depth = depths.data<float>()[plane % shape.depths];
-      float* to = out + plane * image * 3;
-      for (int64_t pixel = 0; pixel < image; ++pixel) {
-        const Vector point = camera.unproject(us[pixel], vs[pixel], depth);
-        for (int axis = 0; axis < 3; ++axis) to[pixel * 3 + axis] = point[axis];
+  threads.for_ranges(shape.cameras * pieces, grain, [&](Range tasks) {
+    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+      const int64_t camera = task / pieces, first = task % pieces * Rays::kPixels;
+      const int count = std::min<int64_t>(Rays::kPixels, image - first);
+      Rays rays(cameras[camera]);
+      for (int i = 0; i < count; ++i) {
+        const int64_t row = (first + i) / shape.width, column = (first + i) % shape.width;
+        rays.set(i, pixel_position(column, shape.width, image_width),
+                 pixel_position(row, shape.height, image_height));
+      }
+      for (int64_t bin = 0; bin < shape.depths; ++bin) {
+        rays.write(count, bins[bin], out + ((camera * shape.depths + bin) * image + first) * 3);
       }
     }
   });
