@@ -109,9 +109,45 @@ void sort_points(const Threads& threads, Tensor point_cells, int64_t cell_count,
   std::fill(pixels + kept, pixels + points, -1);
 }
 
+// How many intervals of a plan are not padding. A caller of the raw op may pass any offsets.
+int64_t count_intervals(const Threads&, Tensor interval_offsets, int64_t points) {
+  const int32_t* offsets = interval_offsets.data<int32_t>();
+  const int64_t room = interval_offsets.numel() - 1;
+  for (int64_t at = 0; at <= room; ++at) {
+    const int64_t least = at ? offsets[at - 1] : 0, most = at ? points : 0;
+    if (offsets[at] >= least && offsets[at] <= most) continue;
+    fail(Fault::index,
+         "interval_offsets[%" PRId64 "] must be in [%" PRId64 ", %" PRId64 "], got %d", at, least,
+         most, offsets[at]);
+  }
+  return std::lower_bound(offsets, offsets + room, offsets[room]) - offsets;
+}
+
+// Copies a plan's tables without their padding, in BEVDet's form.
+void copy_ranks(const Threads& threads, Tensor ranks_depth, Tensor ranks_feat,
+                Tensor interval_cells, Tensor interval_offsets, Tensor out_bev, Tensor out_depth,
+                Tensor out_feat, Tensor out_starts, Tensor out_lengths) {
+  const int32_t *cells = interval_cells.data<int32_t>(),
+                *offsets = interval_offsets.data<int32_t>();
+  int32_t *bev = out_bev.result<int32_t>(), *points = out_depth.result<int32_t>();
+  int32_t* pixels = out_feat.result<int32_t>();
+  int32_t *starts = out_starts.result<int32_t>(), *lengths = out_lengths.result<int32_t>();
+  threads.for_segments(offsets, out_starts.numel(), 8, 1 << 15, [&](Range range) {
+    const int64_t first = offsets[range.begin], count = offsets[range.end] - first;
+    std::copy_n(ranks_depth.data<int32_t>() + first, count, points + first);
+    std::copy_n(ranks_feat.data<int32_t>() + first, count, pixels + first);
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      starts[i] = offsets[i], lengths[i] = offsets[i + 1] - offsets[i];
+      std::fill_n(bev + starts[i], lengths[i], cells[i]);
+    }
+  });
+}
+
 }  // namespace
 
 DRIVING_OPS_ENTRY(locate_points)
 DRIVING_OPS_ENTRY(sort_points)
+DRIVING_OPS_ENTRY(count_intervals)
+DRIVING_OPS_ENTRY(copy_ranks)
 
 }  // namespace driving_ops

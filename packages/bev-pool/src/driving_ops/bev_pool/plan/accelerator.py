@@ -7,7 +7,7 @@ from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.sorting import prefix_sum, sort_keys
 from ..tiling import tile_lanes
-from .layout import TRUNCATES, empty_cells, empty_tables, plan_grid
+from .layout import TRUNCATES, Ranks, empty_cells, empty_tables, plan_grid
 
 
 def locate_points(
@@ -65,3 +65,25 @@ def sort_points(point_cells: Tensor, cell_count: int) -> tuple[Tensor, ...]:
         LANES=tiling.lanes,
     )
     return ranks_depth, ranks_feat, interval_cells, offsets
+
+
+def plan_ranks(
+    point_cells: Tensor,
+    ranks_depth: Tensor,
+    ranks_feat: Tensor,
+    interval_cells: Tensor,
+    interval_offsets: Tensor,
+) -> Ranks:
+    """Only slices and copies, for which torch's own kernels are the right ones."""
+    lengths = interval_offsets.diff()
+    intervals, kept = int(lengths.count_nonzero()), int(interval_offsets[-1])
+    if not 0 <= kept <= len(ranks_depth):
+        raise IndexError(f"interval_offsets must end in [0, {len(ranks_depth)}], got {kept}")
+    points = ranks_depth[:kept].clamp(0, len(ranks_depth) - 1)
+    return (
+        point_cells.flatten().index_select(0, points),
+        points,
+        ranks_feat[:kept].clone(),
+        interval_offsets[:intervals].clone(),
+        lengths[:intervals],
+    )

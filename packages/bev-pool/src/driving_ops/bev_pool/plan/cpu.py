@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from .._runtime import native
-from .layout import TRUNCATES, empty_cells, empty_tables, plan_grid
+from .layout import TRUNCATES, Ranks, empty_cells, empty_ranks, empty_tables, plan_grid
 
 
 def locate_points(
@@ -20,3 +20,11 @@ def sort_points(point_cells: Tensor, cell_count: int) -> tuple[Tensor, ...]:
     tables = empty_tables(point_cells, cell_count)
     native.call("sort_points", point_cells.contiguous(), cell_count, *tables)
     return tables
+
+
+def plan_ranks(point_cells: Tensor, *tables: Tensor) -> Ranks:
+    *ranks, cells, offsets = [table.contiguous() for table in tables]
+    intervals = native.call("count_intervals", offsets, point_cells.numel())
+    results = empty_ranks(point_cells, int(offsets[-1]), intervals)
+    native.call("copy_ranks", *ranks, cells, offsets, *results)
+    return results

@@ -1,5 +1,7 @@
 """The ops behind `plan_splat` and `SplatPlan`."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -62,10 +64,9 @@ def check_tables(
             raise ValueError(f"{name} must have shape [{length}], got {list(table.shape)}")
 
 
-def _fake_ranks(point_cells: Tensor, *_: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    context, empty = torch.library.get_ctx(), point_cells.new_empty
-    kept, intervals = context.new_dynamic_size(), context.new_dynamic_size()
-    return empty(kept), empty(kept), empty(kept), empty(intervals), empty(intervals)
+def _fake_ranks(point_cells: Tensor, *_: Tensor) -> layout.Ranks:
+    context: Any = torch.library.get_ctx()
+    return layout.empty_ranks(point_cells, context.new_dynamic_size(), context.new_dynamic_size())
 
 
 locate_points = Operator(
@@ -89,7 +90,7 @@ plan_ranks = Operator(
     f"bev_plan_ranks({TABLES}) -> (Tensor, Tensor, Tensor, Tensor, Tensor)",
     check=check_tables,
     fake=_fake_ranks,
-    cpu=layout.unpadded_ranks,
-    accelerator=layout.unpadded_ranks,
+    cpu=cpu.plan_ranks,
+    accelerator=accelerator.plan_ranks,
     integer_results=True,
 )

@@ -1,9 +1,12 @@
-"""The shapes of a plan's tensors, and the BEVDet ranks that they hold, on every device."""
+"""The shapes of a plan's tensors, and of the BEVDet ranks that they hold, on every device."""
 
 import torch
 from torch import Tensor
 
 from .._runtime.voxel_grid import VoxelGrid, voxel_grid
+
+# ranks_bev, ranks_depth, ranks_feat, interval_starts, interval_lengths
+Ranks = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 
 TRUNCATES = {"floor": False, "trunc": True}
 
@@ -25,23 +28,6 @@ def empty_tables(point_cells: Tensor, cell_count: int) -> tuple[Tensor, ...]:
     return empty(points), empty(points), empty(intervals), empty(intervals + 1)
 
 
-def unpadded_ranks(
-    point_cells: Tensor,
-    ranks_depth: Tensor,
-    ranks_feat: Tensor,
-    interval_cells: Tensor,
-    interval_offsets: Tensor,
-) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    """Only slices and copies, for which torch's own kernels are the right ones."""
-    lengths = interval_offsets.diff()
-    intervals, kept = int(lengths.count_nonzero()), int(interval_offsets[-1])
-    if not 0 <= kept <= len(ranks_depth):
-        raise IndexError(f"interval_offsets must end in [0, {len(ranks_depth)}], got {kept}")
-    points = ranks_depth[:kept].clamp(0, len(ranks_depth) - 1)
-    return (
-        point_cells.flatten().index_select(0, points),
-        points,
-        ranks_feat[:kept].clone(),
-        interval_offsets[:intervals].clone(),
-        lengths[:intervals],
-    )
+def empty_ranks(point_cells: Tensor, kept: int, intervals: int) -> Ranks:
+    empty = point_cells.new_empty
+    return empty(kept), empty(kept), empty(kept), empty(intervals), empty(intervals)
