@@ -70,11 +70,9 @@ DRIVING_OPS_INLINE Vec<float> load(const BFloat16* from) {
 #endif
 }
 
-DRIVING_OPS_INLINE void store(BFloat16* to, Vec<float> values) {
-  const auto bits = reinterpret<uint32_t>(values);
-  const auto rounded = from_parts<Vec<uint32_t>>(
-      [&](int i) { return (bits.part[i] + 0x7fff + (bits.part[i] >> 16 & 1)) >> 16; });
-  const auto halves = select(values == values, rounded, broadcast<uint32_t>(0x7fc0));
+// Stores lanes that are below 2^16 as the bits of a half type.
+template <class T>
+DRIVING_OPS_INLINE void store_low_halves(T* to, Vec<uint32_t> halves) {
 #if defined(__AVX2__)
   const auto all = (__m256i)halves.part[0];
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
@@ -84,6 +82,26 @@ DRIVING_OPS_INLINE void store(BFloat16* to, Vec<float> values) {
 #else
   for (int lane = 0; lane < kLanes; ++lane) to[lane].bits = halves[lane];
 #endif
+}
+
+DRIVING_OPS_INLINE void store(BFloat16* to, Vec<float> values) {
+  const auto bits = reinterpret<uint32_t>(values);
+  const auto rounded = from_parts<Vec<uint32_t>>(
+      [&](int i) { return (bits.part[i] + 0x7fff + (bits.part[i] >> 16 & 1)) >> 16; });
+  store_low_halves(to, select(values == values, rounded, broadcast<uint32_t>(0x7fc0)));
+}
+
+// The first (0) or second (1) value of each pair of halves, which were loaded as 32 bits.
+template <class T>
+DRIVING_OPS_INLINE Vec<float> widen_halves(Vec<uint32_t> pairs, int which) {
+  const auto bits =
+      from_parts<Vec<uint32_t>>([&](int i) { return pairs.part[i] >> 16 * which & 0xffff; });
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    return from_parts<Vec<float>>([&](int i) { return bits.part[i] << 16; });
+  }
+  T values[kLanes];
+  store_low_halves(values, bits);
+  return load(values);
 }
 
 // One value in every lane.

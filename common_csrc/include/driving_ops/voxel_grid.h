@@ -20,20 +20,28 @@ struct Cells {
   Mask<float> inside;
 };
 
-// value_at(0) ... value_at(7) as float32, whichever float type they have.
-template <class ValueAt>
-DRIVING_OPS_INLINE Vec<float> gather_floats(ValueAt value_at) {
-  using T = decltype(value_at(0));
+// The x, y and z at point_at(0) ... point_at(7) as float32, whichever float type they have.
+template <class PointAt>
+DRIVING_OPS_INLINE void gather_xyz(PointAt point_at, Vec<float> (&xyz)[3]) {
+  using T = std::decay_t<decltype(*point_at(0))>;
   if constexpr (std::is_class_v<T>) {
-    // Collected as bits, half types widen all at once.
-    typedef uint16_t Bits __attribute__((vector_size(2 * kLanes)));
-    const Bits bits{value_at(0).bits, value_at(1).bits, value_at(2).bits, value_at(3).bits,
-                    value_at(4).bits, value_at(5).bits, value_at(6).bits, value_at(7).bits};
-    T values[kLanes];
-    std::memcpy(values, &bits, sizeof values);
-    return load(values);
+    // Half types are fetched in pairs, x y and y z.
+    const auto pairs_from = [&](int axis) {
+      return from_lanes<uint32_t>([&](int lane) {
+        uint32_t pair;
+        std::memcpy(&pair, point_at(lane) + axis, sizeof pair);
+        return pair;
+      });
+    };
+    const Vec<uint32_t> xy = pairs_from(0), yz = pairs_from(1);
+    xyz[0] = widen_halves<T>(xy, 0), xyz[1] = widen_halves<T>(xy, 1);
+    xyz[2] = widen_halves<T>(yz, 1);
   } else {
-    return from_lanes<float>([&](int lane) { return static_cast<float>(value_at(lane)); });
+#pragma GCC unroll 3
+    for (int axis = 0; axis < 3; ++axis) {
+      xyz[axis] =
+          from_lanes<float>([&](int lane) { return static_cast<float>(point_at(lane)[axis]); });
+    }
   }
 }
 
@@ -64,11 +72,11 @@ struct VoxelGrid {
   DRIVING_OPS_INLINE Cells locate(PointAt point_at, Rounding rounding = Rounding::floor) const {
     Cells found{{}, ~Mask<float>{}};
     Vec<float> position[3];
+    gather_xyz(point_at, position);
 #pragma GCC unroll 3
     for (int axis = 0; axis < 3; ++axis) {
-      const auto coordinate = gather_floats([&](int lane) { return point_at(lane)[axis]; });
       // A true division: multiplying by a reciprocal moves points near a border.
-      position[axis] = (coordinate - broadcast(origin[axis])) / broadcast(cell_size[axis]);
+      position[axis] = (position[axis] - broadcast(origin[axis])) / broadcast(cell_size[axis]);
       // Cell counts are exact in float32, so testing before rounding tests the rounded cell.
       const auto above = rounding == Rounding::floor ? position[axis] >= Vec<float>{}
                                                      : position[axis] > broadcast(-1.0f);
