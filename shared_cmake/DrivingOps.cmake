@@ -24,7 +24,7 @@ function(driving_ops_configure target instruction_set)
   # Without contraction every instruction set rounds alike and picks the same voxel.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow)
   if(instruction_set STREQUAL "avx2")
-    target_compile_options(${target} PRIVATE -mavx2 -mf16c -mbmi -mbmi2 -mpopcnt)
+    target_compile_options(${target} PRIVATE -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
   endif()
   if(DRIVING_OPS_WERROR)
     target_compile_options(${target} PRIVATE -Werror)

@@ -113,6 +113,23 @@ DRIVING_OPS_INLINE Vec<T> select(Mask<T> mask, Vec<T> yes, Vec<T> no) {
   return from_parts<Vec<T>>([&](int i) { return mask.part[i] < 0 ? yes.part[i] : no.part[i]; });
 }
 
+// a * b + c, rounded once with AVX2 and on Arm but twice in the x86 baseline. Never for geometry,
+// where all must pick the same cell.
+template <class T>
+DRIVING_OPS_INLINE Vec<T> multiply_add(Vec<T> a, Vec<T> b, Vec<T> c) {
+  return from_parts<Vec<T>>([&](int i) {
+#if defined(__AVX2__)
+    if constexpr (sizeof(T) == 4) return _mm256_fmadd_ps(a.part[i], b.part[i], c.part[i]);
+    if constexpr (sizeof(T) == 8) return _mm256_fmadd_pd(a.part[i], b.part[i], c.part[i]);
+#elif defined(__aarch64__)
+    if constexpr (sizeof(T) == 4) return vfmaq_f32(c.part[i], a.part[i], b.part[i]);
+    if constexpr (sizeof(T) == 8) return vfmaq_f64(c.part[i], a.part[i], b.part[i]);
+#else
+    return a.part[i] * b.part[i] + c.part[i];
+#endif
+  });
+}
+
 // Both give `b` where either is NaN.
 template <class T>
 DRIVING_OPS_INLINE Vec<T> min(Vec<T> a, Vec<T> b) {

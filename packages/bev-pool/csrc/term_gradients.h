@@ -38,8 +38,8 @@ DRIVING_OPS_INLINE void add_gradients(const TermQuad<W>& terms, const W* feature
 #pragma GCC unroll 4
     for (int i = 0; i < kQuad; ++i) {
       const Vec<W> grad = in_register(load(terms.grads[i] + channel));
-      total += broadcast(terms.weights[i]) * grad;
-      products[i] += grad * feature;
+      total = multiply_add(broadcast(terms.weights[i]), grad, total);
+      products[i] = multiply_add(grad, feature, products[i]);
     }
     store(grad_features + channel, total);
   }
