@@ -79,18 +79,11 @@ void write_padded(const Filling& filling, int32_t cloud, Range cloud_points, Ran
   filling.stream(cloud, cloud_points, owned, [&](const Arrivals& arrivals) {
     const Range opened = arrivals.opened;
     std::memset(bytes.result + opened.begin * bytes.voxel, 0, opened.size() * bytes.voxel);
-    // The next block will clear about as much again. Fetching that a few lines for each point
-    // copied hides the wait for memory.
-    const int64_t coming = std::min(opened.size(), owned.end - opened.end) * bytes.voxel;
-    const int64_t step =
-        std::min<int64_t>(ceil_div(coming, 64 * std::max(arrivals.kept, 1)), 16) * 64;
     with_point_copy(bytes.point, [&](auto copy) {
       // Local copies stay in registers across the stores.
       const Bytes local = bytes;
       const int32_t *voxel_of = filling.numbers, *slot_of = filling.slots;
-      const char* ahead = local.result + opened.end * local.voxel;
       for (int i = 0, kept = arrivals.kept; i < kept; ++i) {
-        for (const char* end = ahead + step; ahead < end; ahead += 64) __builtin_prefetch(ahead, 1);
         const int32_t point = arrivals.points[i];
         copy(local.result + voxel_of[point] * local.voxel + slot_of[point] * local.point,
              local.points[point]);
