@@ -17,6 +17,14 @@ TEST(ranges_cover_every_item_once) {
   }
 }
 
+// As when OpenMP grants fewer threads than were asked for.
+TEST(a_thread_starts_with_its_share_and_then_takes_the_others) {
+  const auto only_one = [](void (*work)(void*), void* data, unsigned, unsigned) { work(data); };
+  std::vector<int64_t> order;
+  Threads{only_one, [] { return 1; }, 3}.run(6, [&](int64_t task) { order.push_back(task); });
+  CHECK(order == std::vector<int64_t>{2, 3, 4, 5, 0, 1});
+}
+
 TEST(segments_are_split_by_their_items) {
   const int32_t offsets[] = {0, 90, 120, 150, 180, 180, 180};
   const Range first = balanced_part(offsets, 6, 0, 2, 0), last = balanced_part(offsets, 6, 0, 2, 1);

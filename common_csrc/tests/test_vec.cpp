@@ -34,6 +34,23 @@ TEST(half_types_round_to_nearest_even) {
   check_rounding<BFloat16>(0x7f80);
 }
 
+template <class T>
+static void check_single_halves() {
+  T values[2 * kLanes];
+  for (int i = 0; i < 2 * kLanes; ++i) values[i] = narrow<T>(i - 5.5f);
+  Vec<uint32_t> pairs;
+  std::memcpy(&pairs, values, sizeof pairs);
+  for (int i = 0; i < 2 * kLanes; ++i) {
+    CHECK(widen_halves<T>(pairs, i % 2)[i / 2] == i - 5.5f);
+    CHECK(lane_bits(load_broadcast(values + i) == broadcast(i - 5.5f)) == 0xff);
+  }
+}
+
+TEST(half_types_widen_from_pairs_and_singly) {
+  check_single_halves<Half>();
+  check_single_halves<BFloat16>();
+}
+
 TEST(partial_moves_touch_only_their_lanes) {
   for (int count = 0; count <= kLanes; ++count) {
     const std::vector<float> threes(count, 3.0f);

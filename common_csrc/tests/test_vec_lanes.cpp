@@ -38,3 +38,17 @@ TEST(chosen_lanes_are_packed_in_order) {
     }
   }
 }
+
+template <class T>
+static void check_lane_sums() {
+  // Added from left to right these would round differently.
+  const T big = std::is_same_v<T, float> ? 0x1p24 : 0x1p53, lanes[] = {big, 0, 1, 1, 0, 0, 1, 1};
+  Vec<T> vectors[kLanes];
+  for (int i = 0; i < kLanes; ++i) vectors[i] = load(lanes) * broadcast<T>(1 << i);
+  for (int i = 0; i < kLanes; ++i) CHECK(lane_sums(vectors)[i] == (big + 4) * (1 << i));
+}
+
+TEST(lanes_are_summed_in_pairs) {
+  check_lane_sums<float>();
+  check_lane_sums<double>();
+}

@@ -1,4 +1,4 @@
-"""Small eager calls skip the dispatcher, but never when it has something to do."""
+"""Eager CPU calls skip the dispatcher, but never when it has something to do."""
 
 import pytest
 import torch
@@ -12,15 +12,13 @@ GRID = [1, 1, 1], [0, 0, 0, 4, 4, 4]
 
 
 def test_plain_tensors_skip_the_dispatcher():
-    assert is_plain_cpu_call((torch.ones(2), None, 3), [0, 1])
-    with torch.no_grad():
-        assert is_plain_cpu_call((torch.ones(2, requires_grad=True),), [0])
+    assert is_plain_cpu_call((torch.ones(2), None, torch.ones(2, requires_grad=True), 3), range(3))
     with torch.inference_mode():
         assert is_plain_cpu_call((torch.ones(2),), [0])
 
 
 def test_other_tensors_do_not():
-    for tensor in torch.ones(2, requires_grad=True), torch.ones(2, device="meta"), [torch.ones(2)]:
+    for tensor in torch.ones(2).to_sparse(), torch.ones(2, device="meta"), [torch.ones(2)]:
         assert not is_plain_cpu_call((torch.ones(2), tensor), [0, 1])
 
 

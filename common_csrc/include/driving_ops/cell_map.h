@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "driving_ops/grouping.h"
 #include "driving_ops/memory.h"
 #include "driving_ops/tensor.h"
 #include "driving_ops/threads.h"
@@ -49,28 +48,6 @@ struct CellMap {
   }
 };
 
-// Something to add to the map, and where: `row` counts from the first cell of its tile.
-struct TileItem {
-  int32_t item, row;
-};
-
-// Items bucketed by tiles of 2^shift neighbouring cells, which is far cheaper than sorting them by
-// cell. A tile's items keep their input order.
-struct Tiles {
-  int64_t count;
-  Buffer<int32_t> offsets;
-  Buffer<TileItem> items;
-
-  Tiles(const Threads& threads, const CellMap& map, const int32_t* cells, int64_t size, int shift)
-      : count(((map.cells - 1) >> shift) + 1), offsets(count + 1), items(size) {
-    group_by_key(
-        threads, size, count, offsets.data(), [=](int64_t item) { return cells[item] >> shift; },
-        [=, to = items.data()](int32_t position, int64_t item) {
-          to[position] = {static_cast<int32_t>(item), cells[item] & ((1 << shift) - 1)};
-        });
-  }
-};
-
 // A map as a result. Every tile writes to all channels, so threads would otherwise wait for each
 // other to fault in the same huge pages.
 template <class T>
@@ -100,35 +77,6 @@ template <class T>
       [=](int64_t cell, int64_t channel, int64_t offset) {
         out[offset] = narrow<T>(rows[(cell - range.begin) * map.row_size + channel]);
       });
-}
-
-// Writes every element of a map once, as the sum of the items in its cell.
-//
-// add(items, count, sums) adds a tile's items, in order, to its zeroed rows of map.row_size values,
-// which take about `tile_bytes`. cells[item] is -1 to drop the item. `work` is the number of rows
-// that will be added in all.
-template <class T, class Add>
-void sum_tiles(const Threads& threads, const CellMap& map, T* out, const int32_t* cells,
-               int64_t items, int64_t work, int64_t tile_bytes, const Add& add) {
-  const int64_t wanted_parts = threads.parts(work + map.cells, (1 << 16) / map.row_size, 16);
-  const int64_t most_cells =
-      std::min<int64_t>(tile_bytes / (map.row_size * sizeof(Wide<T>)), map.cells / wanted_parts);
-  int shift = 4;
-  while (int64_t{2} << shift <= most_cells) ++shift;
-  const Tiles tiles(threads, map, cells, items, shift);
-
-  const int64_t parts = std::min(wanted_parts, tiles.count);
-  threads.run(parts, [&](int64_t part) {
-    const Buffer<Wide<T>> sums(std::min(int64_t{1} << shift, map.cells) * map.row_size);
-    const Range mine = even_part(tiles.count, parts, part);
-    for (int64_t tile = mine.begin; tile < mine.end; ++tile) {
-      const int32_t* offset = &tiles.offsets[tile];
-      // The sums are still zero after a tile with no items.
-      if (tile == mine.begin || offset[-1] < offset[0]) std::fill_n(sums.data(), sums.size(), 0);
-      add(tiles.items.data() + offset[0], offset[1] - offset[0], sums.data());
-      write_cells(map, {tile << shift, std::min(map.cells, (tile + 1) << shift)}, sums.data(), out);
-    }
-  });
 }
 
 // Gives the cells that some item names rising slots from 1 up. Entry c + 1 is cell c's slot, or if

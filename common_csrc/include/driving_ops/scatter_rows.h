@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "driving_ops/cell_map.h"
+#include "driving_ops/grouping.h"
 
 namespace driving_ops {
 
@@ -22,35 +23,78 @@ Buffer<int32_t> find_cells(const Threads& threads, int64_t rows, const CellOf& c
   return cells;
 }
 
+// Something to add to the map, and where: `row` counts from the first cell of its tile.
+struct TileItem {
+  int32_t item, row;
+};
+
+// Items bucketed by tiles of 2^shift neighbouring cells, which is far cheaper than sorting them by
+// cell. A tile's items keep their input order.
+struct Tiles {
+  int64_t count;
+  Buffer<int32_t> offsets;
+  Buffer<TileItem> items;
+
+  Tiles(const Threads& threads, const CellMap& map, const int32_t* cells, int64_t size, int shift)
+      : count(((map.cells - 1) >> shift) + 1), offsets(count + 1), items(size) {
+    group_by_key(
+        threads, size, count, offsets.data(), [=](int64_t item) { return cells[item] >> shift; },
+        [=, to = items.data()](int32_t position, int64_t item) {
+          to[position] = {static_cast<int32_t>(item), cells[item] & ((1 << shift) - 1)};
+        });
+  }
+};
+
+// Adds a tile's rows of `input`, which has `count` in all, to its `sums`, in order.
+template <class T>
+void add_rows(const CellMap map, const Rows<T> input, int64_t count, const TileItem* items,
+              int64_t size, Wide<T>* sums) {
+  const int64_t channels = map.channels, row_bytes = channels * sizeof(T);
+  const int64_t ahead = std::clamp<int64_t>(8192 / row_bytes, 1, 32);
+  // Below this row a last vector may run on into later rows: those lanes land in the padding.
+  const int64_t roomy = input.followed_by(kLanes, count);
+  for (int64_t i = 0; i < size; ++i) {
+    prefetch(input[items[std::min(i + ahead, size - 1)].item], row_bytes);
+    const T* from = input[items[i].item];
+    Wide<T>* to = sums + items[i].row * map.row_size;
+    const int64_t end = items[i].item < roomy ? channels : channels - kLanes;
+    int64_t c = 0;
+    for (; c < end; c += kLanes) store(to + c, load(to + c) + load(from + c));
+    for (; c < channels; ++c) to[c] += widen(from[c]);
+  }
+}
+
 // Fills `map` [B, C, ...] from `rows` [N, C], whose rows are dense. A cell sums in input order.
 inline void scatter_rows(const Threads& threads, const Tensor& rows, const int32_t* cells,
                          const Tensor& map) {
   if (map.numel() == 0) return;
   const CellMap sizes(map);
   const int64_t count = rows.size(0);
+  const int64_t wanted_parts = threads.parts(count + sizes.cells, (1 << 16) / sizes.row_size, 16);
+  // Larger tiles read longer runs of rows, which outweighs their cache misses in a crowded map.
+  const int64_t tile_bytes = count > 4 * sizes.cells ? 1400 << 10 : 320 << 10;
   with_floats(map, [&](auto zero) {
     using T = decltype(zero);
-    const Rows<T> input = rows.rows<T>();
-    const int64_t channels = sizes.channels, row_size = sizes.row_size;
-    const int64_t row_bytes = channels * sizeof(T);
-    const int64_t ahead = std::clamp<int64_t>(8192 / row_bytes, 1, 32);
-    const auto add = [=](const TileItem* items, int64_t size, Wide<T>* sums) {
-      for (int64_t i = 0; i < size; ++i) {
-        prefetch(input[items[std::min(i + ahead, size - 1)].item], row_bytes);
-        const T* from = input[items[i].item];
-        Wide<T>* to = sums + items[i].row * row_size;
-        // A last vector may run on into later rows: those lanes land in the padding.
-        const bool may_run_on = (count - 1 - items[i].item) * input.stride >= kLanes;
-        int64_t c = 0;
-        for (const int64_t end = may_run_on ? channels : channels - kLanes; c < end; c += kLanes) {
-          store(to + c, load(to + c) + load(from + c));
-        }
-        for (; c < channels; ++c) to[c] += widen(from[c]);
+    const int64_t most_cells = std::min<int64_t>(tile_bytes / (sizes.row_size * sizeof(Wide<T>)),
+                                                 sizes.cells / wanted_parts);
+    int shift = 4;
+    while (int64_t{2} << shift <= most_cells) ++shift;
+    const Tiles tiles(threads, sizes, cells, count, shift);
+    T* out = faulted_in<T>(threads, map);
+    const int64_t parts = std::min(wanted_parts, tiles.count);
+    threads.run(parts, [&](int64_t part) {
+      const Buffer<Wide<T>> sums(std::min(int64_t{1} << shift, sizes.cells) * sizes.row_size);
+      const Range mine = even_part(tiles.count, parts, part);
+      for (int64_t tile = mine.begin; tile < mine.end; ++tile) {
+        const int32_t* offset = &tiles.offsets[tile];
+        // The sums are still zero after a tile with no items.
+        if (tile == mine.begin || offset[-1] < offset[0]) std::fill_n(sums.data(), sums.size(), 0);
+        add_rows(sizes, rows.rows<T>(), count, tiles.items.data() + offset[0],
+                 offset[1] - offset[0], sums.data());
+        const Range written{tile << shift, std::min(sizes.cells, (tile + 1) << shift)};
+        write_cells(sizes, written, sums.data(), out);
       }
-    };
-    // Larger tiles read longer runs of rows, which outweighs their cache misses in a crowded map.
-    const int64_t tile_bytes = count > 4 * sizes.cells ? 1400 << 10 : 320 << 10;
-    sum_tiles(threads, sizes, faulted_in<T>(threads, map), cells, count, count, tile_bytes, add);
+    });
   });
 }
 

@@ -31,6 +31,11 @@ struct Rows {
   const T* data;
   int64_t stride;
   const T* operator[](int64_t row) const { return data + row * stride; }
+
+  // How many of the first `count` rows have at least `values` more of the matrix after them.
+  int64_t followed_by(int64_t values, int64_t count) const {
+    return stride ? count - (values + stride - 1) / stride : 0;
+  }
 };
 
 struct Tensor {

@@ -83,12 +83,29 @@ struct Strip {
   int64_t interval;
 };
 
+// Clears the rows from `step` on that are empty in every strip, and returns the step after them.
+template <class W>
+DRIVING_OPS_INLINE int64_t skip_empty(const Intervals& intervals, const Strip<W> (&strips)[kStrips],
+                                      int64_t step, int64_t row_size) {
+  int64_t end = strips[0].cells.size();
+  for (const auto& [cells, sums, next] : strips) {
+    if (next == intervals.count) continue;
+    end = std::min(end, static_cast<uint32_t>(intervals.cells[next]) - cells.begin);
+    if (end <= step) return step;
+  }
+  for (const Strip<W>& strip : strips) {
+    std::fill(strip.sums + step * row_size, strip.sums + end * row_size, 0);
+  }
+  return end;
+}
+
 // Covers each row in passes of kVectors vectors, of which the last may overlap the one before.
 template <int kVectors, class T, class Index>
 void sum_tile(const Terms<T, Index> terms, Strip<Wide<T>> (&strips)[kStrips]) {
   const Intervals& intervals = terms.intervals;
   const int64_t last_pass = terms.row_size - kVectors * kLanes;
   for (int64_t step = 0; step < strips[0].cells.size(); ++step) {
+    step = skip_empty(intervals, strips, step, terms.row_size);
     for (auto& [cells, sums, next] : strips) {
       if (step >= cells.size()) continue;
       const int64_t first = next;

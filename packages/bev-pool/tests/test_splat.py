@@ -76,6 +76,14 @@ def test_many_points(backend, dtype, spread):
     assert_matches(backend, splat, reference.splat, *inputs, terms=2000)
 
 
+@pytest.mark.full_size
+@pytest.mark.parametrize("cells", [(1, 333, 1), (63, 5, 2), (65, 7, 1), (401, 9, 1), (5000, 1, 1)])
+def test_map_shapes_that_tiles_overhang(backend, cells):
+    frustum, extent = (2, 1, 30, 19, 11), torch.tensor(cells)
+    plan = plan_splat(torch.rand(*frustum, 3) * extent, [1, 1, 1], [0, 0, 0, *cells])
+    assert_matches(backend, splat, reference.splat, *lifted(frustum, 117), plan, terms=200)
+
+
 @pytest.mark.parametrize("empty", range(6))
 def test_empty(backend, empty):
     *frustum, channels = [0 if axis == empty else 2 for axis in range(6)]
@@ -120,6 +128,15 @@ def test_a_damaged_plan_is_an_index_error(table):
     tree_leaves(plan)[table].view(-1)[0] = 10**6
     with pytest.raises(IndexError, match="got 1000000"):
         with_gradients(splat, *lifted((1, 1, 3, 2, 4), 5), plan)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize(("at", "offset"), [(0, 1), (2, 23), (-1, 25)])
+def test_damaged_offsets_give_no_ranks(at, offset):
+    plan = plan_splat(torch.zeros(1, 1, 3, 2, 4, 3), *GRID)
+    tree_leaves(plan)[4][at] = offset
+    with pytest.raises(IndexError, match=rf"interval_offsets\[\d+\] must .* got {offset}"):
+        plan.ranks()
 
 
 @pytest.mark.integration

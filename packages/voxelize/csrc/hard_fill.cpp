@@ -98,8 +98,7 @@ void write_means(const Filling& filling, int32_t cloud, Range cloud_points, Rang
   const Rows<T> points = filling.points.rows<T>();
   const int64_t features = filling.points.size(1), width = ceil_div(features, kLanes) * kLanes;
   // Below this point a last vector may run on into later rows: those lanes land in the padding.
-  const int64_t roomy =
-      points.stride ? filling.points.size(0) - ceil_div(kLanes, points.stride) : 0;
+  const int64_t roomy = points.followed_by(kLanes, filling.points.size(0));
   const Buffer<Wide<T>> buffer(owned.size() * width);
   const auto sums_of = [=, sums = buffer.data()](int64_t voxel) {
     return sums + (voxel - owned.begin) * width;

@@ -98,23 +98,23 @@ def speed(case: Case, scans: Scans, backend: Backend, threads: Sequence[int]) ->
 def growth(case: Case, scans: Scans, backend: Backend) -> Row:
     """How the heaviest pass changes with ten times the points and with skewed ones, as ratios."""
 
-    def cost(workload: Workload) -> tuple[float, int, int]:
+    def cost(workload: Workload) -> dict[str, float]:
         one = _passes(case, workload, backend)[-1]
         if workload.skewed:
             one.check()
-        seconds = seconds_in_turns({"ours": one.ours}, backend.device)["ours"]
-        return seconds, max(peak_bytes(one.ours, backend.device), 1), one.bytes
+        calls = {"time": one.ours, "floor": moving(one.bytes, backend.device)}
+        times = seconds_in_turns(calls, backend.device)
+        return {**times, "memory": max(peak_bytes(one.ours, backend.device), 1), "bytes": one.bytes}
 
-    seconds, memory, size = cost(Workload(scans))
-    large_seconds, large_memory, large_size = cost(Workload(scans, scale=10))
-    skewed_seconds, skewed_memory, _ = cost(Workload(scans, skewed=True))
+    ordinary = cost(Workload(scans))
+    others = {"x10": cost(Workload(scans, scale=10)), "skewed": cost(Workload(scans, skewed=True))}
     tiny = partial(case.ours, *backend.put(detached(case.tiny())))
     return {
         "case": case.name,
-        "x10_bytes": large_size / size,
-        "x10_time": large_seconds / seconds,
-        "x10_memory": large_memory / memory,
-        "skewed_time": skewed_seconds / seconds,
-        "skewed_memory": skewed_memory / memory,
+        **{
+            f"{name}_{key}": value / ordinary[key]
+            for name, costs in others.items()
+            for key, value in costs.items()
+        },
         "tiny_call_us": seconds_in_turns({"tiny": tiny}, backend.device)["tiny"] * 1e6,
     }

@@ -20,6 +20,7 @@ SPEED: Columns = (
 GROWTH: Columns = (
     ("case", "Case", "{}"),
     ("x10_bytes", "10x points: bytes", "{:.1f}x"),
+    ("x10_floor", "floor", "{:.1f}x"),
     ("x10_time", "time", "{:.1f}x"),
     ("x10_memory", "memory", "{:.1f}x"),
     ("skewed_time", "Skewed: time", "{:.1f}x"),
