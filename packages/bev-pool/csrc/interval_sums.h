@@ -11,8 +11,7 @@
 namespace driving_ops {
 
 // A tile is a strip of cells from each of a few neighbouring lines of the map, summed in turns: a
-// ray that crosses one crosses the next, and its feature row is then still in the first-level
-// cache.
+// ray that crosses one crosses the next, and its feature row is then still in the nearest cache.
 constexpr int kStrips = 4;
 
 class StripTiling {

@@ -7,7 +7,7 @@ from .planned.functional import splat
 from .ranked.functional import bev_pool_v2, bev_pool_v3
 from .rows.functional import bev_pool
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = [
     "SplatPlan",
     "bev_pool",

@@ -5,7 +5,7 @@ from .layers.modules import GroupAll, QueryAndGroup
 from .neighbours.functional import ball_query, knn
 from .sampling.functional import furthest_point_sample
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = [
     "GroupAll",
     "QueryAndGroup",

@@ -4,5 +4,5 @@ from .membership.functional import points_in_boxes_all, points_in_boxes_part
 from .pool.functional import roiaware_pool3d
 from .pool.module import RoIAwarePool3d
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = ["RoIAwarePool3d", "points_in_boxes_all", "points_in_boxes_part", "roiaware_pool3d"]

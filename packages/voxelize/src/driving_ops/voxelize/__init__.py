@@ -9,7 +9,7 @@ from .pillar.functional import pillar_scatter
 from .scatter.functional import dynamic_scatter
 from .unique.functional import unique_voxel
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = [
     "dynamic_scatter",
     "dynamic_voxelize",
