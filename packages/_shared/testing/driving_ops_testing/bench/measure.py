@@ -97,24 +97,30 @@ def speed(case: Case, scans: Scans, backend: Backend, threads: Sequence[int]) ->
 
 def growth(case: Case, scans: Scans, backend: Backend) -> Row:
     """How the heaviest pass changes with ten times the points and with skewed ones, as ratios."""
-
-    def cost(workload: Workload) -> dict[str, float]:
-        one = _passes(case, workload, backend)[-1]
-        if workload.skewed:
-            one.check()
-        calls = {"time": one.ours, "floor": moving(one.bytes, backend.device)}
-        times = seconds_in_turns(calls, backend.device)
-        return {**times, "memory": max(peak_bytes(one.ours, backend.device), 1), "bytes": one.bytes}
-
-    ordinary = cost(Workload(scans))
-    others = {"x10": cost(Workload(scans, scale=10)), "skewed": cost(Workload(scans, skewed=True))}
-    tiny = partial(case.ours, *backend.put(detached(case.tiny())))
+    ordinary, large, skewed = (
+        _passes(case, workload, backend)[-1]
+        for workload in (Workload(scans), Workload(scans, scale=10), Workload(scans, skewed=True))
+    )
+    skewed.check()
+    calls = {
+        "ordinary": ordinary.ours,
+        "large": large.ours,
+        "skewed": skewed.ours,
+        "floor": moving(ordinary.bytes, backend.device),
+        "large floor": moving(large.bytes, backend.device),
+        "tiny": partial(case.ours, *backend.put(detached(case.tiny()))),
+    }
+    seconds = seconds_in_turns(calls, backend.device)
+    memory, large_memory, skewed_memory = (
+        max(peak_bytes(one.ours, backend.device), 1) for one in (ordinary, large, skewed)
+    )
     return {
         "case": case.name,
-        **{
-            f"{name}_{key}": value / ordinary[key]
-            for name, costs in others.items()
-            for key, value in costs.items()
-        },
-        "tiny_call_us": seconds_in_turns({"tiny": tiny}, backend.device)["tiny"] * 1e6,
+        "x10_bytes": large.bytes / ordinary.bytes,
+        "x10_floor": seconds["large floor"] / seconds["floor"],
+        "x10_time": seconds["large"] / seconds["ordinary"],
+        "x10_memory": large_memory / memory,
+        "skewed_time": seconds["skewed"] / seconds["ordinary"],
+        "skewed_memory": skewed_memory / memory,
+        "tiny_call_us": seconds["tiny"] * 1e6,
     }

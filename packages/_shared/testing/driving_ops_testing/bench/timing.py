@@ -12,6 +12,7 @@ Call = Callable[[], object]
 
 _ROUNDS = 7
 _TURN_SECONDS = 0.03
+_LARGEST_COPY = 1 << 30  # bytes; far beyond any cache, so repeating it moves memory as more would
 
 
 def seconds_in_turns(calls: Mapping[str, Call], device: torch.device) -> dict[str, float]:
@@ -42,8 +43,9 @@ def _turn(call: Call, device: torch.device) -> float:
 
 def moving(byte_count: int, device: torch.device) -> Call:
     """A copy that reads and writes `byte_count` bytes in all, in memory already touched."""
-    source, target = torch.ones(2, max(byte_count // 8, 1), device=device)
-    return lambda: target.copy_(source)
+    repeats = byte_count // _LARGEST_COPY + 1
+    source, target = torch.ones(2, max(byte_count // repeats // 8, 1), device=device)
+    return lambda: [target.copy_(source) for _ in range(repeats)]
 
 
 def peak_bytes(call: Call, device: torch.device) -> int:
