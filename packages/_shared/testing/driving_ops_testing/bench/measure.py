@@ -102,7 +102,7 @@ def growth(case: Case, scans: Scans, backend: Backend) -> Row:
         for workload in (Workload(scans), Workload(scans, scale=10), Workload(scans, skewed=True))
     )
     skewed.check()
-    calls = {
+    calls: dict[str, Call] = {
         "ordinary": ordinary.ours,
         "large": large.ours,
         "skewed": skewed.ours,
