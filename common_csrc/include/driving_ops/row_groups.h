@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <type_traits>
 
 #include "driving_ops/streaming.h"
 #include "driving_ops/tensor.h"
@@ -34,7 +33,7 @@ struct Groups {
 
 // A row number as wide as T's arithmetic, so that comparing two gives a mask for T's values.
 template <class T>
-using Winner = std::conditional_t<sizeof(Wide<T>) == 4, int32_t, int64_t>;
+using Winner = MaskLane<Wide<T>>;
 
 // `channels` rounded up to whole vectors.
 constexpr int64_t padded(int64_t channels) { return ceil_div(channels, kLanes) * kLanes; }

@@ -46,7 +46,7 @@ class Operator(Generic[_Result]):
         parameters = torch._C.parse_schema(schema).arguments
         self._parameters = [value.name for value in parameters]
         self._tensors = [at for at, value in enumerate(parameters) if "Tensor" in str(value.type)]
-        self._check, self._cpu, self._onnx = check, cpu, onnx
+        self._check, self._onnx = check, onnx
         self._differentiable = not integer_results
         self._function = function or _without_derivative(self)
 
@@ -68,6 +68,7 @@ class Operator(Generic[_Result]):
             check(*arguments)
             return fake(*arguments)
 
+        self._on_cpu = on_cpu
         _LIBRARY.impl(self.name, on_cpu, "CPU")
         _LIBRARY.impl(self.name, on_accelerator, "CUDA")
         _LIBRARY.impl(self.name, on_accelerator, "PrivateUse1")
@@ -79,8 +80,7 @@ class Operator(Generic[_Result]):
         if is_plain_cpu_call(arguments, self._tensors):
             if self._differentiable and self._needs_gradient(arguments):
                 return self._function.apply(*arguments)  # type: ignore[no-any-return]
-            self._check(*arguments)
-            return self._cpu(*arguments)
+            return self._on_cpu(*arguments)
         if not _exporting_onnx():
             return self.overload(*arguments)
         if self._onnx is None:
@@ -91,8 +91,7 @@ class Operator(Generic[_Result]):
     def without_autograd(self, *arguments: Any) -> _Result:
         """For a Function's forward, where no gradients are recorded."""
         if is_plain_cpu_call(arguments, self._tensors):
-            self._check(*arguments)
-            return self._cpu(*arguments)
+            return self._on_cpu(*arguments)
         return self._below_autograd(arguments)
 
     def _below_autograd(self, arguments: tuple[Any, ...]) -> _Result:
