@@ -16,8 +16,8 @@
 
 #include "blocks.h"
 #include "driving_ops/memory.h"
+#include "driving_ops/radix_sort.h"
 #include "driving_ops/threads.h"
-#include "radix_sort.h"
 
 namespace driving_ops {
 

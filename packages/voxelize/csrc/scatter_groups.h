@@ -6,9 +6,9 @@
 #include <cstdint>
 
 #include "driving_ops/memory.h"
+#include "driving_ops/radix_sort.h"
 #include "driving_ops/threads.h"
 #include "driving_ops/vec_memory.h"
-#include "radix_sort.h"
 
 namespace driving_ops {
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "driving_ops/entry.h"
-#include "radix_sort.h"
+#include "driving_ops/radix_sort.h"
 
 namespace driving_ops {
 namespace {
