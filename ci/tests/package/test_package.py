@@ -7,18 +7,11 @@ import sys
 from importlib import import_module, metadata
 from pathlib import Path
 
-import pytest
 import torch
 
-from ci.workspace import OPS, ROOT, Package
+from ci.workspace import ROOT
 from driving_ops_testing.documents import run_python_blocks
-from driving_ops_testing.installed import installed_modules
 from driving_ops_testing.signatures import incompatibilities, public_api
-
-
-@pytest.fixture(params=[op for op in OPS if Package(op).module in installed_modules()])
-def package(request):
-    return Package(request.param)
 
 
 def test_readme_code_runs(package, tmp_path, monkeypatch):

@@ -1,0 +1,45 @@
+"""What released versions saved, in each package's tests/stored/<version>, loads and runs."""
+
+import subprocess
+import sys
+from importlib import import_module
+
+import pytest
+import torch
+from torch.utils._pytree import tree_structure
+
+from driving_ops_testing.compare import assert_identical
+
+
+@pytest.fixture
+def releases(package):
+    return sorted(package.folder.glob("tests/stored/*")) or pytest.skip("has had no release")
+
+
+def assert_same(actual, expected):
+    assert tree_structure(actual) == tree_structure(expected)
+    assert_identical(actual, expected)
+
+
+def test_pickles(package, releases):
+    public = import_module(package.module)
+    for release in releases:
+        stored = torch.load(release / "pickles.pt", weights_only=False)
+        for module, inputs, results in stored["modules"]:
+            assert_same(module(*inputs), results)
+        for named_tuple, fields in stored["values"]:
+            assert_same(named_tuple._asdict(), fields)
+        assert stored["functions"] == {name: getattr(public, name) for name in stored["functions"]}
+
+
+def test_pickles_import_the_package_themselves(releases):
+    script = "import sys, torch; [torch.load(path, weights_only=False) for path in sys.argv[1:]]"
+    paths = [release / "pickles.pt" for release in releases]
+    subprocess.run([sys.executable, "-c", script, *paths], check=True)
+
+
+def test_exported_programs(package, releases):
+    import_module(package.module)
+    for release in releases:
+        inputs, results = torch.load(release / "program_call.pt", weights_only=False)
+        assert_same(torch.export.load(release / "program.pt2").module()(*inputs), results)
