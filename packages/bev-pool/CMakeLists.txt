@@ -4,5 +4,5 @@ project(driving_ops_bev_pool LANGUAGES CXX)
 include(shared_cmake/DrivingOps.cmake)
 # The sources share most of their templates, so one unit an instruction set builds fastest.
 set(CMAKE_UNITY_BUILD ON)
-file(GLOB sources CONFIGURE_DEPENDS csrc/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/*.cpp)
 driving_ops_kernels(${sources})

@@ -5,5 +5,5 @@ project(driving_ops_roiaware_pool3d LANGUAGES CXX)
 set(CMAKE_UNITY_BUILD ON)
 
 include(shared_cmake/DrivingOps.cmake)
-file(GLOB sources CONFIGURE_DEPENDS csrc/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/*.cpp)
 driving_ops_kernels(${sources})

@@ -5,5 +5,5 @@ include(shared_cmake/DrivingOps.cmake)
 # The headers take longer to parse than most of these sources take to compile.
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-file(GLOB sources CONFIGURE_DEPENDS csrc/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/*.cpp)
 driving_ops_kernels(${sources})

@@ -4,7 +4,7 @@ import torch
 from scenes import any_cells, assert_matches, ints
 
 from driving_ops.bev_pool import bev_pool, bev_pool_v3
-from driving_ops.bev_pool.rows import reference
+from driving_ops.bev_pool.bev_pool import reference
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_close, assert_identical
 

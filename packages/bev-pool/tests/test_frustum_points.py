@@ -4,7 +4,7 @@ import torch
 from scenes import with_gradients
 
 from driving_ops.bev_pool import frustum_points
-from driving_ops.bev_pool.frustum import reference
+from driving_ops.bev_pool.frustum_points import reference
 from driving_ops_testing.compare import assert_identical
 
 

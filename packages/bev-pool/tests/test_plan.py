@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.data import DataLoader
 
 from driving_ops.bev_pool import SplatPlan, plan_splat, splat
-from driving_ops.bev_pool.plan.reference import plan_ranks
+from driving_ops.bev_pool.plan_splat.reference import plan_ranks
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_identical
 

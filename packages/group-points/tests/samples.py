@@ -11,10 +11,10 @@ from driving_ops.group_points import (
     group_points,
     knn,
 )
-from driving_ops.group_points.grouping import reference as grouping
-from driving_ops.group_points.layers import reference as layers
-from driving_ops.group_points.neighbours import reference as neighbours
-from driving_ops.group_points.sampling import reference as sampling
+from driving_ops.group_points.group_points import reference as grouping
+from driving_ops.group_points.query_and_group import reference as layers
+from driving_ops.group_points.knn import reference as neighbours
+from driving_ops.group_points.furthest_point_sample import reference as sampling
 from driving_ops_testing.sample import Sample
 
 

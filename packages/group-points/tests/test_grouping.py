@@ -8,7 +8,7 @@ from driving_ops.group_points import (
     grouping_operation,
     npu_group_points,
 )
-from driving_ops.group_points.grouping import cpu, reference
+from driving_ops.group_points.group_points import cpu, reference
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_close, assert_identical
 

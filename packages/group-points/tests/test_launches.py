@@ -3,7 +3,7 @@ import torch
 
 from driving_ops.group_points import QueryAndGroup, furthest_point_sample, gather_points
 from driving_ops.group_points._runtime.accelerator.device import device_limits
-from driving_ops.group_points.grouping.tiling import tile_grouping
+from driving_ops.group_points.group_points.tiling import tile_grouping
 from driving_ops_testing.tiling import assert_launched
 
 pytestmark = pytest.mark.accelerator_only

@@ -14,7 +14,7 @@ from driving_ops.group_points import (
     gather_points,
     group_points,
 )
-from driving_ops.group_points.layers import reference
+from driving_ops.group_points.query_and_group import reference
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_close, assert_identical
 

@@ -4,7 +4,7 @@ import torch
 from clouds import KINDS, lattice, on_x_axis
 
 from driving_ops.group_points import ball_query, knn
-from driving_ops.group_points.neighbours import reference
+from driving_ops.group_points.knn import reference
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_identical
 

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from driving_ops.group_points import ball_query, furthest_point_sample, group_points, knn
-from driving_ops.group_points.grouping import reference as grouping
-from driving_ops.group_points.neighbours import reference as neighbours
-from driving_ops.group_points.sampling import reference as sampling
+from driving_ops.group_points.group_points import reference as grouping
+from driving_ops.group_points.knn import reference as neighbours
+from driving_ops.group_points.furthest_point_sample import reference as sampling
 from driving_ops_testing.compare import assert_identical
 
 pytest.importorskip("hypothesis")

@@ -4,7 +4,7 @@ import torch
 from clouds import KINDS, lattice, non_finite, on_x_axis
 
 from driving_ops.group_points import furthest_point_sample
-from driving_ops.group_points.sampling import reference
+from driving_ops.group_points.furthest_point_sample import reference
 from driving_ops_testing.compare import assert_identical
 
 

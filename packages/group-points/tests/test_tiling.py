@@ -3,9 +3,9 @@ import itertools
 import pytest
 import torch
 
-from driving_ops.group_points.grouping.tiling import tile_grouping
-from driving_ops.group_points.neighbours.tiling import tile_search
-from driving_ops.group_points.sampling.tiling import tile_sampling
+from driving_ops.group_points.group_points.tiling import tile_grouping
+from driving_ops.group_points.knn.tiling import tile_search
+from driving_ops.group_points.furthest_point_sample.tiling import tile_sampling
 from driving_ops_testing.chips import CHIPS
 from driving_ops_testing.tiling import (
     CHANNEL_COUNTS,

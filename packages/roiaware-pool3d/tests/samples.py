@@ -11,8 +11,8 @@ from driving_ops.roiaware_pool3d import (
     points_in_boxes_part,
     roiaware_pool3d,
 )
-from driving_ops.roiaware_pool3d.membership import reference as membership
-from driving_ops.roiaware_pool3d.pool import reference as pool
+from driving_ops.roiaware_pool3d.points_in_boxes import reference as membership
+from driving_ops.roiaware_pool3d.roiaware_pool3d import reference as pool
 from driving_ops_testing.sample import Sample
 
 OUT_SIZE = (3, 2, 2)

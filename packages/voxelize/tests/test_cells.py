@@ -8,7 +8,7 @@ import torch
 from clouds import SMALL, UNIT, VAST, cloud, model_inputs
 
 from driving_ops.voxelize import dynamic_voxelize, grid_size, point_to_voxel, voxel_to_point
-from driving_ops.voxelize.cells import reference
+from driving_ops.voxelize.dynamic_voxelize import reference
 from driving_ops_testing.compare import assert_identical
 
 DROPPED = [-1, -1, -1]

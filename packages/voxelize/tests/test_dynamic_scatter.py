@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from driving_ops.voxelize import dynamic_scatter, dynamic_voxelize
-from driving_ops.voxelize.scatter import reference
+from driving_ops.voxelize.dynamic_scatter import reference
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_close, assert_identical
 

@@ -4,7 +4,7 @@ import torch
 from clouds import POINT_PILLARS
 
 from driving_ops.voxelize import pillar_scatter, voxelize_batch
-from driving_ops.voxelize.pillar import reference
+from driving_ops.voxelize.pillar_scatter import reference
 from driving_ops_testing.compare import assert_close, assert_identical
 from driving_ops_testing.conformance.calls import step
 

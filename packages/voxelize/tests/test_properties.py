@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from driving_ops import voxelize
-from driving_ops.voxelize.cells import reference as cells
-from driving_ops.voxelize.hard import reference as hard
-from driving_ops.voxelize.pillar import reference as pillar
-from driving_ops.voxelize.unique import reference as unique
+from driving_ops.voxelize.dynamic_voxelize import reference as cells
+from driving_ops.voxelize.hard_voxelize import reference as hard
+from driving_ops.voxelize.pillar_scatter import reference as pillar
+from driving_ops.voxelize.unique_voxel import reference as unique
 from driving_ops_testing.compare import assert_close, assert_identical
 
 pytest.importorskip("hypothesis")

@@ -6,7 +6,7 @@ from clouds import SMALL, cloud
 
 from driving_ops import voxelize
 from driving_ops.voxelize._runtime.accelerator.device import device_limits
-from driving_ops.voxelize.hard.tiling import tile_points
+from driving_ops.voxelize.hard_voxelize.tiling import tile_points
 from driving_ops.voxelize.tiling import tile_items
 from driving_ops_testing import tiling
 from driving_ops_testing.chips import CHIPS

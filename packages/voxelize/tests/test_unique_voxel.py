@@ -3,7 +3,7 @@ import torch
 from clouds import CENTER_POINT
 
 from driving_ops.voxelize import point_to_voxel, unique_voxel
-from driving_ops.voxelize.unique import reference
+from driving_ops.voxelize.unique_voxel import reference
 from driving_ops_testing.compare import assert_identical
 
 

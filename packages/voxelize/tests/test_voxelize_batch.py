@@ -5,7 +5,7 @@ import torch
 from clouds import POINT_PILLARS, SMALL, UNIT, cloud
 
 from driving_ops.voxelize import voxelize_batch
-from driving_ops.voxelize.hard import reference
+from driving_ops.voxelize.hard_voxelize import reference
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_close, assert_identical
 from driving_ops_testing.conformance.calls import step

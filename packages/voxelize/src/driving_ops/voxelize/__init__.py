@@ -3,11 +3,11 @@
 The names below and the modules in `compat` are public; other submodules are internal.
 """
 
-from .cells.functional import dynamic_voxelize, grid_size, point_to_voxel, voxel_to_point
-from .hard.functional import hard_voxelize, voxelize_batch
-from .pillar.functional import pillar_scatter
-from .scatter.functional import dynamic_scatter
-from .unique.functional import unique_voxel
+from .dynamic_voxelize.api import dynamic_voxelize, grid_size, point_to_voxel, voxel_to_point
+from .hard_voxelize.api import hard_voxelize, voxelize_batch
+from .pillar_scatter.api import pillar_scatter
+from .dynamic_scatter.api import dynamic_scatter
+from .unique_voxel.api import unique_voxel
 
 __version__ = "0.1.1"
 __all__ = [

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from .._runtime import checks
 from .._runtime.voxel_grid import voxel_grid
 from ..arguments import Numbers
-from ..cells.functional import dynamic_voxelize
-from ..hard.functional import HardVoxels, hard_voxelize
+from ..dynamic_voxelize.api import dynamic_voxelize
+from ..hard_voxelize.api import HardVoxels, hard_voxelize
 
 # One cap, or a (training, evaluation) pair.
 MaxVoxels = SupportsIndex | Numbers

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from .._runtime import checks
 from ..arguments import Numbers
-from ..cells.functional import grid_size
-from ..scatter.functional import dynamic_scatter
+from ..dynamic_voxelize.api import grid_size
+from ..dynamic_scatter.api import dynamic_scatter
 from ._common import CappedModule, GridModule, MaxVoxels, voxelize
 
 __all__ = ["DynamicScatter", "Voxelization", "voxelization"]

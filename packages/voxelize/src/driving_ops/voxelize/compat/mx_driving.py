@@ -5,7 +5,7 @@ from typing import SupportsIndex
 from torch import Tensor
 
 from ..arguments import Numbers, is_zyx
-from ..hard.functional import HardVoxels
+from ..hard_voxelize.api import HardVoxels
 from ._common import CappedModule, MaxVoxels, voxelize
 
 __all__ = ["Voxelization", "voxelization"]

@@ -1,1 +1,0 @@
-"""Internal: `frustum_points`."""

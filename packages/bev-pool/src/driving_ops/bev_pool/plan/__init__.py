@@ -1,1 +1,0 @@
-"""Internal: `plan_splat` and `SplatPlan`."""

@@ -1,1 +1,0 @@
-"""Internal: `bev_pool`."""

@@ -1,1 +1,0 @@
-"""Gathering features by index, and the gradient of that."""

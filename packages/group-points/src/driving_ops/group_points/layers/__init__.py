@@ -1,1 +1,0 @@
-"""The grouping modules of a PointNet++ set-abstraction layer."""

@@ -1,1 +1,0 @@
-"""Ball query and k nearest neighbours."""

@@ -1,1 +1,0 @@
-"""Furthest point sampling."""

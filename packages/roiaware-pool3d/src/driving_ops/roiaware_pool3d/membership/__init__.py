@@ -1,1 +1,0 @@
-"""Which boxes hold each point."""

@@ -1,1 +1,0 @@
-"""Pooling of point features into a grid of cells in each box."""

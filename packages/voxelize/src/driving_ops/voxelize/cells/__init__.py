@@ -1,1 +1,0 @@
-"""Internal: conversions between points, cell coordinates and cell keys."""

@@ -1,1 +1,0 @@
-"""Internal: pillar features scattered into a map."""

@@ -1,1 +1,0 @@
-"""One feature row for each occupied cell."""

@@ -1,1 +1,0 @@
-"""Internal: the distinct keys among voxel keys."""
