@@ -1,27 +1,38 @@
 """Argument checks. Each error names the argument, the rule and the value received."""
 
+import math
+import os
 from collections.abc import Sequence
-from typing import Any, SupportsIndex, TypeVar
+from functools import cache
+from typing import Any, Protocol, SupportsIndex, TypeVar
 
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
+from .torch_internals import is_jit_tracing
+
 MAX_ITEMS = 2**31 - 1
-_NPU_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
-_FLOATS = (*_NPU_FLOATS, torch.float64)
+_FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 _INDICES = (torch.int32, torch.int64)
 _PLAIN_NUMBERS = (float, int)
-_INTEGERS = range(-(2**62), 2**63)  # below it, schemas keep symbolic sizes
+_INTEGERS = range(-(2**62), 2**63)  # torch reserves lower values for symbolic sizes
 _Choice = TypeVar("_Choice")
 
 
-def certainly(condition: object) -> bool:
-    """Whether `condition` holds, counting one on symbolic sizes as not.
+class _Array(Protocol):
+    def tolist(self) -> Any: ...
 
-    Deciding it while tracing would specialise the graph, or fail for a data-dependent size. The op
-    repeats its checks on real sizes when the graph runs. The busiest checks write `is True` out, as
-    a call would double their cost.
+
+# A list, tuple, NumPy array or tensor.
+Numbers = Sequence[Any] | _Array
+
+
+def known_true(condition: object) -> bool:
+    """Whether `condition` holds, or False if it is about sizes that tracing has left symbolic.
+
+    Deciding it then would tie the graph to one size, or fail. The op repeats its checks on real
+    sizes when the graph runs.
     """
     return condition is True
 
@@ -34,21 +45,20 @@ def tensors(**values: object) -> None:
             raise TypeError(f"{name} must be a dense tensor, got layout {value.layout}")
 
 
-def floats(name: str, tensor: Tensor) -> None:
-    """Geometry, which is converted to float32 before use."""
+def float_dtype(name: str, tensor: Tensor) -> None:
+    """Any float, as for coordinates, which are converted to float32 before use."""
     if tensor.dtype not in _FLOATS:
         raise TypeError(f"{name} must be float32, float16, bfloat16 or float64, got {tensor.dtype}")
 
 
-def features(name: str, tensor: Tensor) -> None:
-    if tensor.dtype in _NPU_FLOATS:
-        return
-    floats(name, tensor)
-    if not tensor.is_cpu and tensor.device.type == "npu":
+def feature_dtype(name: str, tensor: Tensor) -> None:
+    """A float that the tensor's device can compute in."""
+    float_dtype(name, tensor)
+    if tensor.dtype == torch.float64 and tensor.device.type == "npu":
         raise TypeError(f"{name} must be float32, float16 or bfloat16 on an NPU, got torch.float64")
 
 
-def indices(name: str, tensor: Tensor) -> None:
+def index_dtype(name: str, tensor: Tensor) -> None:
     if tensor.dtype not in _INDICES:
         raise TypeError(f"{name} must be int32 or int64, got {tensor.dtype}")
 
@@ -70,19 +80,13 @@ def shapes(*specs: tuple[str, Tensor, tuple[str | int, ...]]) -> None:
             raise _shape_error(name, tensor, dims)
         for axis, dim in enumerate(dims):
             if not isinstance(dim, str):
-                if (shape[axis] != dim) is True:
+                if known_true(shape[axis] != dim):
                     raise _shape_error(name, tensor, dims)
             elif dim not in sizes:
                 sizes[dim] = shape[axis]
-            elif (shape[axis] != sizes[dim]) is True:
+            elif known_true(shape[axis] != sizes[dim]):
                 source = next(spec[0] for spec in specs if dim in spec[2])
                 raise _shape_error(name, tensor, dims, f" with {dim} = {sizes[dim]} as in {source}")
-
-
-def dimensions(name: str, tensor: Tensor, dims: tuple[str, ...]) -> None:
-    """`shapes` for a tensor whose sizes are free."""
-    if tensor.ndim != len(dims):
-        raise _shape_error(name, tensor, dims)
 
 
 def _shape_error(
@@ -93,14 +97,44 @@ def _shape_error(
 
 
 def at_least(name: str, value: int, minimum: int) -> None:
-    if (value < minimum) is True:
+    if known_true(value < minimum):
         raise ValueError(f"{name} must be at least {minimum}, got {value}")
 
 
-def countable(name: str, count: int) -> None:
+def fits_int32(name: str, count: int) -> None:
     """A number of points, ranks or cells, which kernels index with int32."""
-    if (count > MAX_ITEMS) is True:
+    if known_true(count > MAX_ITEMS):
         raise ValueError(f"{name} must be at most 2^31 - 1, got {count}")
+
+
+def refuse_jit_trace(call: str) -> None:
+    """For calls that pass on their input's sizes, which a trace would keep for other inputs."""
+    if is_jit_tracing() and not torch.onnx.is_in_onnx_export():
+        raise NotImplementedError(
+            f"{call} cannot be traced by torch.jit.trace, which would freeze the sizes of its "
+            "input. Use torch.export, or call it outside the traced model and pass its result in."
+        )
+
+
+def new_result(
+    like: Tensor, shape: Sequence[int], sized_by: str, dtype: torch.dtype | None = None
+) -> Tensor:
+    """`like.new_empty`, which blames the argument `sized_by` for a size that could never fit."""
+    if type(like) is Tensor and not like.is_meta:
+        needed = math.prod(shape) * (dtype or like.dtype).itemsize
+        if needed > (memory := _memory_bytes(like.device)):
+            raise ValueError(
+                f"{sized_by} must leave the result within the {memory / 1e9:.0f} GB of "
+                f"{like.device}, got shape {list(shape)}, which takes {needed / 1e9:.0f} GB"
+            )
+    return like.new_empty(*shape, dtype=dtype)
+
+
+@cache
+def _memory_bytes(device: torch.device) -> int:
+    if device.type == "cpu":
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return int(torch.get_device_module(device).get_device_properties(device).total_memory)
 
 
 def choice(name: str, value: object, options: dict[str, _Choice]) -> _Choice:
@@ -117,8 +151,7 @@ def integer(name: str, value: SupportsIndex) -> int:
         if isinstance(number, bool) or not isinstance(number, (int, torch.SymInt)):
             raise TypeError(f"{name} must be an integer, got {value!r}")
         # The TorchScript exporter would freeze the number, such as a batch size, into the graph.
-        traced = not is_compiling() and torch._C._is_tracing()
-        if traced and isinstance(value, Tensor) and torch.onnx.is_in_onnx_export():
+        if is_jit_tracing() and isinstance(value, Tensor) and torch.onnx.is_in_onnx_export():
             return value.long()  # type: ignore[return-value]
     if not is_compiling() and type(number) is int and number not in _INTEGERS:
         raise ValueError(f"{name} must fit in 64 bits, got {number}")

@@ -9,9 +9,10 @@ from struct import Struct
 import torch
 from torch import Tensor
 
+from .torch_internals import EXTENSION_PATH
+
 _MAX_DIMS = 6
 _HEADER = Struct("PPqq")
-_DESCRIPTOR_BYTES = 24 + 16 * _MAX_DIMS
 _TENSOR = [
     Struct("qqP" + f"{dims}q{8 * (_MAX_DIMS - dims)}x" * 2).pack for dims in range(_MAX_DIMS + 1)
 ]
@@ -28,7 +29,7 @@ _FAULTS = {-1: ValueError, -2: IndexError, -3: MemoryError, -4: RuntimeError}
 
 # Borrowing torch's OpenMP runtime avoids a second thread pool. Without one, kernels run serially.
 _OPENMP = [
-    ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), name, 0), ctypes.c_void_p).value or 0
+    ctypes.cast(getattr(ctypes.CDLL(EXTENSION_PATH), name, 0), ctypes.c_void_p).value or 0
     for name in ("GOMP_parallel", "omp_get_thread_num")
 ]
 
@@ -50,7 +51,7 @@ def _entry(kernel: str) -> Callable[[bytes], int]:
     return entry
 
 
-def call(kernel: str, *arguments: Tensor | float | bytes | None) -> int:
+def call(kernel: str, *arguments: Tensor | float | None) -> int:
     """Runs the function declared with `DRIVING_OPS_ENTRY(kernel)`, without holding the GIL."""
     result = _entry(kernel)(pack(arguments))
     if result < 0:
@@ -58,15 +59,9 @@ def call(kernel: str, *arguments: Tensor | float | bytes | None) -> int:
     return result
 
 
-def pack(arguments: tuple[Tensor | float | bytes | None, ...]) -> bytes:
+def pack(arguments: tuple[Tensor | float | None, ...]) -> bytes:
     """A `CallHeader` and one descriptor an argument."""
-    body = describe(arguments)
-    return _HEADER.pack(*_OPENMP, torch.get_num_threads(), len(body) // _DESCRIPTOR_BYTES) + body
-
-
-def describe(arguments: tuple[Tensor | float | bytes | None, ...]) -> bytes:
-    """The arguments' descriptors. Those of numbers can be kept, and passed in their place."""
-    packed = []
+    packed = [_HEADER.pack(*_OPENMP, torch.get_num_threads(), len(arguments))]
     for value in arguments:
         if isinstance(value, Tensor):
             dims = value.ndim
@@ -80,7 +75,7 @@ def describe(arguments: tuple[Tensor | float | bytes | None, ...]) -> bytes:
         elif isinstance(value, int):
             packed.append(_INTEGER(_KIND[int], value))
         else:
-            packed.append(value if isinstance(value, bytes) else _REAL(_KIND[float], value))
+            packed.append(_REAL(_KIND[float], value))
     return b"".join(packed)
 
 

@@ -1,123 +1,171 @@
-"""Defines a `torch.ops.driving_ops` op from its schema, checks, backends and autograd Function."""
+"""How an op is defined: a `Call` says what it does, and `Operator` registers that with torch."""
 
 from collections.abc import Callable
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, ClassVar, Generic, NoReturn, ParamSpec, TypeVar, cast
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
+from . import torch_internals
 from .accelerator.device import require_triton
-from .plain_call import is_plain_cpu_call
 
+_Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 # Registrations last as long as this object.
 _LIBRARY = torch.library.Library("driving_ops", "FRAGMENT")
 
 
-class Operator(Generic[_Result]):
-    """An op. Every callable below takes the schema's arguments, in order.
+class Call(Generic[_Result]):
+    """One call of an op. A subclass is a dataclass whose fields are the schema's arguments."""
 
-    check: raises for bad dtypes, shapes and numbers. It runs before every implementation, since
-        the op can be called directly, and must not read tensor values.
-    fake: allocates the results, for tracing and meta tensors.
-    cpu, accelerator: the implementations; the latter serves CUDA and the NPU.
-    function: the autograd Function, whose forward calls `without_autograd`. Without one, asking
-        for a derivative raises.
-    integer_results: the op has nothing to differentiate, so autograd is skipped altogether.
-    onnx: the same result from torch calls that export as standard ONNX operators.
+    schema: ClassVar[str]
+
+    def check(self) -> None:
+        """Raises for bad dtypes, shapes and numbers, without reading any tensor's values.
+
+        It runs before every backend, since saved programs call the op directly.
+        """
+        raise NotImplementedError
+
+    def allocate(self) -> _Result:
+        """The results, not yet filled in. Tracing needs no more, and the backends start here."""
+        raise NotImplementedError
+
+    def cpu(self) -> _Result:
+        """Runs the C++ kernel."""
+        raise NotImplementedError
+
+    def onnx(self) -> _Result:
+        """Optional: the same results from torch calls that export as standard ONNX operators."""
+        raise NotImplementedError
+
+
+class OpFunction(torch.autograd.Function):
+    """An op's autograd Function. A subclass says what to `save` and gives the `gradients`."""
+
+    operator: ClassVar["Operator[..., Any]"]
+
+    @staticmethod
+    def save(ctx: Any, call: Any, results: Any) -> tuple[Tensor | None, ...]:
+        """Returns what becomes `ctx.saved_tensors`, and sets any other attributes of `ctx`."""
+        return ()
+
+    @staticmethod
+    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
+        """The arguments' gradients by name, from the first result's.
+
+        `ctx.wanted` names the arguments that need one, and any others are ignored.
+        """
+        raise NotImplementedError
+
+    @classmethod
+    def forward(cls, ctx: Any, *arguments: Any) -> Any:
+        results = cls.operator.without_autograd(*arguments)
+        saved = cls.save(ctx, cls.operator.call_type(*arguments), results)
+        ctx.save_for_backward(*[None if tensor is None else savable(tensor) for tensor in saved])
+        ctx.set_materialize_grads(False)
+        return results
+
+    @classmethod
+    def backward(cls, ctx: Any, grad: Tensor | None, *of_indices: None) -> Any:
+        needs = list(zip(cls.operator.argument_names, ctx.needs_input_grad, strict=False))
+        ctx.wanted = {name for name, needed in needs if needed}
+        gradients = {} if grad is None else cls.gradients(ctx, grad)
+        return tuple([gradients.get(name) if needed else None for name, needed in needs])
+
+
+class _WithoutDerivative(OpFunction):
+    @classmethod
+    def backward(cls, ctx: Any, *grads: Any) -> NoReturn:
+        raise NotImplementedError(
+            f"driving_ops::{cls.operator.name} has no derivative: second derivatives are not "
+            "supported"
+        )
+
+
+class Operator(Generic[_Arguments, _Result]):
+    """Registers `torch.ops.driving_ops.<name>` for every device, and calls it.
+
+    Args:
+        call_type: the op's `Call`.
+        accelerator: takes a checked `Call`, and runs it on CUDA or the NPU.
+        function: the autograd Function. Without one, asking for a derivative raises.
+        differentiable: False if the results never need a gradient, as indices do not.
     """
 
     def __init__(
         self,
-        schema: str,
+        call_type: Callable[_Arguments, Call[_Result]],
+        accelerator: Callable[[Any], _Result],
+        function: type[OpFunction] | None = None,
         *,
-        check: Callable[..., object],
-        fake: Callable[..., _Result],
-        cpu: Callable[..., _Result],
-        accelerator: Callable[..., _Result],
-        function: type[torch.autograd.Function] | None = None,
-        integer_results: bool = False,
-        onnx: Callable[..., _Result] | None = None,
+        differentiable: bool = True,
     ) -> None:
-        self.name: str = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-        self.overload: Callable[..., _Result] = getattr(torch.ops.driving_ops, self.name).default
-        parameters = torch._C.parse_schema(schema).arguments
-        self._parameters = [value.name for value in parameters]
-        self._tensors = [at for at, value in enumerate(parameters) if "Tensor" in str(value.type)]
-        self._check, self._onnx = check, onnx
-        self._differentiable = not integer_results
-        self._function = function or _without_derivative(self)
+        self.call_type = cast(Any, call_type)
+        self.name = _LIBRARY.define(self.call_type.schema, tags=(torch.Tag.pt2_compliant_tag,))
+        self._overload: Callable[..., _Result] = getattr(torch.ops.driving_ops, self.name).default
+        self.argument_names = torch_internals.argument_names(self._overload)
+        if self.argument_names != list(self.call_type.__match_args__):
+            raise TypeError(f"the fields of {call_type} must be {self.argument_names}, in order")
+        self._accelerator = accelerator
+        self._has_onnx_form = self.call_type.onnx is not Call.onnx
+        self._function = cast(Any, function or type("WithoutDerivative", (_WithoutDerivative,), {}))
+        self._function.operator = self
 
-        def on_cpu(*arguments: Any) -> _Result:
-            # Any other device among the arguments would have taken the call.
-            check(*arguments)
-            return cpu(*arguments)
-
-        def on_accelerator(*arguments: Any) -> _Result:
-            require_triton(self._common_device(arguments))
-            check(*arguments)
-            return accelerator(*arguments)
-
-        def on_fakes(*arguments: Any) -> _Result:
-            # The exporter retries with a tracer that hides it from `__call__`.
-            if onnx is None and _exporting_onnx():
-                self._refuse_onnx()
-            self._common_device(arguments)
-            check(*arguments)
-            return fake(*arguments)
-
-        self._on_cpu = on_cpu
-        _LIBRARY.impl(self.name, on_cpu, "CPU")
-        _LIBRARY.impl(self.name, on_accelerator, "CUDA")
-        _LIBRARY.impl(self.name, on_accelerator, "PrivateUse1")
-        torch.library.register_fake(f"driving_ops::{self.name}", on_fakes, lib=_LIBRARY)
-        autograd = torch.library.fallthrough_kernel if integer_results else self._with_autograd
+        _LIBRARY.impl(self.name, self._on_cpu, "CPU")
+        _LIBRARY.impl(self.name, self._on_accelerator, "CUDA")
+        _LIBRARY.impl(self.name, self._on_accelerator, "PrivateUse1")
+        torch.library.register_fake(f"driving_ops::{self.name}", self._on_fakes, lib=_LIBRARY)
+        autograd = self._with_autograd if differentiable else torch.library.fallthrough_kernel
         _LIBRARY.impl(self.name, autograd, "Autograd")
 
-    def __call__(self, *arguments: Any) -> _Result:
-        if is_plain_cpu_call(arguments, self._tensors):
-            if self._differentiable and self._needs_gradient(arguments):
-                return self._function.apply(*arguments)  # type: ignore[no-any-return]
-            return self._on_cpu(*arguments)
-        if not _exporting_onnx():
-            return self.overload(*arguments)
-        if self._onnx is None:
+    def __call__(self, *arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
+        if not exporting_onnx():
+            return self._overload(*arguments, **named)
+        if not self._has_onnx_form:
             self._refuse_onnx()
-        self._check(*arguments)
-        return self._onnx(*arguments)
+        return self._checked(*arguments, **named).onnx()
 
     def without_autograd(self, *arguments: Any) -> _Result:
-        """For a Function's forward, where no gradients are recorded."""
-        if is_plain_cpu_call(arguments, self._tensors):
-            return self._on_cpu(*arguments)
-        return self._below_autograd(arguments)
+        with torch_internals.below_autograd():
+            return self._overload(*arguments)
 
-    def _below_autograd(self, arguments: tuple[Any, ...]) -> _Result:
-        with torch._C._AutoDispatchBelowAutograd():
-            return self.overload(*arguments)
+    def _checked(self, *arguments: Any, **named: Any) -> Call[_Result]:
+        call: Call[_Result] = self.call_type(*arguments, **named)
+        call.check()
+        return call
+
+    def _on_cpu(self, *arguments: Any) -> _Result:
+        # No device check: a tensor on any other device would have sent the call there.
+        return self._checked(*arguments).cpu()
+
+    def _on_accelerator(self, *arguments: Any) -> _Result:
+        require_triton(self._common_device(arguments))
+        return self._accelerator(self._checked(*arguments))
+
+    def _on_fakes(self, *arguments: Any) -> _Result:
+        # After a refusal the ONNX exporter tries again, with a tracer that `__call__` cannot see.
+        if not self._has_onnx_form and exporting_onnx():
+            self._refuse_onnx()
+        self._common_device(arguments)
+        return self._checked(*arguments).allocate()
 
     # torch.library.register_autograd would let forward-mode derivatives through as zeros, whereas
     # a Function without a `jvp` refuses them.
     def _with_autograd(self, *arguments: Any) -> Any:
-        if self._needs_gradient(arguments) or forward_ad._current_level >= 0:
+        records = torch.is_grad_enabled() and any(
+            isinstance(value, Tensor) and value.requires_grad for value in arguments
+        )
+        if records or torch_internals.in_forward_mode():
             return self._function.apply(*arguments)
-        return self._below_autograd(arguments)
-
-    def _needs_gradient(self, arguments: tuple[Any, ...]) -> bool:
-        for position in self._tensors:
-            tensor = arguments[position]
-            if tensor is not None and tensor.requires_grad:
-                return torch.is_grad_enabled()
-        return False
+        return self.without_autograd(*arguments)
 
     def _common_device(self, arguments: tuple[Any, ...]) -> torch.device:
         placed = [
-            (name, tensor.device)
-            for name, value in zip(self._parameters, arguments, strict=False)
-            for tensor in (value if isinstance(value, list) else [value])
-            if isinstance(tensor, Tensor)
+            (name, value.device)
+            for name, value in zip(self.argument_names, arguments, strict=False)
+            if isinstance(value, Tensor)
         ]
         first, device = placed[0]
         for name, other in placed:
@@ -132,23 +180,20 @@ class Operator(Generic[_Result]):
         )
 
 
-def _exporting_onnx() -> bool:
-    # The first two spare eager calls the import of torch.onnx.
-    tracing = torch.compiler.is_compiling() or torch._C._is_tracing()
+def unknown_length() -> int:
+    """For `allocate`: a symbol for a length that only running the op would tell."""
+    return torch.library.get_ctx().new_dynamic_size()  # type: ignore[return-value]
+
+
+def savable(tensor: Tensor) -> Tensor:
+    """`tensor`, or a copy if it was made under `inference_mode`, which autograd refuses to save."""
+    if not tensor.is_inference():
+        return tensor
+    with torch.inference_mode(False):
+        return tensor.clone()
+
+
+def exporting_onnx() -> bool:
+    # Asking about tracing first spares eager calls the import of torch.onnx.
+    tracing = torch.compiler.is_compiling() or torch_internals.is_jit_tracing()
     return tracing and torch.onnx.is_in_onnx_export()
-
-
-def _without_derivative(operator: Operator[Any]) -> type[torch.autograd.Function]:
-    class WithoutDerivative(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx: Any, *arguments: Any) -> Any:
-            return operator.without_autograd(*arguments)
-
-        @staticmethod
-        def backward(ctx: Any, *gradients: Tensor) -> NoReturn:
-            raise NotImplementedError(
-                f"driving_ops::{operator.name} has no derivative: second derivatives are not "
-                "supported"
-            )
-
-    return WithoutDerivative

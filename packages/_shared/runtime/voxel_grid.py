@@ -1,6 +1,7 @@
 """A regular grid from voxel sizes and a range, in the float32 that kernels compute in."""
 
 import math
+import warnings
 from array import array
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,6 +9,8 @@ from typing import NamedTuple
 
 _MAX_AXIS_CELLS = 2**24
 _MAX_CELLS = 2**62
+# With fewer float32 values than this across a cell, rounding visibly moves points between cells.
+_FEWEST_STEPS = 64
 
 
 class VoxelGrid(NamedTuple):
@@ -28,14 +31,17 @@ def voxel_grid(
     names: tuple[str, str] = ("voxel_sizes", "coor_ranges"),
 ) -> VoxelGrid:
     """The checked grid. `names` are what the caller's signature calls the two arguments."""
-    return _voxel_grid(tuple(sizes), tuple(bounds), names)
+    grid, warning = _voxel_grid(tuple(sizes), tuple(bounds), names)
+    if warning:
+        warnings.warn(warning, stacklevel=1)
+    return grid
 
 
 # A model passes the same few numbers on every call, and checking them costs more than a tiny op.
 @lru_cache(maxsize=64)
 def _voxel_grid(
     sizes: tuple[float, ...], bounds: tuple[float, ...], names: tuple[str, str]
-) -> VoxelGrid:
+) -> tuple[VoxelGrid, str | None]:
     size, bound = _float32(sizes), _float32(bounds)
     if len(size) != 3 or not all(0 < value < math.inf for value in size):
         raise ValueError(f"{names[0]} must be 3 positive, finite numbers, got {list(sizes)}")
@@ -51,7 +57,20 @@ def _voxel_grid(
     cells = tuple(math.floor(ratio + 0.5) for ratio in ratios)
     if math.prod(cells) > _MAX_CELLS:
         raise ValueError(f"a grid must have at most 2^62 cells, got {cells} from {given}")
-    return VoxelGrid(bound[:3], size, cells)
+    return VoxelGrid(bound[:3], size, cells), _resolution_warning(size, bound, given)
+
+
+def _resolution_warning(size: Sequence[float], bound: Sequence[float], given: str) -> str | None:
+    for axis, name in enumerate("xyz"):
+        farthest = max(abs(bound[axis]), abs(bound[axis + 3]))
+        step = math.ulp(farthest) * 2**29  # float32 has 29 fewer bits than Python's float
+        if step * _FEWEST_STEPS > size[axis]:
+            return (
+                f"float32 cannot resolve the grid of {given}: cells are computed in float32, whose "
+                f"values near {name} = {farthest:g} are {step:g} apart. Recentre the points and "
+                "the range on a nearby origin, before any conversion to float32"
+            )
+    return None
 
 
 def _float32(values: Sequence[float]) -> tuple[float, ...]:

@@ -1,30 +1,20 @@
-// The forward pass of bev_pool_v2, bev_pool_v3 and splat.
+// bev_pool_v2 and bev_pool_v3: depth-weighted feature rows summed into the cells that ranks name.
+#include <atomic>
 #include <numeric>
+#include <optional>
 
 #include "driving_ops/entry.h"
 #include "driving_ops/grouping.h"
-#include "weighted_pool/interval_sums.h"
-#include "weighted_pool/wide_rows.h"
+#include "weighted_pool/backward.h"
+#include "weighted_pool/forward.h"
+#include "weighted_pool/rank_gradients.h"
+#include "weighted_pool/ray_gradients.h"
 
 namespace driving_ops {
 namespace {
 
-template <class Index>
-void pool_intervals(const Threads& threads, const Tensor& depth, const Tensor& feat,
-                    const Ranks<Index>& ranks, Intervals intervals, const Tensor& map) {
-  const CellMap sizes(map);
-  const Intervals sorted = sorted_by_cell(threads, std::move(intervals), sizes.cells);
-  with_floats(map, [&](auto zero) {
-    using T = decltype(zero);
-    const WideRows<Wide<T>> rows(threads, feat.data<T>(), ranks.feat_rows, sizes.channels,
-                                 sizes.row_size);
-    sum_intervals<T, Index>(threads, {sorted, ranks, depth.data<T>(), rows.data(), sizes.row_size},
-                            map);
-  });
-}
-
-// Whether the cell falls at over a sixteenth of the ranks, by a sample. It only chooses between
-// two ways to the same bits.
+// Whether more than a sixteenth of a sample of the ranks are out of order. Either answer leads to
+// the same result; it only picks the faster way.
 bool is_shuffled(Indices ranks_bev) {
   const int64_t step = ranks_bev.size() / 512 + 1;
   int64_t votes = 0;
@@ -69,18 +59,68 @@ void pool_ranks(const Threads& threads, Tensor depth, Tensor feat, Tensor ranks_
   });
 }
 
-void splat(const Threads& threads, Tensor depth, Tensor feat, Tensor ranks_depth, Tensor ranks_feat,
-           Tensor interval_cells, Tensor interval_offsets, Tensor map) {
-  if (map.numel() == 0) return;
-  pool_intervals(threads, depth, feat, ranks_into<int32_t>(depth, feat, ranks_depth, ranks_feat),
-                 intervals_of_offsets(interval_cells.numel(), interval_cells.data<int32_t>(),
-                                      interval_offsets.data<int32_t>(), ranks_depth.numel()),
-                 map);
+// Writes the cell of each point of some intervals. Returns whether each has its own pixel.
+template <class Index>
+bool mark_points(const FrustumShape shape, const Ranks<Index> ranks, const Intervals& intervals,
+                 Range range, int32_t* cells) {
+  int32_t differences = 0;
+  for (int64_t i = range.begin; i < range.end; ++i) {
+    const int32_t cell = intervals.cells[i];
+    for (int64_t at = intervals.begins[i], end = intervals.ends[i]; at < end; ++at) {
+      const int64_t point = ranks.point(at);
+      differences |= ranks.row(at) ^ shape.pixel_of(point);
+      __atomic_store_n(cells + point, cell, __ATOMIC_RELAXED);
+    }
+  }
+  return differences == 0;
+}
+
+// Each point's cell or -1, if the ranks are those of a frustum: no point is named twice, and each
+// with its own pixel.
+template <class Index>
+std::optional<Buffer<int32_t>> frustum_cells(const Threads& threads, const FrustumShape shape,
+                                             const Ranks<Index> ranks, const Intervals& intervals) {
+  if (shape.pixels() != ranks.feat_rows || intervals.total_length > ranks.depth_values) return {};
+  Buffer<int32_t> buffer(ranks.depth_values);
+  int32_t* cells = buffer.data();
+  threads.for_ranges(buffer.size(), 1 << 16,
+                     [=](Range range) { std::fill(cells + range.begin, cells + range.end, -1); });
+  std::atomic<bool> foreign_pixel{false};
+  const int64_t grain = (intervals.count << 14) / (intervals.total_length + 1);
+  threads.for_ranges(intervals.count, grain, [&](Range range) {
+    if (!mark_points(shape, ranks, intervals, range, cells)) foreign_pixel = true;
+  });
+  if (foreign_pixel) return {};
+  std::atomic<int64_t> named{0};
+  threads.for_ranges(buffer.size(), 1 << 16, [&](Range range) {
+    int32_t count = 0;
+    for (int64_t point = range.begin; point < range.end; ++point) count += cells[point] >= 0;
+    named += count;
+  });
+  if (named != intervals.total_length) return {};
+  return buffer;
+}
+
+void pool_ranks_backward(const Threads& threads, Operands operands, Tensor ranks_depth,
+                         Tensor ranks_feat, Tensor ranks_bev, std::optional<Tensor> starts,
+                         std::optional<Tensor> lengths) {
+  const FrustumShape shape(operands.depth);
+  const Intervals intervals = intervals_of_ranks(threads, Indices(ranks_bev), starts, lengths,
+                                                 CellMap(operands.grad).cells);
+  with_indices(ranks_depth, [&](auto zero) {
+    const auto ranks =
+        ranks_into<decltype(zero)>(operands.depth, operands.feat, ranks_depth, ranks_feat);
+    const auto point_cells = frustum_cells(threads, shape, ranks, intervals);
+    operands.prepare(threads, intervals.cells, intervals.count, [&](const auto& pass) {
+      point_cells ? ray_gradients(threads, pass, shape, point_cells->data())
+                  : rank_gradients(threads, pass, ranks, intervals);
+    });
+  });
 }
 
 }  // namespace
 
 DRIVING_OPS_ENTRY(pool_ranks)
-DRIVING_OPS_ENTRY(splat)
+DRIVING_OPS_ENTRY(pool_ranks_backward)
 
 }  // namespace driving_ops

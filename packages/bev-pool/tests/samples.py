@@ -11,11 +11,11 @@ from driving_ops.bev_pool import (
     plan_splat,
     splat,
 )
+from driving_ops.bev_pool.bev_pool import reference as rows
+from driving_ops.bev_pool.bev_pool_v2 import reference as ranked
 from driving_ops.bev_pool.frustum_points import reference as frustum
 from driving_ops.bev_pool.plan_splat import reference as plan
 from driving_ops.bev_pool.splat import reference as planned
-from driving_ops.bev_pool.bev_pool_v2 import reference as ranked
-from driving_ops.bev_pool.bev_pool import reference as rows
 from driving_ops_testing.sample import Sample
 
 SHAPE = 2, 2, 3, 7, 11

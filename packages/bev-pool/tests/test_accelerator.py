@@ -14,11 +14,11 @@ from driving_ops.bev_pool import (
     splat,
 )
 from driving_ops.bev_pool._runtime.accelerator.device import device_limits
+from driving_ops.bev_pool._runtime.accelerator.lanes import tile_lanes
 from driving_ops.bev_pool.tiling import (
     FRUSTUM_BYTES,
     INDEX_BYTES,
     tile_dots,
-    tile_lanes,
     tile_row_walks,
 )
 from driving_ops_testing.chips import CHIPS
@@ -61,13 +61,6 @@ def test_gather_tilings(chip, dtype):
                 assert_row_tiling(tiling.tile, chip, count, channels)
 
 
-@pytest.fixture
-def log(request, backend):
-    if not backend.interpreted:
-        pytest.skip("only an interpreter logs what the device is asked")
-    return request.getfixturevalue("device_log")
-
-
 @pytest.mark.accelerator_only
 def test_nothing_waits_for_the_device(log):
     frustum, shape = (1, 2, 3, 1, 2), (1, 2, 3, 5, 4)
@@ -95,7 +88,10 @@ def test_an_empty_batch_launches_nothing(log):
 def test_splat_launches_its_plans(log):
     frustum, limits = (1, 2, 3, 1, 2), device_limits(torch.device("cpu"))
     with_gradients(splat, *lifted(frustum, 130), plan_splat(cloud(*frustum), *GRID))
-    lanes, rays = tile_lanes(1, 12, limits), tile_row_walks(4, 130, torch.float32, limits)
+    lanes, rays = (
+        tile_lanes(1, 12, limits, INDEX_BYTES),
+        tile_row_walks(4, 130, torch.float32, limits),
+    )
     assert_launched(log.launches[0], lanes.split, LANES=lanes.lanes)
     assert_launched(
         log.launches[-1], rays.split, BINS=rays.rows_at_once, CHANNELS=rays.tile.tile_channels

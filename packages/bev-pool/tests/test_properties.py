@@ -12,11 +12,11 @@ from driving_ops.bev_pool import (
     plan_splat,
     splat,
 )
+from driving_ops.bev_pool.bev_pool import reference as rows
+from driving_ops.bev_pool.bev_pool_v2 import reference as ranked
 from driving_ops.bev_pool.frustum_points import reference as frustum_reference
 from driving_ops.bev_pool.plan_splat.reference import plan_ranks
 from driving_ops.bev_pool.splat import reference as planned
-from driving_ops.bev_pool.bev_pool_v2 import reference as ranked
-from driving_ops.bev_pool.bev_pool import reference as rows
 from driving_ops_testing.compare import assert_identical
 
 pytest.importorskip("hypothesis")

@@ -15,8 +15,8 @@ from scenes import (
 )
 
 from driving_ops.bev_pool import bev_pool_v2, bev_pool_v3
-from driving_ops.bev_pool.plan_splat.reference import plan_ranks
 from driving_ops.bev_pool.bev_pool_v2 import reference
+from driving_ops.bev_pool.plan_splat.reference import plan_ranks
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_close, assert_identical
 

@@ -12,9 +12,9 @@ from driving_ops.bev_pool import (
     plan_splat,
     splat,
 )
+from driving_ops.bev_pool.bev_pool_v2.reference import bev_pool_v3 as reference_v3
 from driving_ops.bev_pool.plan_splat.reference import plan_ranks
 from driving_ops.bev_pool.splat import reference
-from driving_ops.bev_pool.bev_pool_v2.reference import bev_pool_v3 as reference_v3
 from driving_ops_testing.compare import assert_close, assert_identical
 
 

@@ -11,10 +11,11 @@ from driving_ops.group_points import (
     group_points,
     knn,
 )
-from driving_ops.group_points.group_points import reference as grouping
-from driving_ops.group_points.query_and_group import reference as layers
-from driving_ops.group_points.knn import reference as neighbours
+from driving_ops.group_points.ball_query.reference import ball_query as reference_ball_query
 from driving_ops.group_points.furthest_point_sample import reference as sampling
+from driving_ops.group_points.group_points import reference as grouping
+from driving_ops.group_points.knn.reference import knn as reference_knn
+from driving_ops.group_points.query_and_group import reference as layers
 from driving_ops_testing.sample import Sample
 
 
@@ -49,10 +50,10 @@ SAMPLES = [
     Sample(
         "ball_query",
         partial(ball_query, 0.1, 0.45, 5),
-        partial(neighbours.ball_query, 0.1, 0.45, 5),
+        partial(reference_ball_query, 0.1, 0.45, 5),
         clouds,
     ),
-    Sample("knn", partial(knn, 4), partial(neighbours.knn, 4), clouds),
+    Sample("knn", partial(knn, 4), partial(reference_knn, 4), clouds),
     Sample(
         "QueryAndGroup",
         QueryAndGroup(0.45, 5, normalize_xyz=True),

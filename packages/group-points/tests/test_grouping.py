@@ -8,7 +8,8 @@ from driving_ops.group_points import (
     grouping_operation,
     npu_group_points,
 )
-from driving_ops.group_points.group_points import cpu, reference
+from driving_ops.group_points._runtime import native
+from driving_ops.group_points.group_points import reference
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_close, assert_identical
 
@@ -73,7 +74,7 @@ def test_large_result_in_recycled_memory(dtype, threads):
     features = torch.randn(3, 7, 50).to(dtype)
     indices = torch.randint(50, (3, 2**15 // dtype.itemsize + 3, 32), dtype=torch.int32)
     result = torch.ones(3, 9, *indices.shape[1:], dtype=dtype)
-    cpu.group_into(features, indices, result[:, 2:])
+    native.call("group_points", features, indices, result[:, 2:])
     assert torch.equal(result[:, 2:], reference.group_points(features, indices))
     assert (result[:, :2] == 1).all()
 

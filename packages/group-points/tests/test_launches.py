@@ -9,13 +9,6 @@ from driving_ops_testing.tiling import assert_launched
 pytestmark = pytest.mark.accelerator_only
 
 
-@pytest.fixture
-def log(backend, request):
-    if not backend.interpreted:
-        pytest.skip("only an interpreter keeps a log")
-    return request.getfixturevalue("device_log")
-
-
 def train_a_layer(batches, radius):
     xyz = torch.rand(batches, 12, 3, requires_grad=True)
     features = torch.rand(batches, 2, 12, requires_grad=True)

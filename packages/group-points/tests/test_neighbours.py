@@ -4,7 +4,8 @@ import torch
 from clouds import KINDS, lattice, on_x_axis
 
 from driving_ops.group_points import ball_query, knn
-from driving_ops.group_points.knn import reference
+from driving_ops.group_points.ball_query.reference import ball_query as reference_ball_query
+from driving_ops.group_points.knn.reference import knn as reference_knn
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_identical
 
@@ -12,11 +13,11 @@ NAN, INF = torch.nan, torch.inf
 
 
 def assert_balls_like_reference(backend, *arguments):
-    assert_identical(ball_query(*backend.put(*arguments)), reference.ball_query(*arguments))
+    assert_identical(ball_query(*backend.put(*arguments)), reference_ball_query(*arguments))
 
 
 def assert_knn_like_reference(backend, *arguments):
-    assert_identical(knn(*backend.put(*arguments)), reference.knn(*arguments))
+    assert_identical(knn(*backend.put(*arguments)), reference_knn(*arguments))
 
 
 @pytest.mark.parametrize(
@@ -109,10 +110,10 @@ def test_any_float_dtype_is_measured_in_float32(backend, dtype):
 
 def test_knn_default_centres_and_transposed(backend):
     xyz, centres = torch.rand(2, 7, 3), torch.rand(2, 4, 3)
-    assert_identical(knn(2, backend.put(xyz)), reference.knn(2, xyz, xyz))
-    assert_identical(knn(2, backend.put(xyz.mT), None, True), reference.knn(2, xyz, xyz))
+    assert_identical(knn(2, backend.put(xyz)), reference_knn(2, xyz, xyz))
+    assert_identical(knn(2, backend.put(xyz.mT), None, True), reference_knn(2, xyz, xyz))
     found = knn(2, *backend.put(xyz.mT.contiguous(), centres.mT.contiguous()), transposed=True)
-    assert_identical(found, reference.knn(2, xyz, centres))
+    assert_identical(found, reference_knn(2, xyz, centres))
 
 
 @pytest.mark.parametrize(("batches", "points", "centres"), [(0, 5, 3), (2, 0, 3), (2, 5, 0)])

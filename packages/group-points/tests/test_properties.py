@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from driving_ops.group_points import ball_query, furthest_point_sample, group_points, knn
-from driving_ops.group_points.group_points import reference as grouping
-from driving_ops.group_points.knn import reference as neighbours
+from driving_ops.group_points.ball_query.reference import ball_query as reference_ball_query
 from driving_ops.group_points.furthest_point_sample import reference as sampling
+from driving_ops.group_points.group_points import reference as grouping
+from driving_ops.group_points.knn.reference import knn as reference_knn
 from driving_ops_testing.compare import assert_identical
 
 pytest.importorskip("hypothesis")
@@ -44,13 +45,13 @@ def test_ball_query(backend, clouds, count, inner, outer):
         with pytest.raises(ValueError, match="radii"):
             ball_query(inner, outer, count, *backend.put(clouds))
         return
-    expected = neighbours.ball_query(inner, outer, count, *clouds)
+    expected = reference_ball_query(inner, outer, count, *clouds)
     assert_identical(ball_query(inner, outer, count, *backend.put(clouds)), expected)
 
 
 @given(clouds(), counts)
 def test_knn(backend, clouds, count):
-    assert_identical(knn(count, *backend.put(clouds)), neighbours.knn(count, *clouds))
+    assert_identical(knn(count, *backend.put(clouds)), reference_knn(count, *clouds))
 
 
 @given(

@@ -3,9 +3,9 @@ import itertools
 import pytest
 import torch
 
+from driving_ops.group_points.furthest_point_sample.tiling import tile_sampling
 from driving_ops.group_points.group_points.tiling import tile_grouping
 from driving_ops.group_points.knn.tiling import tile_search
-from driving_ops.group_points.furthest_point_sample.tiling import tile_sampling
 from driving_ops_testing.chips import CHIPS
 from driving_ops_testing.tiling import (
     CHANNEL_COUNTS,
@@ -32,14 +32,14 @@ def test_search(chip):
         assert_covers_once(tiling.split, chip)
         assert_tiles_cover(centres, tiling.tile_centres, tiling.centre_tiles)
         assert tiling.split.tasks == batches * tiling.centre_tiles
-        assert_fits(tiling.buffer_bytes, chip)
+        assert_fits(tiling.tile_centres * tiling.tile_points * 32, chip)
 
 
 def test_sampling(chip):
     for batches, points in SIZES:
         tiling = tile_sampling(batches, points, chip)
         assert_covers_once(tiling.split, chip)
-        assert_fits(tiling.buffer_bytes, chip)
+        assert_fits(tiling.lanes * 16, chip)
         assert tiling.split.tasks == (batches * tiling.parts if points else 0)
         size = tiling.points_per_part
         assert points == 0 or (tiling.parts - 1) * size < points <= tiling.parts * size

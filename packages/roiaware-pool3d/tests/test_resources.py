@@ -13,13 +13,6 @@ from driving_ops_testing.tiling import assert_launched
 MB = 2**20
 
 
-@pytest.fixture
-def log(request, backend):
-    if not backend.interpreted:
-        pytest.skip("only an interpreter keeps a log")
-    return request.getfixturevalue("device_log")
-
-
 @pytest.mark.cpu_only
 @pytest.mark.memory
 @pytest.mark.parametrize("mode", ["max", "avg"])

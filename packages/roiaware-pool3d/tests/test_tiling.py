@@ -23,7 +23,7 @@ def test_tiles_cover_every_pair_once_and_fit(batches, points, boxes, whole_rows)
             assert plan.box_tasks == 1
         else:
             assert_tiles_cover(boxes, plan.tile_boxes, plan.box_tasks)
-        assert_fits(plan.buffer_bytes, chip)
+        assert_fits(plan.tile_points * plan.tile_boxes * 32, chip)
 
 
 @given(st.integers(1, 2**31 - 1), st.integers(1, 2**31 - 1))

@@ -4,11 +4,11 @@ import torch
 from clouds import SMALL, cloud
 
 from driving_ops import voxelize
-from driving_ops.voxelize.dynamic_voxelize import reference as cells
 from driving_ops.voxelize.compat import mmcv, mx_driving
+from driving_ops.voxelize.dynamic_scatter import reference as scatter
+from driving_ops.voxelize.dynamic_voxelize import reference as cells
 from driving_ops.voxelize.hard_voxelize import reference as hard
 from driving_ops.voxelize.pillar_scatter import reference as pillar
-from driving_ops.voxelize.dynamic_scatter import reference as scatter
 from driving_ops.voxelize.unique_voxel import reference as unique
 from driving_ops_testing.sample import Sample
 

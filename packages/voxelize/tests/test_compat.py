@@ -6,10 +6,10 @@ import pytest
 import torch
 from clouds import SMALL, cloud
 
-from driving_ops.voxelize.dynamic_voxelize.reference import dynamic_voxelize
 from driving_ops.voxelize.compat import mmcv, mx_driving
-from driving_ops.voxelize.hard_voxelize.reference import hard_voxelize
 from driving_ops.voxelize.dynamic_scatter.reference import dynamic_scatter
+from driving_ops.voxelize.dynamic_voxelize.reference import dynamic_voxelize
+from driving_ops.voxelize.hard_voxelize.reference import hard_voxelize
 from driving_ops_testing.compare import assert_close, assert_identical
 
 both_libraries = pytest.mark.parametrize("library", [mmcv, mx_driving])

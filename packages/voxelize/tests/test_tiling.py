@@ -6,8 +6,8 @@ from clouds import SMALL, cloud
 
 from driving_ops import voxelize
 from driving_ops.voxelize._runtime.accelerator.device import device_limits
+from driving_ops.voxelize._runtime.accelerator.lanes import LANE_BYTES, tile_lanes
 from driving_ops.voxelize.hard_voxelize.tiling import tile_points
-from driving_ops.voxelize.tiling import tile_items
 from driving_ops_testing import tiling
 from driving_ops_testing.chips import CHIPS
 
@@ -15,21 +15,14 @@ each_chip = pytest.mark.parametrize("chip", CHIPS, ids=lambda chip: chip.name)
 COUNTS = 1, 255, 256, 257, 513, 17_238, 264_140, 2**31 - 1
 
 
-@pytest.fixture
-def log(backend, request):
-    if not backend.interpreted:
-        pytest.skip("only an interpreter records launches")
-    return request.getfixturevalue("device_log")
-
-
 @each_chip
 def test_items_are_covered_once(chip):
-    assert tile_items(0, chip).split.programs == 0
+    assert tile_lanes(1, 0, chip).split.programs == 0
     for count in COUNTS:
-        plan = tile_items(count, chip)
+        plan = tile_lanes(1, count, chip)
         tiling.assert_covers_once(plan.split, chip)
         tiling.assert_tiles_cover(count, plan.lanes, plan.split.tasks)
-        tiling.assert_fits(plan.buffer_bytes, chip)
+        tiling.assert_fits(plan.lanes * LANE_BYTES[chip.kind], chip)
 
 
 @each_chip
@@ -46,7 +39,7 @@ def test_hard_voxelize_launches_its_plans(log):
     points = cloud(300)
     voxelize.hard_voxelize(points, *SMALL, 1, 2)
     limits = device_limits(points.device)
-    items, rows = tile_items(300, limits), tile_points(300, 4, points.dtype, limits)
+    items, rows = tile_lanes(1, 300, limits), tile_points(300, 4, points.dtype, limits)
     tiling.assert_launched(log.launches[0], items.split, LANES=items.lanes)
     tiling.assert_launched(
         log.launches[-1], rows.split, ROWS=rows.tile_rows, CHANNELS=rows.tile_channels

@@ -52,6 +52,11 @@ def gather_rows(
     return result
 
 
+def point_planes(points: Tensor) -> Tensor:
+    """`[..., N, 3]` as contiguous float32 `[..., 3, N]`, so that a kernel reads each axis whole."""
+    return points.float().mT.contiguous()
+
+
 def to_channels_first(features: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """`[B, N, C]` as a fresh contiguous `[B, C, N]`."""
     return _transpose(features, dtype, to_first=True)

@@ -22,12 +22,11 @@ _CHANNEL_TILES = {"npu": (16, 128), "cuda": (4, 16, 32, 64, 128)}
 
 @dataclass(frozen=True)
 class Split:
-    """Consecutive tasks dealt to programs; the last program takes `tail` of them."""
+    """Consecutive tasks dealt to programs; the last program may get fewer."""
 
     tasks: int
     programs: int
     tasks_per_program: int
-    tail: int
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,6 @@ class RowTiling:
     row_tiles: int
     channel_tiles: int
     alignment: int  # elements in 32 bytes if every row is a multiple of that, otherwise 1
-    buffer_bytes: int  # on-chip memory that the live tiles take
 
 
 def ceil_div(count: int, size: int) -> int:
@@ -51,11 +49,11 @@ def ceil_div(count: int, size: int) -> int:
 def split_tasks(tasks: int, limits: DeviceLimits) -> Split:
     """Deals `tasks` to at most one program per NPU core, or to enough to fill a CUDA card."""
     if tasks == 0:
-        return Split(tasks=0, programs=0, tasks_per_program=0, tail=0)
+        return Split(tasks=0, programs=0, tasks_per_program=0)
     most_programs = limits.cores * (1 if limits.kind == "npu" else _CUDA_PROGRAMS_PER_CORE)
     tasks_per_program = ceil_div(tasks, most_programs)
     programs = ceil_div(tasks, tasks_per_program)
-    return Split(tasks, programs, tasks_per_program, tasks - (programs - 1) * tasks_per_program)
+    return Split(tasks, programs, tasks_per_program)
 
 
 def tile_length(bytes_per_element: int, limits: DeviceLimits) -> int:
@@ -93,5 +91,4 @@ def tile_rows(
         row_tiles=row_tiles,
         channel_tiles=channel_tiles,
         alignment=alignment if channels % alignment == 0 else 1,
-        buffer_bytes=height * row_bytes,
     )

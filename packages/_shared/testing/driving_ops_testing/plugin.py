@@ -95,6 +95,14 @@ def scans(request: pytest.FixtureRequest) -> Scans:
     return found or pytest.skip("DRIVING_OPS_DATA is not set")
 
 
+@pytest.fixture
+def log(request: pytest.FixtureRequest, backend: Backend) -> object:
+    """What this test's ops ask of the device, on the backends that record it."""
+    if not backend.interpreted:
+        pytest.skip("only an interpreter records launches")
+    return request.getfixturevalue("device_log")
+
+
 @pytest.fixture(autouse=True)
 def _seeded() -> Iterator[None]:
     threads = torch.get_num_threads()

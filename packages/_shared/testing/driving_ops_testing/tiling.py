@@ -12,8 +12,8 @@ def assert_covers_once(split: Any, chip: Chip) -> None:
     if split.tasks == 0:
         assert split.programs == 0, "empty input must launch nothing"
         return
-    assert 1 <= split.tail <= split.tasks_per_program
-    assert (split.programs - 1) * split.tasks_per_program + split.tail == split.tasks
+    in_full_programs = (split.programs - 1) * split.tasks_per_program
+    assert 1 <= split.tasks - in_full_programs <= split.tasks_per_program
     assert 1 <= split.programs <= (chip.cores if chip.kind == "npu" else 2**31 - 1)
 
 
@@ -35,8 +35,7 @@ def assert_row_tiling(tiling: Any, chip: Chip, rows: int, channels: int, batches
     assert_tiles_cover(channels, tiling.tile_channels, tiling.channel_tiles)
     assert tiling.split.tasks == batches * tiling.row_tiles * tiling.channel_tiles
     assert channels % tiling.alignment == 0
-    assert tiling.buffer_bytes >= tiling.tile_rows * tiling.tile_channels * 4
-    assert_fits(tiling.buffer_bytes, chip)
+    assert_fits(tiling.tile_rows * tiling.tile_channels * 4, chip)
 
 
 def assert_launched(launch: Any, split: Any, **arguments: object) -> None:

@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "../sieve.h"
 #include "driving_ops/entry.h"
 #include "driving_ops/row_groups.h"
-#include "../sieve.h"
 
 namespace driving_ops {
 

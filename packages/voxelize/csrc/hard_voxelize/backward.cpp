@@ -1,8 +1,8 @@
 // The gradient of hard voxelization.
 #include <algorithm>
 
-#include "driving_ops/entry.h"
 #include "../locate.h"
+#include "driving_ops/entry.h"
 #include "point_copy.h"
 
 namespace driving_ops {
@@ -10,7 +10,8 @@ namespace {
 
 // grad_points[i] = grad[voxel, slot], for `grad` [M, S, F] and point i's column of `places`; zero
 // where either is negative. With S = 1 all slots share that row, as those of a mean do.
-void gather_points(const Threads& threads, Tensor grad, Tensor places, Tensor grad_points) {
+void hard_voxelize_backward(const Threads& threads, Tensor grad, Tensor places,
+                            Tensor grad_points) {
   const int64_t size = places.size(1), voxel_count = grad.size(0), slot_count = grad.size(1);
   const int32_t *voxels = places.data<int32_t>(), *slots = voxels + size;
   int64_t bytes;
@@ -48,6 +49,6 @@ void gather_points(const Threads& threads, Tensor grad, Tensor places, Tensor gr
 
 }  // namespace
 
-DRIVING_OPS_ENTRY(gather_points)
+DRIVING_OPS_ENTRY(hard_voxelize_backward)
 
 }  // namespace driving_ops

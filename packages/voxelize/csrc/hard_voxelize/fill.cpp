@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "../locate.h"
 #include "clouds.h"
 #include "driving_ops/entry.h"
 #include "driving_ops/vec_memory.h"
-#include "../locate.h"
 #include "point_copy.h"
 
 namespace driving_ops {

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "../locate.h"
 #include "clouds.h"
 #include "driving_ops/entry.h"
 #include "first_occurrence.h"
-#include "../locate.h"
 
 namespace driving_ops {
 namespace {

@@ -1,13 +1,14 @@
 """Bird's-eye-view pooling and the lift-splat view transform. Submodules are internal."""
 
+from ._runtime.moved import keep_old_paths
+from .bev_pool.api import bev_pool
+from .bev_pool_v2.api import bev_pool_v2, bev_pool_v3
 from .frustum_points.api import frustum_points
 from .plan_splat.api import plan_splat
 from .plan_splat.splat_plan import SplatPlan
 from .splat.api import splat
-from .bev_pool_v2.api import bev_pool_v2, bev_pool_v3
-from .bev_pool.api import bev_pool
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = [
     "SplatPlan",
     "bev_pool",
@@ -17,3 +18,14 @@ __all__ = [
     "plan_splat",
     "splat",
 ]
+
+keep_old_paths(
+    __name__,
+    {
+        "frustum.functional": [frustum_points],
+        "plan.functional": [plan_splat],
+        "planned.functional": [splat],
+        "ranked.functional": [bev_pool_v2, bev_pool_v3],
+        "rows.functional": [bev_pool],
+    },
+)

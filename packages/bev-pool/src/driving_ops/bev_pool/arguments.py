@@ -1,48 +1,34 @@
 """Internal: the arguments that this package's ops have in common."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ._runtime import checks
-
-
-class _Array(Protocol):
-    def tolist(self) -> Any: ...
-
-
-# A list, tuple, NumPy array or tensor.
-Numbers = Sequence[Any] | _Array
+from ._runtime.operator import Call
 
 
 def check_extent(name: str, sizes: Sequence[int]) -> None:
     """The sizes of a grid or a frustum, whose cells or points are numbered in int32."""
     count = 1
     for size in sizes:
-        # One empty axis must not excuse the others.
-        if (size <= 0) is not True:
-            count *= size
-        elif size < 0:
+        if checks.known_true(size < 0):
             raise ValueError(f"{name} must not be negative, got {list(sizes)}")
-    if (count > checks.MAX_ITEMS) is True:
+        # Kernels multiply some sizes without the others, so a zero must not hide a huge product.
+        if not checks.known_true(size == 0):
+            count *= size
+    if checks.known_true(count > checks.MAX_ITEMS):
         raise ValueError(f"the product of {name} must be at most 2^31 - 1, got {list(sizes)}")
-
-
-def check_leading_sizes(name: str, tensor: Tensor, dims: int) -> None:
-    """`check_extent` of a tensor's first `dims` sizes, which its element count usually settles."""
-    count = tensor.numel()
-    if (count > 0) is not True or (count > checks.MAX_ITEMS) is True:
-        check_extent(name, tensor.shape[:dims])
 
 
 def promoted(depth: Tensor, feat: Tensor) -> tuple[Tensor, Tensor]:
     """Both in the dtype of their product; autograd takes each gradient back to its own."""
     if depth.dtype == feat.dtype:
         return depth, feat
-    checks.features("depth", depth)
-    checks.features("feat", feat)
+    checks.feature_dtype("depth", depth)
+    checks.feature_dtype("feat", feat)
     _check_lifted_sizes(depth, feat)  # before the conversion allocates for them
     dtype = torch.promote_types(depth.dtype, feat.dtype)
     return depth.to(dtype), feat.to(dtype)
@@ -50,20 +36,14 @@ def promoted(depth: Tensor, feat: Tensor) -> tuple[Tensor, Tensor]:
 
 def check_lifted(depth: Tensor, feat: Tensor) -> None:
     """Five-dimensional `depth` and `feat`, after `promoted`."""
-    checks.features("depth", depth)
+    checks.feature_dtype("depth", depth)
     checks.dtype("feat", feat, depth.dtype)
     _check_lifted_sizes(depth, feat)
 
 
 def _check_lifted_sizes(depth: Tensor, feat: Tensor) -> None:
-    check_leading_sizes("the sizes of depth", depth, 5)
-    check_leading_sizes("the first four sizes of feat", feat, 4)
-
-
-def check_map_gradient(grad: Tensor, feat: Tensor) -> None:
-    checks.dtype("grad", grad, feat.dtype)
-    checks.shapes(("grad", grad, ("B", feat.shape[-1], "D", "H", "W")))
-    check_extent("the grid of grad", map_grid(grad))
+    check_extent("the sizes of depth", depth.shape)
+    check_extent("the first four sizes of feat", feat.shape[:4])
 
 
 def map_grid(bev: Tensor) -> tuple[int, ...]:
@@ -71,14 +51,25 @@ def map_grid(bev: Tensor) -> tuple[int, ...]:
     return bev.shape[0], *bev.shape[2:]
 
 
-def empty_gradients(grad: Tensor, depth: Tensor, feat: Tensor, *_: object) -> tuple[Tensor, Tensor]:
-    return depth.new_empty(size=depth.shape), feat.new_empty(size=feat.shape)
+@dataclass
+class WeightedPoolBackward(Call[tuple[Tensor, Tensor]]):
+    """What the gradients of `bev_pool_v2`, `bev_pool_v3` and `splat` have in common."""
 
+    grad: Tensor
+    depth: Tensor
+    feat: Tensor
 
-def nothing_pooled(grad: Tensor, depth: Tensor, feat: Tensor) -> bool:
-    """Whether both gradients are zero because a tensor is empty."""
-    return 0 in (grad.numel(), depth.numel(), feat.numel())
+    def check(self) -> None:
+        checks.dtype("grad", self.grad, self.feat.dtype)
+        checks.shapes(("grad", self.grad, ("B", self.feat.shape[-1], "D", "H", "W")))
+        check_extent("the grid of grad", map_grid(self.grad))
 
+    def allocate(self) -> tuple[Tensor, Tensor]:
+        return self.depth.new_empty(*self.depth.shape), self.feat.new_empty(*self.feat.shape)
 
-def zero_gradients(depth: Tensor, feat: Tensor) -> tuple[Tensor, Tensor]:
-    return depth.new_zeros(depth.shape), feat.new_zeros(feat.shape)
+    def is_empty(self) -> bool:
+        return 0 in (self.grad.numel(), self.depth.numel(), self.feat.numel())
+
+    def zeros(self) -> tuple[Tensor, Tensor]:
+        grad_depth, grad_feat = self.allocate()
+        return grad_depth.zero_(), grad_feat.zero_()

@@ -10,29 +10,11 @@ from ._runtime.accelerator.tiling import (
     Split,
     ceil_div,
     split_tasks,
-    tile_length,
     tile_rows,
 )
 
-# What a kernel keeps alive for each lane.
+# What the index kernels and the frustum kernel keep alive for each lane.
 INDEX_BYTES, FRUSTUM_BYTES = 64, 256
-
-
-@dataclass(frozen=True)
-class LaneTiling:
-    """Equal runs of elements cut into tiles of `lanes`, one task each."""
-
-    split: Split
-    lanes: int
-    tiles_per_run: int
-
-
-def tile_lanes(
-    runs: int, length: int, limits: DeviceLimits, lane_bytes: int = INDEX_BYTES
-) -> LaneTiling:
-    lanes = tile_length(lane_bytes, limits)
-    tiles = ceil_div(length, lanes)
-    return LaneTiling(split_tasks(runs * tiles, limits), lanes, tiles)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,17 @@
 """RoI-aware 3D pooling and points-in-boxes tests. Submodules are internal."""
 
+from ._runtime.moved import keep_old_paths
 from .points_in_boxes.api import points_in_boxes_all, points_in_boxes_part
-from .roiaware_pool3d.api import roiaware_pool3d
-from .roiaware_pool3d.module import RoIAwarePool3d
+from .roiaware_pool3d.api import RoIAwarePool3d, roiaware_pool3d
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = ["RoIAwarePool3d", "points_in_boxes_all", "points_in_boxes_part", "roiaware_pool3d"]
+
+keep_old_paths(
+    __name__,
+    {
+        "membership.functional": [points_in_boxes_all, points_in_boxes_part],
+        "pool.functional": [roiaware_pool3d],
+        "pool.module": [RoIAwarePool3d],
+    },
+)

@@ -13,11 +13,6 @@ def origin_level(z_origin: object) -> float:
     return checks.choice("z_origin", z_origin, _ORIGIN_LEVELS)
 
 
-def point_planes(points: Tensor) -> Tensor:
-    """`[..., N, 3]` as the float32 `[..., 3, N]` that the Triton kernels read."""
-    return points.float().mT.contiguous()
-
-
 def box_planes(boxes: Tensor) -> Tensor:
     """`[..., T, 7]` as float32 `[..., 8, T]`, with the yaw replaced by its cosine and sine."""
     planes = boxes.float().mT

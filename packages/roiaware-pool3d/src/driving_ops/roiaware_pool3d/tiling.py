@@ -22,7 +22,6 @@ class PairTiling:
     tile_boxes: int
     point_tiles: int
     box_tasks: int  # the tasks that share a tile of points
-    buffer_bytes: int
 
 
 def tile_pairs(
@@ -39,7 +38,6 @@ def tile_pairs(
         tile_boxes=_TILE_BOXES,
         point_tiles=point_tiles,
         box_tasks=box_tasks,
-        buffer_bytes=tile_points * point_bytes,
     )
 
 

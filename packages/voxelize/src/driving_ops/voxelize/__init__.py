@@ -3,13 +3,14 @@
 The names below and the modules in `compat` are public; other submodules are internal.
 """
 
-from .dynamic_voxelize.api import dynamic_voxelize, grid_size, point_to_voxel, voxel_to_point
-from .hard_voxelize.api import hard_voxelize, voxelize_batch
-from .pillar_scatter.api import pillar_scatter
+from ._runtime.moved import keep_old_paths
 from .dynamic_scatter.api import dynamic_scatter
-from .unique_voxel.api import unique_voxel
+from .dynamic_voxelize.api import dynamic_voxelize, grid_size, point_to_voxel, voxel_to_point
+from .hard_voxelize.api import HardVoxels, hard_voxelize, voxelize_batch
+from .pillar_scatter.api import pillar_scatter
+from .unique_voxel.api import UniqueVoxels, unique_voxel
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = [
     "dynamic_scatter",
     "dynamic_voxelize",
@@ -21,3 +22,14 @@ __all__ = [
     "voxel_to_point",
     "voxelize_batch",
 ]
+
+keep_old_paths(
+    __name__,
+    {
+        "cells.functional": [dynamic_voxelize, grid_size, point_to_voxel, voxel_to_point],
+        "hard.functional": [HardVoxels, hard_voxelize, voxelize_batch],
+        "pillar.functional": [pillar_scatter],
+        "scatter.functional": [dynamic_scatter],
+        "unique.functional": [UniqueVoxels, unique_voxel],
+    },
+)

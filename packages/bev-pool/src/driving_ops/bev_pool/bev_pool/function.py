@@ -1,66 +1,94 @@
 """The op behind `bev_pool`, and its gradient."""
 
+from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from .._runtime import checks
-from .._runtime.operator import Operator
+from .._runtime import checks, native
+from .._runtime.onnx_forms import scatter_rows
+from .._runtime.operator import Call, Operator, OpFunction
 from ..arguments import check_extent, map_grid
-from . import accelerator, cpu, onnx
+from . import accelerator
 
 
 def _check_cells(geom_feat: Tensor, grid: tuple[int, ...]) -> None:
-    checks.indices("geom_feat", geom_feat)
-    checks.countable("the number of rows in geom_feat", geom_feat.shape[0])
+    checks.index_dtype("geom_feat", geom_feat)
+    checks.fits_int32("the number of rows in geom_feat", geom_feat.shape[0])
     check_extent("B, D, H, W", grid)
 
 
-def _check(feat: Tensor, geom_feat: Tensor, *grid: int) -> None:
-    checks.features("feat", feat)
-    checks.shapes(("feat", feat, ("N", "C")), ("geom_feat", geom_feat, ("N", 4)))
-    _check_cells(geom_feat, grid)
+@dataclass
+class BevPool(Call[Tensor]):
+    schema = (
+        "bev_pool(Tensor feat, Tensor geom_feat, SymInt B, SymInt D, SymInt H, SymInt W) -> Tensor"
+    )
+    feat: Tensor
+    geom_feat: Tensor
+    B: int
+    D: int
+    H: int
+    W: int
+
+    @property
+    def grid(self) -> tuple[int, int, int, int]:
+        return self.B, self.D, self.H, self.W
+
+    def check(self) -> None:
+        checks.feature_dtype("feat", self.feat)
+        checks.shapes(("feat", self.feat, ("N", "C")), ("geom_feat", self.geom_feat, ("N", 4)))
+        _check_cells(self.geom_feat, self.grid)
+
+    def allocate(self) -> Tensor:
+        shape = self.B, self.feat.shape[1], self.D, self.H, self.W
+        return checks.new_result(self.feat, shape, "B, D, H, W")
+
+    def cpu(self) -> Tensor:
+        bev = self.allocate()
+        native.call(
+            "bev_pool", native.dense_rows(self.feat), native.dense_rows(self.geom_feat), bev
+        )
+        return bev
+
+    def onnx(self) -> Tensor:
+        B, D, H, W = self.grid
+        h, w, d, b = (self.geom_feat[:, column].long() for column in range(4))
+        kept = (h >= 0) & (h < H) & (w >= 0) & (w < W) & (d >= 0) & (d < D) & (b >= 0) & (b < B)
+        cells = ((b * D + d) * H + h) * W + w
+        return scatter_rows(self.feat, cells, kept, self.grid).to(self.feat.dtype)
 
 
-def _fake(feat: Tensor, geom_feat: Tensor, B: int, D: int, H: int, W: int) -> Tensor:
-    return feat.new_empty(B, feat.shape[1], D, H, W)
+@dataclass
+class BevPoolBackward(Call[Tensor]):
+    schema = "bev_pool_backward(Tensor grad, Tensor geom_feat) -> Tensor"
+    grad: Tensor
+    geom_feat: Tensor
+
+    def check(self) -> None:
+        checks.feature_dtype("grad", self.grad)
+        checks.shapes(
+            ("grad", self.grad, ("B", "C", "D", "H", "W")), ("geom_feat", self.geom_feat, ("N", 4))
+        )
+        _check_cells(self.geom_feat, map_grid(self.grad))
+
+    def allocate(self) -> Tensor:
+        return self.grad.new_empty(self.geom_feat.shape[0], self.grad.shape[1])
+
+    def cpu(self) -> Tensor:
+        grad_feat, cells = self.allocate(), native.dense_rows(self.geom_feat)
+        native.call("bev_pool_backward", self.grad.contiguous(), cells, grad_feat)
+        return grad_feat
 
 
-class _BevPool(torch.autograd.Function):
+class BevPoolFunction(OpFunction):
     @staticmethod
-    def forward(ctx: Any, feat: Tensor, geom_feat: Tensor, *grid: int) -> Tensor:
-        ctx.save_for_backward(geom_feat)
-        return bev_pool.without_autograd(feat, geom_feat, *grid)
+    def save(ctx: Any, call: BevPool, results: Tensor) -> tuple[Tensor, ...]:
+        return (call.geom_feat,)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        return bev_pool_backward(grad, *ctx.saved_tensors), *[None] * 5
+    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
+        return {"feat": bev_pool_backward(grad, *ctx.saved_tensors)}
 
 
-def _check_backward(grad: Tensor, geom_feat: Tensor) -> None:
-    checks.features("grad", grad)
-    checks.shapes(("grad", grad, ("B", "C", "D", "H", "W")), ("geom_feat", geom_feat, ("N", 4)))
-    _check_cells(geom_feat, map_grid(grad))
-
-
-def _fake_backward(grad: Tensor, geom_feat: Tensor) -> Tensor:
-    return grad.new_empty(geom_feat.shape[0], grad.shape[1])
-
-
-bev_pool: Operator[Tensor] = Operator(
-    "bev_pool(Tensor feat, Tensor geom_feat, SymInt B, SymInt D, SymInt H, SymInt W) -> Tensor",
-    check=_check,
-    fake=_fake,
-    cpu=cpu.bev_pool,
-    accelerator=accelerator.bev_pool,
-    function=_BevPool,
-    onnx=onnx.bev_pool,
-)
-bev_pool_backward = Operator(
-    "bev_pool_backward(Tensor grad, Tensor geom_feat) -> Tensor",
-    check=_check_backward,
-    fake=_fake_backward,
-    cpu=cpu.bev_pool_backward,
-    accelerator=accelerator.bev_pool_backward,
-)
+bev_pool = Operator(BevPool, accelerator.bev_pool, BevPoolFunction)
+bev_pool_backward = Operator(BevPoolBackward, accelerator.bev_pool_backward)

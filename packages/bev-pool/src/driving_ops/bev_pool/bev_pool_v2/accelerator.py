@@ -1,6 +1,8 @@
 """`bev_pool_v2` and `bev_pool_v3` on the NPU and CUDA."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,8 +12,10 @@ from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import to_channels_last
 from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import group_by_key, narrow_index, prefix_sum, sort_keys
-from ..arguments import nothing_pooled, zero_gradients
 from ..tiling import tile_dots, tile_row_walks
+
+if TYPE_CHECKING:
+    from .function import PoolRanks, PoolRanksBackward
 
 
 class _Intervals(NamedTuple):
@@ -23,20 +27,18 @@ class _Intervals(NamedTuple):
     cut_short: Tensor  # bool: it ran past the ranks
 
 
-def pool_ranks(
-    depth: Tensor,
-    feat: Tensor,
-    ranks_depth: Tensor,
-    ranks_feat: Tensor,
-    ranks_bev: Tensor,
-    starts: Tensor | None,
-    lengths: Tensor | None,
-    shape: list[int],
-) -> Tensor:
-    B, D, H, W, C = shape
+def pool_ranks(call: PoolRanks) -> Tensor:
+    depth, feat, starts, lengths = (
+        call.depth,
+        call.feat,
+        call.interval_starts,
+        call.interval_lengths,
+    )
+    ranks_depth, ranks_feat, ranks_bev = call.ranks_depth, call.ranks_feat, call.ranks_bev
+    B, D, H, W, _ = call.bev_feat_shape
     rows, cell_count = feat.flatten(0, 3), B * D * H * W
     if ranks_bev.numel() == 0:
-        return feat.new_zeros(B, C, D, H, W)
+        return call.allocate().zero_()
     if starts is None or lengths is None:
         order, offsets = group_by_key(ranks_bev, cell_count)
         return segment_sum(
@@ -64,21 +66,19 @@ def pool_ranks(
     return segment_sum(sums, order, offsets, channels_first=(B, D, H, W), dtype=feat.dtype)
 
 
-def pool_ranks_backward(
-    grad: Tensor,
-    depth: Tensor,
-    feat: Tensor,
-    ranks_depth: Tensor,
-    ranks_feat: Tensor,
-    ranks_bev: Tensor,
-    starts: Tensor | None,
-    lengths: Tensor | None,
-) -> tuple[Tensor, Tensor]:
-    if nothing_pooled(grad, depth, feat) or ranks_bev.numel() == 0:
-        return zero_gradients(depth, feat)
+def pool_ranks_backward(call: PoolRanksBackward) -> tuple[Tensor, Tensor]:
+    depth, feat, starts, lengths = (
+        call.depth,
+        call.feat,
+        call.interval_starts,
+        call.interval_lengths,
+    )
+    ranks_depth, ranks_feat, ranks_bev = call.ranks_depth, call.ranks_feat, call.ranks_bev
+    if call.is_empty() or ranks_bev.numel() == 0:
+        return call.zeros()
     rows = feat.flatten(0, 3).contiguous()
     # Rank i's term has the gradient grads[sources[i]].
-    grads, sources = to_channels_last(grad.flatten(2)).flatten(0, 1), ranks_bev
+    grads, sources = to_channels_last(call.grad.flatten(2)).flatten(0, 1), ranks_bev
     if starts is not None and lengths is not None:
         intervals = _clean_intervals(ranks_bev, starts, lengths, len(grads))
         grads, sources = _covering_sums(grads, intervals, len(ranks_bev))

@@ -3,9 +3,10 @@
 from torch import Tensor
 
 from .._runtime import checks
-from ..arguments import Numbers, check_extent, promoted
+from .._runtime.checks import Numbers
+from ..arguments import check_extent, promoted
 from ..bev_pool.api import bev_pool
-from . import function
+from .function import pool_ranks
 
 
 def bev_pool_v2(
@@ -35,9 +36,15 @@ def bev_pool_v2(
         IndexError: on CPU, if an interval or a pooled rank points outside what it reads. An
             accelerator gives NaN in that cell, and skips an interval whose start is outside.
     """
-    checks.tensors(interval_starts=interval_starts, interval_lengths=interval_lengths)
-    ranks = ranks_depth, ranks_feat, ranks_bev
-    return _pool(depth, feat, ranks, bev_feat_shape, interval_starts, interval_lengths)
+    checks.tensors(
+        depth=depth, feat=feat, interval_starts=interval_starts, interval_lengths=interval_lengths
+    )
+    checks.tensors(ranks_depth=ranks_depth, ranks_feat=ranks_feat, ranks_bev=ranks_bev)
+    shape = checks.integers("bev_feat_shape", bev_feat_shape, 5)
+    depth, feat = promoted(depth, feat)
+    return pool_ranks(
+        depth, feat, ranks_depth, ranks_feat, ranks_bev, interval_starts, interval_lengths, shape
+    )
 
 
 def bev_pool_v3(
@@ -53,8 +60,12 @@ def bev_pool_v3(
     Points may come in any order. With `depth`, `ranks_depth` and `ranks_feat` all `None`, this is
     `bev_pool` on the rows of `feat` `[..., C]`, and `ranks_bev` is `[N, 4]`.
     """
+    checks.tensors(feat=feat, ranks_bev=ranks_bev)
+    shape = checks.integers("bev_feat_shape", bev_feat_shape, 5)
     if depth is not None and ranks_depth is not None and ranks_feat is not None:
-        return _pool(depth, feat, (ranks_depth, ranks_feat, ranks_bev), bev_feat_shape, None, None)
+        checks.tensors(depth=depth, ranks_depth=ranks_depth, ranks_feat=ranks_feat)
+        depth, feat = promoted(depth, feat)
+        return pool_ranks(depth, feat, ranks_depth, ranks_feat, ranks_bev, None, None, shape)
     given = {"depth": depth, "ranks_depth": ranks_depth, "ranks_feat": ranks_feat}
     missing = [name for name, value in given.items() if value is None]
     if len(missing) < len(given):
@@ -62,24 +73,9 @@ def bev_pool_v3(
             "depth, ranks_depth and ranks_feat must be all None or all tensors, "
             f"got None for {missing}"
         )
-    checks.tensors(feat=feat, ranks_bev=ranks_bev)
-    B, D, H, W, C = checks.integers("bev_feat_shape", bev_feat_shape, 5)
+    B, D, H, W, C = shape
     check_extent("all but the last size of feat", feat.shape[:-1])  # before flattening copies it
     rows = feat.flatten(0, -2) if feat.ndim > 2 else feat
-    checks.indices("ranks_bev", ranks_bev)
+    checks.index_dtype("ranks_bev", ranks_bev)
     checks.shapes(("the rows of feat", rows, ("N", C)), ("ranks_bev", ranks_bev, ("N", 4)))
     return bev_pool(rows, ranks_bev, B, D, H, W)
-
-
-def _pool(
-    depth: Tensor,
-    feat: Tensor,
-    ranks: tuple[Tensor, Tensor, Tensor],
-    bev_feat_shape: Numbers,
-    *intervals: Tensor | None,
-) -> Tensor:
-    checks.tensors(
-        depth=depth, feat=feat, ranks_depth=ranks[0], ranks_feat=ranks[1], ranks_bev=ranks[2]
-    )
-    shape = checks.integers("bev_feat_shape", bev_feat_shape, 5)
-    return function.pool_ranks(*promoted(depth, feat), *ranks, *intervals, shape)

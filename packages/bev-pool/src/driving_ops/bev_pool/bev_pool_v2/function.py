@@ -1,98 +1,145 @@
 """The op behind `bev_pool_v2` and, without intervals, `bev_pool_v3`; and its gradient."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._runtime import checks
-from .._runtime.operator import Operator
-from ..arguments import check_extent, check_lifted, check_map_gradient, empty_gradients
-from . import accelerator, cpu, onnx
+from .._runtime import checks, native
+from .._runtime.onnx_forms import add_rows, scatter_rows, widened
+from .._runtime.operator import Call, Operator, OpFunction
+from ..arguments import WeightedPoolBackward, check_extent, check_lifted
+from . import accelerator
 
 _OPERANDS = (
     "Tensor depth, Tensor feat, Tensor ranks_depth, Tensor ranks_feat, Tensor ranks_bev, "
     "Tensor? interval_starts, Tensor? interval_lengths"
 )
-_RANKS = ("ranks_depth", "ranks_feat", "ranks_bev")
-_INTERVALS = ("interval_starts", "interval_lengths")
 
 
-def _check_vectors(label: tuple[str], names: tuple[str, ...], *vectors: Tensor) -> None:
-    """Index vectors of one length."""
-    length = vectors[0].numel()
-    for at, vector in enumerate(vectors):
-        if vector.ndim != 1 or (vector.numel() != length) is True:
-            checks.shapes((names[0], vectors[0], label), (names[at], vector, label))
-        checks.indices(names[at], vector)
-    checks.countable("the length of " + names[-1], length)
+@dataclass
+class PoolRanks(Call[Tensor]):
+    schema = f"bev_pool_ranks({_OPERANDS}, SymInt[] bev_feat_shape) -> Tensor"
+    depth: Tensor
+    feat: Tensor
+    ranks_depth: Tensor
+    ranks_feat: Tensor
+    ranks_bev: Tensor
+    interval_starts: Tensor | None
+    interval_lengths: Tensor | None
+    bev_feat_shape: list[int]
+
+    def check(self) -> None:
+        _check_operands(self)
+        shape, channels = self.bev_feat_shape, self.feat.shape[4]
+        if len(shape) != 5 or checks.known_true(shape[4] != channels):
+            raise ValueError(
+                f"bev_feat_shape must be (B, D, H, W, C) with C = {channels} as in feat, "
+                f"got {shape}"
+            )
+        check_extent("B, D, H, W in bev_feat_shape", shape[:4])
+
+    def allocate(self) -> Tensor:
+        B, D, H, W, _ = self.bev_feat_shape
+        return checks.new_result(self.feat, (B, self.feat.shape[4], D, H, W), "bev_feat_shape")
+
+    def cpu(self) -> Tensor:
+        bev, depth, feat = self.allocate(), self.depth.contiguous(), self.feat.contiguous()
+        native.call("pool_ranks", depth, feat, *_native_indices(self), bev)
+        return bev
+
+    def onnx(self) -> Tensor:
+        B, D, H, W, C = self.bev_feat_shape
+        points, pixels = self.ranks_depth.long(), self.ranks_feat.long()
+        cells, starts, lengths = self.ranks_bev.long(), self.interval_starts, self.interval_lengths
+        if starts is not None and lengths is not None:
+            own_start, members = _members(starts.long(), lengths.long().clamp(min=0))
+            points, pixels = points.index_select(0, members), pixels.index_select(0, members)
+            cells = cells.index_select(0, own_start)
+        kept = (cells >= 0) & (cells < B * D * H * W)
+        # The ranks of a dropped point may be anything.
+        weights = widened(self.depth).reshape(-1).index_select(0, torch.where(kept, points, 0))
+        rows = widened(self.feat).reshape(-1, C).index_select(0, torch.where(kept, pixels, 0))
+        return scatter_rows(weights[:, None] * rows, cells, kept, (B, D, H, W)).to(self.feat.dtype)
 
 
-def _check_operands(
-    depth: Tensor,
-    feat: Tensor,
-    ranks_depth: Tensor,
-    ranks_feat: Tensor,
-    ranks_bev: Tensor,
-    starts: Tensor | None,
-    lengths: Tensor | None,
-) -> None:
+@dataclass
+class PoolRanksBackward(WeightedPoolBackward):
+    schema = f"bev_pool_ranks_backward(Tensor grad, {_OPERANDS}) -> (Tensor, Tensor)"
+    ranks_depth: Tensor
+    ranks_feat: Tensor
+    ranks_bev: Tensor
+    interval_starts: Tensor | None
+    interval_lengths: Tensor | None
+
+    def check(self) -> None:
+        _check_operands(self)
+        super().check()
+
+    def cpu(self) -> tuple[Tensor, Tensor]:
+        if self.is_empty():
+            return self.zeros()
+        gradients = self.allocate()
+        inputs = self.grad.contiguous(), self.depth.contiguous(), self.feat.contiguous()
+        native.call("pool_ranks_backward", *inputs, *gradients, *_native_indices(self))
+        return gradients
+
+
+class PoolRanksFunction(OpFunction):
+    @staticmethod
+    def save(ctx: Any, call: PoolRanks, results: Tensor) -> tuple[Tensor | None, ...]:
+        ranks = call.ranks_depth, call.ranks_feat, call.ranks_bev
+        return call.depth, call.feat, *ranks, call.interval_starts, call.interval_lengths
+
+    @staticmethod
+    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
+        grad_depth, grad_feat = pool_ranks_backward(grad, *ctx.saved_tensors)
+        return {"depth": grad_depth, "feat": grad_feat}
+
+
+pool_ranks = Operator(PoolRanks, accelerator.pool_ranks, PoolRanksFunction)
+pool_ranks_backward = Operator(PoolRanksBackward, accelerator.pool_ranks_backward)
+
+
+def _check_operands(call: PoolRanks | PoolRanksBackward) -> None:
     # Checked apart: the ranks alone say which values go together, so their sizes need not agree.
-    checks.dimensions("depth", depth, ("B", "N", "depths", "h", "w"))
-    checks.dimensions("feat", feat, ("B", "N", "h", "w", "C"))
-    check_lifted(depth, feat)
-    _check_vectors(("P",), _RANKS, ranks_depth, ranks_feat, ranks_bev)
+    checks.shapes(("depth", call.depth, ("B", "N", "depths", "h", "w")))
+    checks.shapes(("feat", call.feat, ("B", "N", "h", "w", "C")))
+    check_lifted(call.depth, call.feat)
+    _check_vectors(
+        "P", ranks_depth=call.ranks_depth, ranks_feat=call.ranks_feat, ranks_bev=call.ranks_bev
+    )
+    starts, lengths = call.interval_starts, call.interval_lengths
     if starts is not None and lengths is not None:
-        _check_vectors(("K",), _INTERVALS, starts, lengths)
+        _check_vectors("K", interval_starts=starts, interval_lengths=lengths)
     elif starts is not lengths:
         raise ValueError("interval_starts and interval_lengths must come together, got one None")
 
 
-def _check(depth: Tensor, feat: Tensor, *rest: Any) -> None:
-    *indices, shape = rest
-    _check_operands(depth, feat, *indices)
-    if len(shape) != 5 or checks.certainly(shape[4] != feat.shape[4]):
-        raise ValueError(
-            f"bev_feat_shape must be (B, D, H, W, C) with C = {feat.shape[4]} as in feat, "
-            f"got {shape}"
-        )
-    check_extent("B, D, H, W in bev_feat_shape", shape[:4])
+def _check_vectors(length_label: str, **vectors: Tensor) -> None:
+    """Index vectors of one length."""
+    checks.shapes(*[(name, vector, (length_label,)) for name, vector in vectors.items()])
+    for name, vector in vectors.items():
+        checks.index_dtype(name, vector)
+    checks.fits_int32("the length of " + name, vector.numel())
 
 
-def _fake(depth: Tensor, feat: Tensor, *rest: Any) -> Tensor:
-    B, D, H, W, _ = rest[-1]
-    return feat.new_empty(B, feat.shape[4], D, H, W)
+def _native_indices(call: PoolRanks | PoolRanksBackward) -> list[Tensor | None]:
+    """Contiguous, and with one dtype for the two vectors that the inner loops read."""
+    ranks_depth, ranks_feat = call.ranks_depth, call.ranks_feat
+    if ranks_depth.dtype != ranks_feat.dtype:
+        ranks_depth, ranks_feat = ranks_depth.long(), ranks_feat.long()
+    vectors = ranks_depth, ranks_feat, call.ranks_bev, call.interval_starts, call.interval_lengths
+    return [None if vector is None else vector.contiguous() for vector in vectors]
 
 
-class _PoolRanks(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> Tensor:
-        ctx.save_for_backward(*arguments[:-1])
-        return pool_ranks.without_autograd(*arguments)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        return *pool_ranks_backward(grad, *ctx.saved_tensors), *[None] * 6
-
-
-def _check_backward(grad: Tensor, depth: Tensor, feat: Tensor, *indices: Any) -> None:
-    _check_operands(depth, feat, *indices)
-    check_map_gradient(grad, feat)
-
-
-pool_ranks: Operator[Tensor] = Operator(
-    f"bev_pool_ranks({_OPERANDS}, SymInt[] bev_feat_shape) -> Tensor",
-    check=_check,
-    fake=_fake,
-    cpu=cpu.pool_ranks,
-    accelerator=accelerator.pool_ranks,
-    function=_PoolRanks,
-    onnx=onnx.pool_ranks,
-)
-pool_ranks_backward = Operator(
-    f"bev_pool_ranks_backward(Tensor grad, {_OPERANDS}) -> (Tensor, Tensor)",
-    check=_check_backward,
-    fake=empty_gradients,
-    cpu=cpu.pool_ranks_backward,
-    accelerator=accelerator.pool_ranks_backward,
-)
+def _members(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """For every member of every interval in turn, the interval's start and the member's rank."""
+    ends = lengths.cumsum(0)
+    total = lengths.sum()
+    positions = torch.arange(total + 1, device=starts.device)  # type: ignore[call-overload]
+    closed = add_rows(torch.zeros_like(positions), ends, torch.ones_like(ends))
+    interval = closed.cumsum(0)[:-1]
+    shift = (starts - (ends - lengths)).index_select(0, interval)
+    return starts.index_select(0, interval), positions[:-1] + shift

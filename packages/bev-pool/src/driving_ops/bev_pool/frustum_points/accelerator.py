@@ -1,28 +1,32 @@
 """`frustum_points` on the NPU and CUDA."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
+from .._runtime.accelerator.lanes import tile_lanes
 from .._runtime.accelerator.launch import launch
-from ..tiling import FRUSTUM_BYTES, tile_lanes
-from .operands import dense_float32, empty_points
+from ..tiling import FRUSTUM_BYTES
+
+if TYPE_CHECKING:
+    from .function import FrustumPoints
 
 
-def frustum_points(intrinsics: Tensor, camera_to_ego: Tensor, depths: Tensor, *rest: Any) -> Tensor:
+def frustum_points(call: FrustumPoints) -> Tensor:
     from . import kernels
 
-    post_rots, post_trans, image_size, (height, width) = rest
-    points = empty_points(intrinsics, depths, [height, width])
+    points, image_size, (height, width) = call.allocate(), call.image_size, call.feature_size
     planes = points.shape[:3].numel()
     tiling = tile_lanes(planes, height * width * 3, device_limits(points.device), FRUSTUM_BYTES)
     launch(
         kernels.frustum_kernel,
         tiling.split,
         points,
-        *dense_float32(intrinsics, camera_to_ego, depths, post_rots, post_trans),
-        len(depths),
+        *call.kernel_inputs(),
+        len(call.depths),
         height,
         width,
         (image_size[0] - 1) / max(height - 1, 1),

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from .._runtime import checks
-from ..arguments import Numbers
+from .._runtime.checks import Numbers
 from . import function
 
 

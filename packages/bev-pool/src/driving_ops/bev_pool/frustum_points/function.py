@@ -1,73 +1,88 @@
 """The op behind `frustum_points`."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._runtime import checks
-from .._runtime.operator import Operator
+from .._runtime import checks, native
+from .._runtime.operator import Call, Operator, OpFunction
 from ..arguments import check_extent
-from . import accelerator, cpu
+from . import accelerator
 from .gradient import frustum_gradients
-from .operands import empty_points
 
 
-def _check(
-    intrinsics: Tensor,
-    camera_to_ego: Tensor,
-    depths: Tensor,
-    post_rots: Tensor | None,
-    post_trans: Tensor | None,
-    image_size: list[int],
-    feature_size: list[int],
-) -> None:
-    cameras: list[tuple[str, Tensor, tuple[str | int, ...]]] = [
-        ("intrinsics", intrinsics, ("B", "N", 3, 3)),
-        ("camera_to_ego", camera_to_ego, ("B", "N", 4, 4)),
-    ]
-    if post_rots is not None:
-        cameras.append(("post_rots", post_rots, ("B", "N", 3, 3)))
-    if post_trans is not None:
-        cameras.append(("post_trans", post_trans, ("B", "N", 3)))
-    for name, tensor, _ in cameras:
-        checks.floats(name, tensor)
-    if depths.dtype not in (torch.int32, torch.int64):
-        checks.floats("depths", depths)
-    checks.shapes(*cameras, ("depths", depths, ("depths",)))
-    for name, size, least in (("image_size", image_size, 1), ("feature_size", feature_size, 0)):
-        if len(size) != 2:
-            raise ValueError(f"{name} must be (height, width), got {size}")
-        for extent in size:
-            checks.at_least(name, extent, least)
-            checks.countable(name, extent)
-    check_extent("B, N, depths, h, w", (*intrinsics.shape[:2], depths.shape[0], *feature_size))
+@dataclass
+class FrustumPoints(Call[Tensor]):
+    schema = (
+        "bev_frustum_points(Tensor intrinsics, Tensor camera_to_ego, Tensor depths, "
+        "Tensor? post_rots, Tensor? post_trans, SymInt[] image_size, SymInt[] feature_size) "
+        "-> Tensor"
+    )
+    intrinsics: Tensor
+    camera_to_ego: Tensor
+    depths: Tensor
+    post_rots: Tensor | None
+    post_trans: Tensor | None
+    image_size: list[int]
+    feature_size: list[int]
+
+    @property
+    def tensors(self) -> tuple[Tensor | None, ...]:
+        return self.intrinsics, self.camera_to_ego, self.depths, self.post_rots, self.post_trans
+
+    @property
+    def frustum(self) -> tuple[int, ...]:
+        return *self.intrinsics.shape[:2], self.depths.shape[0], *self.feature_size
+
+    def check(self) -> None:
+        cameras: list[tuple[str, Tensor, tuple[str | int, ...]]] = [
+            ("intrinsics", self.intrinsics, ("B", "N", 3, 3)),
+            ("camera_to_ego", self.camera_to_ego, ("B", "N", 4, 4)),
+        ]
+        if self.post_rots is not None:
+            cameras.append(("post_rots", self.post_rots, ("B", "N", 3, 3)))
+        if self.post_trans is not None:
+            cameras.append(("post_trans", self.post_trans, ("B", "N", 3)))
+        for name, tensor, _ in cameras:
+            checks.float_dtype(name, tensor)
+        if self.depths.dtype not in (torch.int32, torch.int64):
+            checks.float_dtype("depths", self.depths)
+        checks.shapes(*cameras, ("depths", self.depths, ("depths",)))
+        _check_size("image_size", self.image_size, minimum=1)
+        _check_size("feature_size", self.feature_size, minimum=0)
+        check_extent("B, N, depths, h, w", self.frustum)
+
+    def allocate(self) -> Tensor:
+        return checks.new_result(self.intrinsics, (*self.frustum, 3), "feature_size", torch.float32)
+
+    def kernel_inputs(self) -> list[Tensor | None]:
+        return [None if tensor is None else tensor.float().contiguous() for tensor in self.tensors]
+
+    def cpu(self) -> Tensor:
+        points = self.allocate()
+        native.call("frustum_points", *self.kernel_inputs(), *self.image_size, points)
+        return points
 
 
-def _fake(intrinsics: Tensor, camera_to_ego: Tensor, depths: Tensor, *rest: Any) -> Tensor:
-    return empty_points(intrinsics, depths, rest[-1])
+def _check_size(name: str, size: list[int], minimum: int) -> None:
+    if len(size) != 2:
+        raise ValueError(f"{name} must be (height, width), got {size}")
+    for extent in size:
+        checks.at_least(name, extent, minimum)
+        checks.fits_int32(name, extent)
 
 
-class _FrustumPoints(torch.autograd.Function):
+class FrustumPointsFunction(OpFunction):
     @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> Tensor:
-        *tensors, ctx.image_size, _ = arguments
-        ctx.save_for_backward(*tensors)
-        return frustum_points.without_autograd(*arguments)
+    def save(ctx: Any, call: FrustumPoints, results: Tensor) -> tuple[Tensor | None, ...]:
+        ctx.image_size = call.image_size
+        return call.tensors
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = frustum_gradients(grad, ctx.image_size, *ctx.saved_tensors)
-        wanted = zip(gradients, ctx.needs_input_grad, strict=False)
-        return *[gradient if needed else None for gradient, needed in wanted], None, None
+    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
+        return frustum_gradients(grad, ctx.image_size, *ctx.saved_tensors)
 
 
-frustum_points: Operator[Tensor] = Operator(
-    "bev_frustum_points(Tensor intrinsics, Tensor camera_to_ego, Tensor depths, Tensor? post_rots, "
-    "Tensor? post_trans, SymInt[] image_size, SymInt[] feature_size) -> Tensor",
-    check=_check,
-    fake=_fake,
-    cpu=cpu.frustum_points,
-    accelerator=accelerator.frustum_points,
-    function=_FrustumPoints,
-)
+frustum_points = Operator(FrustumPoints, accelerator.frustum_points, FrustumPointsFunction)

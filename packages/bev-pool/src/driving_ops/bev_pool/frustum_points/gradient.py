@@ -16,8 +16,8 @@ def frustum_gradients(
     depths: Tensor,
     post_rots: Tensor | None,
     post_trans: Tensor | None,
-) -> tuple[Tensor, ...]:
-    """In float32, for the five tensors in order. Points are `[B, N, 3, depths * h * w]` here."""
+) -> dict[str, Tensor]:
+    """In float32, by argument. Points are `[B, N, 3, depths * h * w]` here."""
     v, u = (
         torch.arange(count, device=grad.device).float() * (size - 1) / torch.sym_max(count - 1, 1)
         for size, count in zip(image_size, grad.shape[3:5], strict=True)
@@ -40,13 +40,13 @@ def frustum_gradients(
     grad_uv, grad_z = grad_scaled.split([2, 1], -2)
     grad_undone = torch.cat([grad_uv * z, (grad_uv * uv).sum(-2, keepdim=True) + grad_z], -2)
     grad_pixels = _product(undo.mT, grad_undone)
-    return (
-        -_product(grad_scaled, rays.mT),
-        torch.nn.functional.pad(grad_pose, (0, 0, 0, 1)),
-        grad_pixels[:, :, 2].unflatten(-1, grad.shape[2:5]).sum((0, 1, 3, 4)),
-        -_product(grad_pixels, torch.cat([uv, z], -2).mT),
-        -grad_pixels.sum(-1),
-    )
+    return {
+        "intrinsics": -_product(grad_scaled, rays.mT),
+        "camera_to_ego": torch.nn.functional.pad(grad_pose, (0, 0, 0, 1)),
+        "depths": grad_pixels[:, :, 2].unflatten(-1, grad.shape[2:5]).sum((0, 1, 3, 4)),
+        "post_rots": -_product(grad_pixels, torch.cat([uv, z], -2).mT),
+        "post_trans": -grad_pixels.sum(-1),
+    }
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:

@@ -1,24 +1,28 @@
 """`plan_splat` on the NPU and CUDA. Nothing here waits for the device."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
+from .._runtime.accelerator.lanes import tile_lanes
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.sorting import prefix_sum, sort_keys
-from ..tiling import tile_lanes
-from .layout import TRUNCATES, Ranks, empty_cells, empty_tables, plan_grid
+from ..tiling import INDEX_BYTES
+
+if TYPE_CHECKING:
+    from .function import LocatePoints, PlanRanks, Ranks, SortPoints
 
 
-def locate_points(
-    points: Tensor, size: list[float], bounds: list[float], rounding: str
-) -> tuple[Tensor, Tensor]:
+def locate_points(call: LocatePoints) -> tuple[Tensor, Tensor]:
     from . import kernels
 
-    grid = plan_grid(size, bounds)
-    point_cells, grid_shape = empty_cells(points, grid)
+    points, (point_cells, grid_shape) = call.points, call.allocate()
     per_sample = points.shape[1:5].numel()
-    tiling = tile_lanes(len(points), per_sample, device_limits(points.device))
+    tiling = tile_lanes(len(points), per_sample, device_limits(points.device), INDEX_BYTES)
     launch(
         kernels.locate_kernel,
         tiling.split,
@@ -26,19 +30,20 @@ def locate_points(
         points.float().contiguous(),
         per_sample,
         tiling.tiles_per_run,
-        *grid.arguments(),
-        TRUNC=TRUNCATES[rounding],
+        *call.grid.arguments(),
+        TRUNC=call.truncates,
         LANES=tiling.lanes,
     )
     return point_cells, grid_shape
 
 
-def sort_points(point_cells: Tensor, cell_count: int) -> tuple[Tensor, ...]:
+def sort_points(call: SortPoints) -> tuple[Tensor, ...]:
     from . import kernels
 
+    point_cells, cell_count = call.point_cells, call.cell_count
     cells, count = point_cells.flatten(), point_cells.numel()
     if count == 0:
-        return tuple(table.zero_() for table in empty_tables(point_cells, cell_count))
+        return tuple(table.zero_() for table in call.allocate())
     # Dropped points sort last, as one more run of equal cells.
     inside = (cells >= 0) & (cells < cell_count)
     cells, order = sort_keys(torch.where(inside, cells, cell_count), cell_count)
@@ -50,7 +55,7 @@ def sort_points(point_cells: Tensor, cell_count: int) -> tuple[Tensor, ...]:
     )
 
     ranks_depth, ranks_feat = torch.empty_like(order), torch.empty_like(order)
-    tiling = tile_lanes(1, count, device_limits(cells.device))
+    tiling = tile_lanes(1, count, device_limits(cells.device), INDEX_BYTES)
     launch(
         kernels.ranks_kernel,
         tiling.split,
@@ -67,23 +72,18 @@ def sort_points(point_cells: Tensor, cell_count: int) -> tuple[Tensor, ...]:
     return ranks_depth, ranks_feat, interval_cells, offsets
 
 
-def plan_ranks(
-    point_cells: Tensor,
-    ranks_depth: Tensor,
-    ranks_feat: Tensor,
-    interval_cells: Tensor,
-    interval_offsets: Tensor,
-) -> Ranks:
+def plan_ranks(call: PlanRanks) -> Ranks:
     """Only slices and copies, for which torch's own kernels are the right ones."""
+    ranks_depth, interval_offsets = call.ranks_depth, call.interval_offsets
     lengths = interval_offsets.diff()
     intervals, kept = int(lengths.count_nonzero()), int(interval_offsets[-1])
     if not 0 <= kept <= len(ranks_depth):
         raise IndexError(f"interval_offsets must end in [0, {len(ranks_depth)}], got {kept}")
     points = ranks_depth[:kept].clamp(0, len(ranks_depth) - 1)
     return (
-        point_cells.flatten().index_select(0, points),
+        call.point_cells.flatten().index_select(0, points),
         points,
-        ranks_feat[:kept].clone(),
+        call.ranks_feat[:kept].clone(),
         interval_offsets[:intervals].clone(),
         lengths[:intervals],
     )

@@ -3,9 +3,8 @@
 from torch import Tensor
 
 from .._runtime import checks
-from ..arguments import Numbers
+from .._runtime.checks import Numbers
 from . import function
-from .layout import TRUNCATES
 from .splat_plan import SplatPlan, sorted_plan
 
 
@@ -27,7 +26,7 @@ def plan_splat(
             checkpoints were trained that way.
     """
     checks.tensors(points=points)
-    checks.choice("rounding", rounding, TRUNCATES)
+    function.truncates(rounding)
     point_cells, grid = function.locate_points(
         points,
         checks.reals("voxel_size", voxel_size, 3),

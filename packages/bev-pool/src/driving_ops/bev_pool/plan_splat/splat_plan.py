@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx._pytree import register_pytree_flatten_spec
-from torch.utils import _pytree as pytree
 
+from .._runtime import checks, torch_internals
+from .._runtime.operator import savable
 from ..arguments import check_extent
 from . import function
 
@@ -35,16 +35,16 @@ class SplatPlan:
         self._grid = tuple(grid)  # Z, Y, X
 
     @property
-    def _tables(self) -> list[Tensor]:
+    def _tables(self) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         ranks = self._ranks_depth, self._ranks_feat
-        return [self._point_cells, *ranks, self._interval_cells, self._interval_offsets]
+        return self._point_cells, *ranks, self._interval_cells, self._interval_offsets
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "SplatPlan":
         """The same plan on `device`."""
         if isinstance(device, (torch.dtype, Tensor)):
             raise TypeError(f"device must be a device, got {type(device).__name__}")
         moved = [table.to(device, non_blocking=non_blocking) for table in self._tables]
-        return SplatPlan(moved, self._grid)
+        return _trainable_plan(moved, self._grid)
 
     def ranks(self) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         """BEVDet's `(ranks_bev, ranks_depth, ranks_feat, interval_starts, interval_lengths)`.
@@ -99,26 +99,22 @@ class SplatPlan:
                 f"a stored SplatPlan must have format {_FORMAT}, got {state['format']!r}: "
                 "upgrade driving-ops-bev-pool, or call plan_splat again"
             )
-        SplatPlan.__init__(self, [state[name] for name in _TABLES], state["grid"])
+        missing = [name for name in ("grid", *_TABLES) if name not in state]
+        if missing:
+            raise ValueError(f"a stored SplatPlan must have every table, got none for {missing}")
+        tables = [state[name] for name in _TABLES]
+        if not torch_internals.loading_legacy_file():
+            _check_stored(tables, state["grid"])
+            tables[0] = savable(tables[0])
+        SplatPlan.__init__(self, tables, state["grid"])
 
 
 # Pickles and saved exports name the class, so they must use the path that is kept for good.
 SplatPlan.__module__ = "driving_ops.bev_pool"
 torch.serialization.add_safe_globals([SplatPlan])
-pytree.register_pytree_node(
-    SplatPlan,
-    lambda plan: (plan._tables, plan._grid),
-    SplatPlan,
-    serialized_type_name="driving_ops.bev_pool.SplatPlan",
-    to_dumpable_context=list,
-    from_dumpable_context=tuple,
-    flatten_with_keys_fn=lambda plan: (
-        [(pytree.GetAttrKey(f"_{name}"), getattr(plan, f"_{name}")) for name in _TABLES],
-        plan._grid,
-    ),
+torch_internals.register_tensor_holder(
+    SplatPlan, "driving_ops.bev_pool.SplatPlan", [f"_{name}" for name in _TABLES], "_grid"
 )
-# Exported programs of older torch look here instead.
-register_pytree_flatten_spec(SplatPlan, lambda plan, _: plan._tables)
 
 
 def check_plan(name: str, plan: object) -> None:
@@ -127,5 +123,38 @@ def check_plan(name: str, plan: object) -> None:
 
 
 def sorted_plan(point_cells: Tensor, grid: tuple[int, ...]) -> SplatPlan:
+    checks.refuse_jit_trace("plan_splat or SplatPlan.cat")
     cell_count = point_cells.shape[0] * grid[0] * grid[1] * grid[2]
-    return SplatPlan((point_cells, *function.sort_points(point_cells, cell_count)), grid)
+    return _trainable_plan([point_cells, *function.sort_points(point_cells, cell_count)], grid)
+
+
+def _trainable_plan(tables: list[Tensor], grid: tuple[int, ...]) -> SplatPlan:
+    """A plan made under `inference_mode` may be trained with later, which saves its cells."""
+    point_cells, *sorted_tables = tables
+    if not torch.compiler.is_compiling():
+        point_cells = savable(point_cells)
+    return SplatPlan([point_cells, *sorted_tables], grid)
+
+
+def _check_stored(tables: list[Tensor], grid: object) -> None:
+    """The forward pass reads the sorted tables and the backward pass the cells: they must agree."""
+    try:
+        checks.tensors(**dict(zip(_TABLES, tables, strict=True)))
+        function.PlanRanks(*tables).check()
+        sizes = tables[0].shape[0], *checks.integers("grid", grid, 3)
+        check_extent("the batch size and grid", sizes)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"a stored SplatPlan is damaged: {error}") from None
+    if type(tables[0]) is not Tensor or tables[0].is_meta:  # there are no values to compare
+        return
+    stored, cells_per_sample = [table.cpu() for table in tables], math.prod(sizes[1:])
+    sample = torch.arange(sizes[0], device="cpu").view(-1, 1, 1, 1, 1)
+    first, end = (sample * cells_per_sample).int(), ((sample + 1) * cells_per_sample).int()
+    cells = torch.where((stored[0] >= first) & (stored[0] < end), stored[0], -1)
+    expected = cells, *function.sort_points(cells, math.prod(sizes))
+    for name, table, right in zip(_TABLES, stored, expected, strict=True):
+        if not torch.equal(table, right):
+            raise ValueError(
+                f"a stored SplatPlan is damaged: {name} disagrees with the other tables or the "
+                "grid. Call plan_splat again"
+            )

@@ -1,6 +1,9 @@
 """`splat` on the NPU and CUDA."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -9,20 +12,15 @@ from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import to_channels_last
 from .._runtime.accelerator.segments import segment_sum
-from ..arguments import empty_gradients, nothing_pooled, zero_gradients
 from ..tiling import tile_row_walks
 
+if TYPE_CHECKING:
+    from .function import Splat, SplatBackward
 
-def splat(
-    depth: Tensor,
-    feat: Tensor,
-    point_cells: Tensor,
-    ranks_depth: Tensor,
-    ranks_feat: Tensor,
-    interval_cells: Tensor,
-    interval_offsets: Tensor,
-    grid: list[int],
-) -> Tensor:
+
+def splat(call: Splat) -> Tensor:
+    depth, feat, grid = call.depth, call.feat, call.grid
+    ranks_depth, ranks_feat, interval_cells, interval_offsets = call.plan.sorted_tables
     cell_count = len(depth) * math.prod(grid)
     # A plan lists only occupied cells, so that its size does not follow the grid's.
     cells = torch.arange(cell_count + 1, dtype=torch.int32, device=depth.device)
@@ -39,19 +37,18 @@ def splat(
     )
 
 
-def splat_backward(
-    grad: Tensor, depth: Tensor, feat: Tensor, point_cells: Tensor
-) -> tuple[Tensor, Tensor]:
+def splat_backward(call: SplatBackward) -> tuple[Tensor, Tensor]:
     from . import kernels
 
-    if nothing_pooled(grad, depth, feat):
-        return zero_gradients(depth, feat)
+    if call.is_empty():
+        return call.zeros()
+    grad, depth, feat, point_cells = call.grad, call.depth, call.feat, call.point_cells
     cell_rows = to_channels_last(grad.flatten(2)).flatten(0, 1)
     channels = feat.shape[4]
     tiling = tile_row_walks(
         feat.shape[:4].numel(), channels, feat.dtype, device_limits(feat.device)
     )
-    grad_depth, grad_feat = empty_gradients(grad, depth, feat)
+    grad_depth, grad_feat = call.allocate()
     # Each channel tile has its own share of a depth gradient.
     tiles, wide = tiling.tile.channel_tiles, torch.promote_types(depth.dtype, torch.float32)
     shares = grad_depth if tiles == 1 else depth.new_empty(tiles, *depth.shape, dtype=wide)

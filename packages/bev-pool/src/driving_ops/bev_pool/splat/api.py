@@ -23,4 +23,5 @@ def splat(depth: Tensor, feat: Tensor, plan: SplatPlan) -> Tensor:
     device = plan._point_cells.device
     if device != depth.device:
         raise ValueError(f"plan must be on the device of depth, {depth.device}, got {device}")
-    return function.splat(*promoted(depth, feat), *plan._tables, plan._grid)
+    depth, feat = promoted(depth, feat)
+    return function.splat(depth, feat, *plan._tables, plan._grid)

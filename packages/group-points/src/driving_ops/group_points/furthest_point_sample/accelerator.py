@@ -1,25 +1,32 @@
 """Sampling on the NPU and CUDA."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from ..clouds import planes
+from .._runtime.accelerator.rows import point_planes
 from .tiling import tile_sampling
 
+if TYPE_CHECKING:
+    from .function import FurthestPointSample
 
-def furthest_point_sample(points_xyz: Tensor, num_points: int) -> Tensor:
+
+def furthest_point_sample(call: FurthestPointSample) -> Tensor:
     from . import kernels
 
-    batches, points, _ = points_xyz.shape
-    picks = points_xyz.new_zeros((batches, num_points), dtype=torch.int32)
+    batches, points, _ = call.points_xyz.shape
+    picks, num_points = call.allocate().zero_(), call.num_points
     count = min(num_points, points)
     if batches == 0 or count <= 1:
         return picks
     limits = device_limits(picks.device)
     tiling = tile_sampling(batches, points, limits)
-    clouds = planes(points_xyz)
+    clouds = point_planes(call.points_xyz)
     # A non-finite point starts as if already picked.
     nearest = torch.where(clouds.isfinite().all(1), torch.inf, torch.zeros_like(clouds[:, 0]))
     tensors = picks, clouds, nearest.contiguous()

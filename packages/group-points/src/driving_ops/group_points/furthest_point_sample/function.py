@@ -1,29 +1,35 @@
-"""The sampling op."""
+"""The op behind `furthest_point_sample`."""
+
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from .._runtime import checks
-from .._runtime.operator import Operator
+from .._runtime import checks, native
+from .._runtime.operator import Call, Operator
 from ..clouds import check_cloud, check_count
-from . import accelerator, cpu
+from . import accelerator
 
 
-def _check(points_xyz: Tensor, num_points: int) -> None:
-    checks.shapes(("points_xyz", points_xyz, ("B", "N", 3)))
-    check_cloud("points_xyz", points_xyz)
-    check_count("num_points", num_points, 0)
+@dataclass
+class FurthestPointSample(Call[Tensor]):
+    schema = "furthest_point_sample(Tensor points_xyz, SymInt num_points) -> Tensor"
+    points_xyz: Tensor
+    num_points: int
+
+    def check(self) -> None:
+        checks.shapes(("points_xyz", self.points_xyz, ("B", "N", 3)))
+        check_cloud("points_xyz", self.points_xyz)
+        check_count("num_points", self.num_points, 0)
+
+    def allocate(self) -> Tensor:
+        shape = self.points_xyz.shape[0], self.num_points
+        return checks.new_result(self.points_xyz, shape, "num_points", torch.int32)
+
+    def cpu(self) -> Tensor:
+        picks = self.allocate()
+        native.call("furthest_point_sample", self.points_xyz.float(), picks)
+        return picks
 
 
-def _fake(points_xyz: Tensor, num_points: int) -> Tensor:
-    return points_xyz.new_empty((points_xyz.shape[0], num_points), dtype=torch.int32)
-
-
-sample_op: Operator[Tensor] = Operator(
-    "furthest_point_sample(Tensor points_xyz, SymInt num_points) -> Tensor",
-    check=_check,
-    fake=_fake,
-    cpu=cpu.furthest_point_sample,
-    accelerator=accelerator.furthest_point_sample,
-    integer_results=True,
-)
+sample_op = Operator(FurthestPointSample, accelerator.furthest_point_sample, differentiable=False)

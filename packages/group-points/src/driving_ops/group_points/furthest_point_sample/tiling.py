@@ -29,7 +29,6 @@ class SamplingTiling:
     parts: int
     points_per_part: int
     warps: int
-    buffer_bytes: int
 
 
 def tile_sampling(batches: int, points: int, limits: DeviceLimits) -> SamplingTiling:
@@ -51,5 +50,4 @@ def tile_sampling(batches: int, points: int, limits: DeviceLimits) -> SamplingTi
         parts=parts,
         points_per_part=tiles_per_part * lanes,
         warps=4 if lanes == _SMALL_CLOUD else 16,
-        buffer_bytes=lanes * _BYTES_PER_POINT // (1 if on_npu else _CUDA_WIDENING),
     )

@@ -1,5 +1,9 @@
 """Grouping on the NPU and CUDA. Both directions move a point's channels as one contiguous row."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor
 
@@ -10,8 +14,21 @@ from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import group_by_key, narrow_index
 from .tiling import tile_grouping
 
+if TYPE_CHECKING:
+    from .function import Group, GroupAfter, GroupBackward
 
-def group_into(features: Tensor, indices: Tensor, result: Tensor) -> Tensor:
+
+def group_points(call: Group) -> Tensor:
+    return _group_into(call.features, call.indices, call.allocate())
+
+
+def group_points_after(call: GroupAfter) -> Tensor:
+    result, groups = call.start()
+    _group_into(call.features, call.indices, groups)
+    return result
+
+
+def _group_into(features: Tensor, indices: Tensor, result: Tensor) -> Tensor:
     """Fills and returns `result`, which may be some channels of a contiguous tensor."""
     from . import kernels
 
@@ -42,11 +59,12 @@ def group_into(features: Tensor, indices: Tensor, result: Tensor) -> Tensor:
     return result
 
 
-def group_points_backward(grad: Tensor, indices: Tensor, num_points: int) -> Tensor:
+def group_points_backward(call: GroupBackward) -> Tensor:
     """Sorts the slots by point, so that each point's sum has one owner and a fixed order."""
-    batches, channels = grad.shape[:2]
+    grad, indices, num_points = call.grad, call.indices, call.num_points
+    batches = grad.shape[0]
     if grad.numel() == 0 or num_points == 0:
-        return grad.new_zeros((batches, channels, num_points))
+        return call.allocate().zero_()
     point = narrow_index(indices, num_points).flatten(1)
     first = torch.arange(batches, dtype=torch.int32, device=grad.device)[:, None] * num_points
     keys = torch.where((point >= 0) & (point < num_points), first + point, -1)

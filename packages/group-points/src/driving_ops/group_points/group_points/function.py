@@ -1,136 +1,145 @@
 """The grouping ops. Grouping is linear, so it and its backward op are each other's derivative."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from .._runtime import checks
-from .._runtime.operator import Operator
-from . import accelerator, cpu, onnx
-
-_GroupInto = Callable[[Tensor, Tensor, Tensor], Tensor]
+from .._runtime import checks, native
+from .._runtime.operator import Call, Operator, OpFunction
+from . import accelerator
 
 
 def _check_sizes(indices: Tensor, num_points: int) -> None:
-    checks.indices("indices", indices)
-    checks.countable("the number of points in features", indices.shape[0] * num_points)
-    checks.countable("the number of indices", indices.numel())
+    checks.index_dtype("indices", indices)
+    checks.fits_int32("the number of points in features", indices.shape[0] * num_points)
+    checks.fits_int32("the number of indices", indices.numel())
 
 
-def _check(features: Tensor, indices: Tensor) -> None:
-    checks.features("features", features)
-    checks.shapes(("features", features, ("B", "C", "N")), ("indices", indices, ("B", "M", "S")))
-    _check_sizes(indices, features.shape[2])
+@dataclass
+class Group(Call[Tensor]):
+    schema = "group_points(Tensor features, Tensor indices) -> Tensor"
+    features: Tensor
+    indices: Tensor
+
+    def check(self) -> None:
+        features, indices = self.features, self.indices
+        checks.feature_dtype("features", features)
+        checks.shapes(
+            ("features", features, ("B", "C", "N")), ("indices", indices, ("B", "M", "S"))
+        )
+        _check_sizes(indices, features.shape[2])
+
+    def allocate(self) -> Tensor:
+        return self.features.new_empty(*self.features.shape[:2], *self.indices.shape[1:])
+
+    def cpu(self) -> Tensor:
+        groups = self.allocate()
+        native.call("group_points", self.features, self.indices.contiguous(), groups)
+        return groups
+
+    def onnx(self) -> Tensor:
+        batches, channels, _ = self.features.shape
+        slots = self.indices.long().flatten(1).unsqueeze(1).expand(-1, channels, -1)
+        return self.features.gather(2, slots).reshape(batches, channels, *self.indices.shape[1:])
 
 
-def _check_after(leading: Tensor, features: Tensor, indices: Tensor) -> None:
-    _check(features, indices)
-    checks.dtype("leading", leading, features.dtype)
-    checks.shapes(("indices", indices, ("B", "M", "S")), ("leading", leading, ("B", "L", "M", "S")))
+@dataclass
+class GroupAfter(Call[Tensor]):
+    """`cat([leading, group_points(features, indices)], 1)`, without writing the groups twice."""
 
+    schema = "group_points_after(Tensor leading, Tensor features, Tensor indices) -> Tensor"
+    leading: Tensor
+    features: Tensor
+    indices: Tensor
 
-def _check_backward(grad: Tensor, indices: Tensor, num_points: int) -> None:
-    checks.features("grad", grad)
-    checks.shapes(("grad", grad, ("B", "C", "M", "S")), ("indices", indices, ("B", "M", "S")))
-    checks.at_least("num_points", num_points, 0)
-    _check_sizes(indices, num_points)
+    def check(self) -> None:
+        Group(self.features, self.indices).check()
+        checks.dtype("leading", self.leading, self.features.dtype)
+        checks.shapes(
+            ("indices", self.indices, ("B", "M", "S")),
+            ("leading", self.leading, ("B", "L", "M", "S")),
+        )
 
+    def allocate(self) -> Tensor:
+        batches, channels, groups, samples = self.leading.shape
+        return self.features.new_empty(batches, channels + self.features.shape[1], groups, samples)
 
-class Group(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, features: Tensor, indices: Tensor) -> Tensor:
-        result = group_op.without_autograd(features, indices)
-        ctx.save_for_backward(indices)
-        ctx.num_points = features.shape[2]
+    def start(self) -> tuple[Tensor, Tensor]:
+        """The result with `leading` copied in, and its channels that remain to be filled."""
+        result = self.allocate()
+        result[:, : self.leading.shape[1]] = self.leading
+        return result, result[:, self.leading.shape[1] :]
+
+    def cpu(self) -> Tensor:
+        result, groups = self.start()
+        native.call("group_points", self.features, self.indices.contiguous(), groups)
         return result
 
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return backward_op(grad, ctx.saved_tensors[0], ctx.num_points), None
+
+@dataclass
+class GroupBackward(Call[Tensor]):
+    schema = "group_points_backward(Tensor grad, Tensor indices, SymInt num_points) -> Tensor"
+    grad: Tensor
+    indices: Tensor
+    num_points: int
+
+    def check(self) -> None:
+        grad, indices = self.grad, self.indices
+        checks.feature_dtype("grad", grad)
+        checks.shapes(("grad", grad, ("B", "C", "M", "S")), ("indices", indices, ("B", "M", "S")))
+        checks.at_least("num_points", self.num_points, 0)
+        _check_sizes(indices, self.num_points)
+
+    def allocate(self) -> Tensor:
+        return checks.new_result(self.grad, (*self.grad.shape[:2], self.num_points), "num_points")
+
+    def cpu(self) -> Tensor:
+        grad, grad_features = self.grad, self.allocate()
+        if grad.numel() == 0:
+            return grad_features.zero_()
+        if grad.stride(3) != 1 or grad.stride(2) != grad.shape[3]:
+            grad = grad.contiguous()
+        native.call("group_points_backward", grad, self.indices.contiguous(), grad_features)
+        return grad_features
 
 
-class GroupAfter(torch.autograd.Function):
+class GroupFunction(OpFunction):
     @staticmethod
-    def forward(ctx: Any, leading: Tensor, features: Tensor, indices: Tensor) -> Tensor:
-        result = group_after_op.without_autograd(leading, features, indices)
-        ctx.save_for_backward(indices)
-        ctx.leading_channels, ctx.num_points = leading.shape[1], features.shape[2]
-        return result
+    def save(ctx: Any, call: Group, results: Tensor) -> tuple[Tensor, ...]:
+        ctx.num_points = call.features.shape[2]
+        return (call.indices,)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor | None, None]:
+    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
         (indices,) = ctx.saved_tensors
-        leading, grouped = grad[:, : ctx.leading_channels], grad[:, ctx.leading_channels :]
-        needed = ctx.needs_input_grad[1]
-        return leading, backward_op(grouped, indices, ctx.num_points) if needed else None, None
+        return {"features": backward_op(grad, indices, ctx.num_points)}
 
 
-class GroupBackward(torch.autograd.Function):
+class GroupAfterFunction(OpFunction):
     @staticmethod
-    def forward(ctx: Any, grad: Tensor, indices: Tensor, num_points: int) -> Tensor:
-        ctx.save_for_backward(indices)
-        return backward_op.without_autograd(grad, indices, num_points)
+    def save(ctx: Any, call: GroupAfter, results: Tensor) -> tuple[Tensor, ...]:
+        ctx.leading_channels, ctx.num_points = call.leading.shape[1], call.features.shape[2]
+        return (call.indices,)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        return group_op(grad, ctx.saved_tensors[0]), None, None
+    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
+        gradients = {"leading": grad[:, : ctx.leading_channels]}
+        if "features" in ctx.wanted:
+            gradients |= GroupFunction.gradients(ctx, grad[:, ctx.leading_channels :])
+        return gradients
 
 
-def _empty(features: Tensor, indices: Tensor) -> Tensor:
-    batches, groups, samples = indices.shape
-    return features.new_empty(batches, features.shape[1], groups, samples)
+class GroupBackwardFunction(OpFunction):
+    @staticmethod
+    def save(ctx: Any, call: GroupBackward, results: Tensor) -> tuple[Tensor, ...]:
+        return (call.indices,)
+
+    @staticmethod
+    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
+        return {"grad": group_op(grad, *ctx.saved_tensors)}
 
 
-def _empty_after(leading: Tensor, features: Tensor, indices: Tensor) -> Tensor:
-    batches, channels, groups, samples = leading.shape
-    return features.new_empty(batches, channels + features.shape[1], groups, samples)
-
-
-def _empty_backward(grad: Tensor, indices: Tensor, num_points: int) -> Tensor:
-    return grad.new_empty(grad.shape[0], grad.shape[1], num_points)
-
-
-def _group(group_into: _GroupInto, features: Tensor, indices: Tensor) -> Tensor:
-    return group_into(features, indices, _empty(features, indices))
-
-
-def _group_after(
-    group_into: _GroupInto, leading: Tensor, features: Tensor, indices: Tensor
-) -> Tensor:
-    result = _empty_after(leading, features, indices)
-    group_into(features, indices, result[:, leading.shape[1] :])
-    result[:, : leading.shape[1]] = leading
-    return result
-
-
-group_op: Operator[Tensor] = Operator(
-    "group_points(Tensor features, Tensor indices) -> Tensor",
-    check=_check,
-    fake=_empty,
-    cpu=partial(_group, cpu.group_into),
-    accelerator=partial(_group, accelerator.group_into),
-    function=Group,
-    onnx=onnx.group_points,
-)
-
-# cat([leading, group_points(features, indices)], 1), without writing the groups twice.
-group_after_op: Operator[Tensor] = Operator(
-    "group_points_after(Tensor leading, Tensor features, Tensor indices) -> Tensor",
-    check=_check_after,
-    fake=_empty_after,
-    cpu=partial(_group_after, cpu.group_into),
-    accelerator=partial(_group_after, accelerator.group_into),
-    function=GroupAfter,
-)
-
-backward_op: Operator[Tensor] = Operator(
-    "group_points_backward(Tensor grad, Tensor indices, SymInt num_points) -> Tensor",
-    check=_check_backward,
-    fake=_empty_backward,
-    cpu=cpu.group_points_backward,
-    accelerator=accelerator.group_points_backward,
-    function=GroupBackward,
-)
+group_op = Operator(Group, accelerator.group_points, GroupFunction)
+group_after_op = Operator(GroupAfter, accelerator.group_points_after, GroupAfterFunction)
+backward_op = Operator(GroupBackward, accelerator.group_points_backward, GroupBackwardFunction)

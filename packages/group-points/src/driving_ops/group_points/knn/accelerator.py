@@ -1,36 +1,28 @@
 """Neighbour searches on the NPU and CUDA."""
 
-from typing import Any
+from __future__ import annotations
 
-import torch
+from typing import TYPE_CHECKING, Any
+
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from ..clouds import planes
+from .._runtime.accelerator.rows import point_planes
 from .tiling import tile_search
 
+if TYPE_CHECKING:
+    from .function import Knn
 
-def ball_query(
-    min_radius: float, max_radius: float, sample_num: int, xyz: Tensor, center_xyz: Tensor
-) -> Tensor:
+
+def knn(call: Knn) -> Tensor:
     from . import kernels
 
-    result = xyz.new_empty((*center_xyz.shape[:2], sample_num), dtype=torch.int32)
-    arguments = result, sample_num, xyz, center_xyz, min_radius, max_radius
-    if device_limits(xyz.device).kind == "cuda":
-        return _search(kernels.ball_kernel, *arguments)
-    return _search(kernels.shortlist_kernel, *arguments, BALL=True)
+    result = call.allocate()
+    return search(kernels.shortlist_kernel, result, call.k, call.xyz, call.center_xyz, BALL=False)
 
 
-def knn(k: int, xyz: Tensor, center_xyz: Tensor) -> Tensor:
-    from . import kernels
-
-    result = xyz.new_empty((center_xyz.shape[0], k, center_xyz.shape[1]), dtype=torch.int32)
-    return _search(kernels.shortlist_kernel, result, k, xyz, center_xyz, BALL=False)
-
-
-def _search(
+def search(
     kernel: Any,
     result: Tensor,
     count: int,
@@ -48,8 +40,8 @@ def _search(
         kernel,
         tiling.split,
         result,
-        planes(xyz),
-        planes(center_xyz),
+        point_planes(xyz),
+        point_planes(center_xyz),
         min_radius,
         max_radius,
         xyz.shape[1],

@@ -1,4 +1,4 @@
-"""The neighbour searches, defined in plain PyTorch on all pairs."""
+"""`knn`, defined in plain PyTorch on all pairs."""
 
 import torch
 from torch import Tensor
@@ -10,22 +10,12 @@ def squared_distances(xyz: Tensor, center_xyz: Tensor) -> Tensor:
     return x * x + y * y + z * z
 
 
-def _lowest(keys: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def lowest(keys: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The stable order of each row's `count` lowest keys, and which of them are finite."""
     keys, order = torch.nn.functional.pad(keys, (0, count), value=torch.inf).sort(stable=True)
     return order[..., :count].int(), keys[..., :count].isfinite()
 
 
-def ball_query(
-    min_radius: float, max_radius: float, sample_num: int, xyz: Tensor, center_xyz: Tensor
-) -> Tensor:
-    d2 = squared_distances(xyz, center_xyz)
-    inner, outer = d2.new_tensor([min_radius, max_radius]).square()
-    inside = (d2 == 0) | ((inner <= d2) & (d2 < outer))
-    order, found = _lowest(torch.where(inside, 0, torch.inf), sample_num)
-    return torch.where(found, order, torch.where(found, order, 0)[..., :1])
-
-
 def knn(k: int, xyz: Tensor, center_xyz: Tensor) -> Tensor:
-    order, found = _lowest(squared_distances(xyz, center_xyz), k)
+    order, found = lowest(squared_distances(xyz, center_xyz), k)
     return torch.where(found, order, 0).transpose(1, 2).contiguous()

@@ -23,7 +23,6 @@ class SearchTiling:
     tile_points: int
     tile_slots: int
     centre_tiles: int
-    buffer_bytes: int
 
 
 def tile_search(batches: int, centres: int, limits: DeviceLimits) -> SearchTiling:
@@ -35,5 +34,4 @@ def tile_search(batches: int, centres: int, limits: DeviceLimits) -> SearchTilin
         tile_points=_TILE_POINTS,
         tile_slots=_TILE_SLOTS,
         centre_tiles=centre_tiles,
-        buffer_bytes=tile_centres * _TILE_POINTS * _BYTES_PER_PAIR,
     )

@@ -1,15 +1,17 @@
-"""The public modules."""
+"""`QueryAndGroup` and `GroupAll`: the grouping modules of a PointNet++ set-abstraction layer."""
 
 from typing import SupportsIndex
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from .._runtime import checks
+from ..ball_query.api import ball_query
+from ..ball_query.function import check_radii
 from ..clouds import check_count
 from ..group_points.function import group_after_op, group_op
-from ..knn.function import check_radii
-from ..knn.api import ball_query, knn
+from ..knn.api import knn
 
 _OFF_BY_DEFAULT = (
     "return_grouped_xyz",
@@ -85,12 +87,14 @@ class QueryAndGroup(nn.Module):
         counts = None
         if self.uniform_sample:
             indices, counts = _refill_at_random(indices)
-        if checks.certainly(points_xyz.shape[1] == 0):
-            # Index 0 needs a point: one of zeros, with every centre on it.
-            points_xyz = _zeros_along(points_xyz, 1)
-            center_xyz = _zeros_along(center_xyz, 2)
-            features = None if features is None else _zeros_along(features, 2)
-            counts = None if counts is None else torch.zeros_like(counts)
+        # Index 0 needs a point, so an empty cloud gets one of zeros, with every centre on it. A
+        # traced graph takes this branch too, since it may be given an empty cloud later.
+        if not checks.known_true(points_xyz.shape[1] > 0):
+            has_points = pad(indices.new_ones(points_xyz.shape[1]), (0, 1))[0] > 0
+            points_xyz = pad(points_xyz, (0, 0, 0, 1))
+            center_xyz = torch.where(has_points, center_xyz, 0)
+            features = None if features is None else pad(features, (0, 1))
+            counts = None if counts is None else counts * has_points
 
         if self.use_xyz:
             offsets = self._offsets(points_xyz, center_xyz, indices, dtype)
@@ -114,11 +118,12 @@ class QueryAndGroup(nn.Module):
         self, points_xyz: Tensor, center_xyz: Tensor, indices: Tensor, dtype: torch.dtype
     ) -> Tensor:
         wide = torch.float64 if dtype == torch.float64 else torch.float32
-        offsets = group_op(points_xyz.to(dtype=wide).mT, indices)
-        offsets -= center_xyz.to(dtype=wide).mT.unsqueeze(3)
+        neighbours = group_op(points_xyz.to(dtype=wide).mT, indices)
+        # Not in place: selective checkpointing may have saved the op's result.
+        offsets = neighbours - center_xyz.to(dtype=wide).mT.unsqueeze(3)
         if self.normalize_xyz and self.max_radius is not None:
             # CUDA would multiply by the reciprocal of a Python number.
-            offsets /= offsets.new_full((), self.max_radius)
+            offsets = offsets / offsets.new_full((), self.max_radius)
         return offsets.to(dtype=dtype)
 
     def extra_repr(self) -> str:
@@ -157,23 +162,18 @@ class GroupAll(nn.Module):
 def _check_points(name: str, xyz: Tensor, features: Tensor | None) -> torch.dtype:
     """Returns the dtype of the grouped result."""
     checks.tensors(**{name: xyz})
-    checks.floats(name, xyz)
+    checks.float_dtype(name, xyz)
     if features is None:
         checks.shapes((name, xyz, ("B", "N", 3)))
         return xyz.dtype
     checks.tensors(features=features)
-    checks.features("features", features)
+    checks.feature_dtype("features", features)
     checks.shapes((name, xyz, ("B", "N", 3)), ("features", features, ("B", "C", "N")))
     if features.device != xyz.device:
         raise ValueError(
             f"features must be on the device of {name}, {xyz.device}, got {features.device}"
         )
     return features.dtype
-
-
-def _zeros_along(values: Tensor, dim: int) -> Tensor:
-    """Zeros with `dim` of size 1, through which autograd still reaches `values`."""
-    return values.narrow(dim, 0, 0).sum(dim, keepdim=True).to(values.dtype)
 
 
 def _refill_at_random(indices: Tensor) -> tuple[Tensor, Tensor]:

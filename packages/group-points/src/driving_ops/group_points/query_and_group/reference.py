@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
+from ..ball_query.reference import ball_query
 from ..group_points.reference import group_points
-from ..knn.reference import ball_query, knn
+from ..knn.reference import knn
 
 
 def query_and_group(

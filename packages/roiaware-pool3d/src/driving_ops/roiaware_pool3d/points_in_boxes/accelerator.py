@@ -1,45 +1,40 @@
 """The points-in-boxes tests on CUDA and the NPU."""
 
-from typing import Any
+from __future__ import annotations
 
-import torch
+from typing import TYPE_CHECKING
+
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from ..boxes import box_planes, origin_level, point_planes
+from .._runtime.accelerator.rows import point_planes
+from ..boxes import box_planes, origin_level
 from ..tiling import tile_pairs
 
+if TYPE_CHECKING:
+    from .function import PointsInBoxes
 
-def first_box(points: Tensor, boxes: Tensor, z_origin: str) -> Tensor:
+
+def points_in_boxes(call: PointsInBoxes) -> Tensor:
     from . import kernels
 
-    return _mark(kernels.first_box_kernel, points, boxes, z_origin)
-
-
-def all_boxes(points: Tensor, boxes: Tensor, z_origin: str) -> Tensor:
-    from . import kernels
-
-    return _mark(kernels.all_boxes_kernel, points, boxes, z_origin, boxes.shape[1])
-
-
-def _mark(kernel: Any, points: Tensor, boxes: Tensor, z_origin: str, *per_point: int) -> Tensor:
+    result, points, boxes = call.allocate(), call.points, call.boxes
     batches, point_count, box_count = points.shape[0], points.shape[1], boxes.shape[1]
-    out = points.new_empty((batches, point_count, *per_point), dtype=torch.int32)
-    limits = device_limits(points.device)
-    tiling = tile_pairs(batches, point_count, box_count, limits, whole_rows=not per_point)
+    first_only, limits = result.ndim == 2, device_limits(points.device)
+    tiling = tile_pairs(batches, point_count, box_count, limits, whole_rows=first_only)
     launch(
-        kernel,
+        kernels.first_box_kernel if first_only else kernels.all_boxes_kernel,
         tiling.split,
-        out,
+        result,
         point_planes(points),
         box_planes(boxes),
         point_count,
         box_count,
-        origin_level(z_origin),
+        origin_level(call.z_origin),
         tiling.point_tiles,
         tiling.box_tasks,
         POINTS=tiling.tile_points,
         BOXES=tiling.tile_boxes,
     )
-    return out
+    return result

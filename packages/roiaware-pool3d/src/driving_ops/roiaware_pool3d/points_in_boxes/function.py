@@ -1,45 +1,57 @@
 """The points-in-boxes ops."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
-from .._runtime import checks
-from .._runtime.operator import Operator
+from .._runtime import checks, native
+from .._runtime.operator import Call, Operator
 from ..boxes import origin_level
-from . import accelerator, cpu
+from . import accelerator
 
 
-def _check(points: Tensor, boxes: Tensor, z_origin: str) -> None:
-    checks.shapes(("points", points, ("B", "M", 3)), ("boxes", boxes, ("B", "T", 7)))
-    checks.floats("points", points)
-    checks.floats("boxes", boxes)
-    checks.countable("the number of points", points.shape[0] * points.shape[1])
-    checks.countable("the number of boxes", boxes.shape[1])
-    origin_level(z_origin)
+@dataclass
+class PointsInBoxes(Call[Tensor]):
+    points: Tensor
+    boxes: Tensor
+    z_origin: str
+
+    def check(self) -> None:
+        points, boxes = self.points, self.boxes
+        checks.shapes(("points", points, ("B", "M", 3)), ("boxes", boxes, ("B", "T", 7)))
+        checks.float_dtype("points", points)
+        checks.float_dtype("boxes", boxes)
+        checks.fits_int32("the number of points", points.shape[0] * points.shape[1])
+        checks.fits_int32("the number of boxes", boxes.shape[1])
+        origin_level(self.z_origin)
+
+    def _run(self, kernel: str) -> Tensor:
+        result = self.allocate()
+        points, boxes = self.points.float().contiguous(), self.boxes.float().contiguous()
+        native.call(kernel, points, boxes, origin_level(self.z_origin), result)
+        return result
 
 
-def _fake_first_box(points: Tensor, boxes: Tensor, z_origin: str) -> Tensor:
-    return points.new_empty(points.shape[:2], dtype=torch.int32)
+class FirstBox(PointsInBoxes):
+    schema = "points_in_boxes_part(Tensor points, Tensor boxes, str z_origin) -> Tensor"
+
+    def allocate(self) -> Tensor:
+        return self.points.new_empty(*self.points.shape[:2], dtype=torch.int32)
+
+    def cpu(self) -> Tensor:
+        return self._run("points_in_boxes_part")
 
 
-def _fake_all_boxes(points: Tensor, boxes: Tensor, z_origin: str) -> Tensor:
-    return points.new_empty((*points.shape[:2], boxes.shape[1]), dtype=torch.int32)
+class AllBoxes(PointsInBoxes):
+    schema = "points_in_boxes_all(Tensor points, Tensor boxes, str z_origin) -> Tensor"
+
+    def allocate(self) -> Tensor:
+        return self.points.new_empty(*self.points.shape[:2], self.boxes.shape[1], dtype=torch.int32)
+
+    def cpu(self) -> Tensor:
+        return self._run("points_in_boxes_all")
 
 
-first_box: Operator[Tensor] = Operator(
-    "points_in_boxes_part(Tensor points, Tensor boxes, str z_origin) -> Tensor",
-    check=_check,
-    fake=_fake_first_box,
-    cpu=cpu.first_box,
-    accelerator=accelerator.first_box,
-    integer_results=True,
-)
-
-all_boxes: Operator[Tensor] = Operator(
-    "points_in_boxes_all(Tensor points, Tensor boxes, str z_origin) -> Tensor",
-    check=_check,
-    fake=_fake_all_boxes,
-    cpu=cpu.all_boxes,
-    accelerator=accelerator.all_boxes,
-    integer_results=True,
-)
+first_box = Operator(FirstBox, accelerator.points_in_boxes, differentiable=False)
+all_boxes = Operator(AllBoxes, accelerator.points_in_boxes, differentiable=False)

@@ -5,19 +5,25 @@ in input order, and the shared segment kernel reduces them. Every size is known 
 nothing waits for the device.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
+from .._runtime.accelerator.rows import point_planes
 from .._runtime.accelerator.segments import segment_max, segment_sum
 from .._runtime.accelerator.sorting import group_by_key
-from ..boxes import box_planes, origin_level, point_planes
+from ..boxes import box_planes, origin_level
 from ..tiling import rois_per_chunk, tile_pairs
+
+if TYPE_CHECKING:
+    from .function import Pool, PoolBackward
 
 
 class _Pairs(NamedTuple):
@@ -29,57 +35,35 @@ class _Pairs(NamedTuple):
     offsets: Tensor  # where each row starts in `order`
 
 
-def pool(
-    rois: Tensor,
-    pts: Tensor,
-    pts_feature: Tensor,
-    out_size: list[int],
-    max_pts_per_voxel: int,
-    mode: str,
-    z_origin: str,
-) -> Tensor:
-    shape = (rois.shape[0], *out_size, pts_feature.shape[1])
-    if 0 in shape or pts.shape[0] == 0:
-        return pts_feature.new_zeros(shape)
-    points, features, cap = point_planes(pts), pts_feature.contiguous(), max_pts_per_voxel - 1
-
-    def pooled(chunk: Tensor) -> Tensor:
-        pairs = _sort_pairs(chunk, points, out_size, z_origin)
-        if mode == "max":
+def pool(call: Pool) -> Tensor:
+    result, point_count = call.allocate(), call.pts.shape[0]
+    if result.numel() == 0 or point_count == 0:
+        return result.zero_()
+    points, features = point_planes(call.pts), call.pts_feature.contiguous()
+    cap, step = call.max_pts_per_voxel - 1, rois_per_chunk(point_count, math.prod(call.out_size))
+    for rois, pooled in zip(call.rois.split(step), result.split(step), strict=True):
+        pairs = _sort_pairs(rois, points, call.out_size, call.z_origin)
+        if call.mode == "max":
             rows, _ = segment_max(features, pairs.points, pairs.offsets, cap=cap)
         else:
             rows = segment_sum(features, pairs.points, pairs.offsets, cap=cap, mean=True)
-        return rows.view(-1, *shape[1:])
-
-    step = rois_per_chunk(pts.shape[0], math.prod(out_size))
-    if rois.shape[0] <= step:
-        # Autograd would forbid in-place edits of a result that is marked as a view.
-        return pooled(rois).detach()
-    out = pts_feature.new_empty(shape)
-    for chunk, chunk_out in zip(rois.split(step), out.split(step), strict=True):
-        chunk_out.copy_(pooled(chunk))
-    return out
+        pooled.copy_(rows.view_as(pooled))
+    return result
 
 
-def pool_backward(
-    grad: Tensor,
-    rois: Tensor,
-    pts: Tensor,
-    pts_feature: Tensor | None,
-    max_pts_per_voxel: int,
-    z_origin: str,
-) -> Tensor:
+def pool_backward(call: PoolBackward) -> Tensor:
+    grad, rois, pts = call.grad, call.rois, call.pts
     if grad.numel() == 0 or pts.shape[0] == 0:
-        return grad.new_zeros((pts.shape[0], grad.shape[4]))
+        return call.allocate().zero_()
     points, out_size = point_planes(pts), grad.shape[1:4]
-    cap = min(max_pts_per_voxel - 1, pts.shape[0])
+    cap = min(call.max_pts_per_voxel - 1, pts.shape[0])
     step = rois_per_chunk(pts.shape[0], math.prod(out_size))
     shares = (
         _gather_shares(
             chunk_grad.flatten(0, 3),
-            _sort_pairs(chunk, points, out_size, z_origin),
+            _sort_pairs(chunk, points, out_size, call.z_origin),
             pts.shape[0],
-            pts_feature,
+            call.pts_feature,
             cap,
         )
         for chunk, chunk_grad in zip(rois.split(step), grad.split(step), strict=True)

@@ -1,13 +1,13 @@
-"""The public pooling call."""
+"""`roiaware_pool3d`, as a function and as a module."""
 
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from .._runtime import checks
 from ..boxes import origin_level
-from .function import MODES, pool
+from .function import MODES, check_settings, pool
 
 
 def roiaware_pool3d(
@@ -45,10 +45,39 @@ def roiaware_pool3d(
     checks.tensors(rois=rois, pts=pts, pts_feature=pts_feature)
     origin_level(z_origin)
     limit = checks.integer("max_pts_per_voxel", max_pts_per_voxel)
-    return pool(rois, pts, pts_feature, three_sizes(out_size), limit, mode_name(mode), z_origin)
+    return pool(rois, pts, pts_feature, _three_sizes(out_size), limit, _mode_name(mode), z_origin)
 
 
-def three_sizes(out_size: Any) -> list[int]:
+class RoIAwarePool3d(nn.Module):
+    """`roiaware_pool3d` with fixed settings, called as `(rois, pts, pts_feature)`."""
+
+    def __init__(
+        self,
+        out_size: SupportsIndex | Sequence[SupportsIndex],
+        max_pts_per_voxel: SupportsIndex = 128,
+        mode: SupportsIndex | str = "max",
+        *,
+        z_origin: str = "bottom",
+    ) -> None:
+        super().__init__()
+        self.out_size = tuple(_three_sizes(out_size))
+        self.max_pts_per_voxel = checks.integer("max_pts_per_voxel", max_pts_per_voxel)
+        self.mode = _mode_name(mode)
+        self.z_origin = z_origin
+        check_settings(self.out_size, self.max_pts_per_voxel, self.mode, z_origin)
+
+    def forward(self, rois: Tensor, pts: Tensor, pts_feature: Tensor) -> Tensor:
+        settings = self.out_size, self.max_pts_per_voxel, self.mode
+        return roiaware_pool3d(rois, pts, pts_feature, *settings, z_origin=self.z_origin)
+
+    def extra_repr(self) -> str:
+        return (
+            f"out_size={self.out_size}, max_pts_per_voxel={self.max_pts_per_voxel}, "
+            f"mode={self.mode!r}, z_origin={self.z_origin!r}"
+        )
+
+
+def _three_sizes(out_size: Any) -> list[int]:
     # torch.compile cannot look for an attribute on an int that it has made symbolic.
     if isinstance(out_size, Sequence) or (
         not isinstance(out_size, int) and getattr(out_size, "ndim", 0) > 0
@@ -57,7 +86,7 @@ def three_sizes(out_size: Any) -> list[int]:
     return [checks.integer("out_size", out_size)] * 3
 
 
-def mode_name(mode: SupportsIndex | str) -> str:
+def _mode_name(mode: SupportsIndex | str) -> str:
     if isinstance(mode, str):
         if mode in MODES:
             return mode

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from .._runtime import checks
+from .._runtime.checks import Numbers
 from .._runtime.voxel_grid import voxel_grid
-from ..arguments import Numbers
 from ..dynamic_voxelize.api import dynamic_voxelize
 from ..hard_voxelize.api import HardVoxels, hard_voxelize
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from .._runtime import checks
-from ..arguments import Numbers
-from ..dynamic_voxelize.api import grid_size
+from .._runtime.checks import Numbers
 from ..dynamic_scatter.api import dynamic_scatter
+from ..dynamic_voxelize.api import grid_size
 from ._common import CappedModule, GridModule, MaxVoxels, voxelize
 
 __all__ = ["DynamicScatter", "Voxelization", "voxelization"]
@@ -73,6 +73,6 @@ class DynamicScatter(GridModule):
 
     def forward(self, points: Tensor, coors: Tensor) -> tuple[Tensor, ...]:
         checks.tensors(points=points, coors=coors)
-        checks.features("points", points)
+        checks.feature_dtype("points", points)
         checks.shapes(("points", points, ("N", "C")), ("coors", coors, ("N", "3 or 4")))
         return dynamic_scatter(points, coors, "mean" if self.average_points else "max")

@@ -4,7 +4,8 @@ from typing import SupportsIndex
 
 from torch import Tensor
 
-from ..arguments import Numbers, is_zyx
+from .._runtime.checks import Numbers
+from ..arguments import is_zyx
 from ..hard_voxelize.api import HardVoxels
 from ._common import CappedModule, MaxVoxels, voxelize
 

@@ -1,6 +1,9 @@
 """`dynamic_scatter` on CUDA and the NPU: a stable sort by cell, then the shared segment kernel."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -10,16 +13,17 @@ from .._runtime.accelerator.rows import gather_rows
 from .._runtime.accelerator.segments import segment_max, segment_sum
 from .._runtime.accelerator.sorting import group_by_key, prefix_sum, sort_keys
 
+if TYPE_CHECKING:
+    from .function import Results, Scatter, ScatterBackward
+
 # Room for the grid of any real model, and two sorting passes on an NPU.
 _PACKED_CELLS = 2**48
 
 
-def scatter(
-    feats: Tensor, coors: Tensor, reduce_type: str, return_map: bool
-) -> tuple[Tensor, Tensor, Tensor]:
+def scatter(call: Scatter) -> Results:
+    feats, coors, reduce_type = call.feats, call.coors, call.reduce_type
     if coors.shape[0] == 0:
-        no_coors = coors.new_empty(coors.shape, dtype=torch.int32)
-        return feats.new_empty(feats.shape), no_coors, no_coors.new_empty(0)
+        return call.allocate_for(0)
     order, sorted_voxels, voxels = _sort_by_cell(coors)
     borders = torch.arange(voxels + 1, dtype=torch.int32, device=coors.device)
     offsets = torch.searchsorted(sorted_voxels, borders, out_int32=True)
@@ -28,14 +32,13 @@ def scatter(
     else:
         voxel_feats = segment_sum(feats, order, offsets, mean=reduce_type == "mean")
     voxel_coors = coors.index_select(0, order.index_select(0, offsets[:-1])).to(torch.int32)
-    point_voxel = _unsorted(sorted_voxels, order) if return_map else order.new_empty(0)
+    point_voxel = _unsorted(sorted_voxels, order) if call.return_map else order.new_empty(0)
     return voxel_feats, voxel_coors, point_voxel
 
 
-def scatter_backward(
-    grad: Tensor, point_voxel: Tensor, feats: Tensor | None, reduce_type: str
-) -> Tensor:
-    if reduce_type == "sum":
+def scatter_backward(call: ScatterBackward) -> Tensor:
+    grad, point_voxel, feats = call.grad, call.point_voxel, call.feats
+    if call.reduce_type == "sum":
         return gather_rows(grad, point_voxel, fill=0.0)
     order, offsets = group_by_key(point_voxel, grad.shape[0])
     if feats is not None:
@@ -56,7 +59,7 @@ def _sort_by_cell(coors: Tensor) -> tuple[Tensor, Tensor, int]:
     order, voxels = _rank(torch.where(kept, keys, -1), _PACKED_CELLS)
     # The one wait for the result's length also tells whether the keys were wide enough.
     last_voxel, *extents = torch.cat([voxels[-1:].to(torch.int64), largest]).tolist()
-    checks.countable("coors", max(extents))
+    checks.fits_int32("coors", max(extents))
     if math.prod(extent + 1 for extent in extents) > _PACKED_CELLS:
         # A rank and one more column always fit in a key.
         keys = cells[:, 0]

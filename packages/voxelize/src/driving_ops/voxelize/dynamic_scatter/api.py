@@ -23,6 +23,7 @@ def dynamic_scatter(
     Returns:
         `voxel_feats` `[M, C]` and int32 `voxel_coors` `[M, 3 or 4]`, in lexicographic order of the
         cells. With `return_map` also int32 `[N]`: each point's row of those, or -1 if dropped.
+        Mask those before indexing with it, since -1 would pick the last voxel.
     """
     checks.tensors(feats=feats, coors=coors)
     checks.choice("reduce_type", reduce_type, REDUCTIONS)

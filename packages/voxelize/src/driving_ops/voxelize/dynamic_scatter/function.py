@@ -1,93 +1,120 @@
 """The op behind `dynamic_scatter`, and its gradient."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._runtime import checks
-from .._runtime.operator import Operator
+from .._runtime import checks, native
+from .._runtime.operator import Call, Operator, OpFunction, unknown_length
 from .._runtime.reduction import REDUCTIONS
-from . import accelerator, cpu
+from . import accelerator
+
+# The voxels' features and cells, and each point's voxel, which is empty without `return_map`.
+Results = tuple[Tensor, Tensor, Tensor]
 
 
-def _check(feats: Tensor, coors: Tensor, reduce_type: str, return_map: bool) -> None:
-    checks.features("feats", feats)
-    checks.indices("coors", coors)
-    checks.shapes(("feats", feats, ("N", "C")), ("coors", coors, ("N", "3 or 4")))
-    if checks.certainly(coors.shape[1] < 3) or checks.certainly(coors.shape[1] > 4):
-        raise ValueError(f"coors must have shape [N, 3 or 4], got {list(coors.shape)}")
-    checks.countable("the number of points", feats.shape[0])
-    checks.choice("reduce_type", reduce_type, REDUCTIONS)
-
-
-def _fake(
-    feats: Tensor, coors: Tensor, reduce_type: str, return_map: bool
-) -> tuple[Tensor, Tensor, Tensor]:
-    voxels = torch.library.get_ctx().new_dynamic_size()
-    return (
-        feats.new_empty((voxels, feats.shape[1])),
-        coors.new_empty((voxels, coors.shape[1]), dtype=torch.int32),
-        coors.new_empty((coors.shape[0] if return_map else 0,), dtype=torch.int32),
+@dataclass
+class Scatter(Call[Results]):
+    schema = (
+        "dynamic_scatter(Tensor feats, Tensor coors, str reduce_type, bool return_map) "
+        "-> (Tensor, Tensor, Tensor)"
     )
+    feats: Tensor
+    coors: Tensor
+    reduce_type: str
+    return_map: bool
+
+    def check(self) -> None:
+        feats, coors = self.feats, self.coors
+        checks.feature_dtype("feats", feats)
+        checks.index_dtype("coors", coors)
+        checks.shapes(("feats", feats, ("N", "C")), ("coors", coors, ("N", "3 or 4")))
+        if checks.known_true(coors.shape[1] < 3) or checks.known_true(coors.shape[1] > 4):
+            raise ValueError(f"coors must have shape [N, 3 or 4], got {list(coors.shape)}")
+        checks.fits_int32("the number of points", feats.shape[0])
+        checks.choice("reduce_type", self.reduce_type, REDUCTIONS)
+
+    def allocate(self) -> Results:
+        return self.allocate_for(unknown_length())
+
+    def allocate_for(self, voxels: int) -> Results:
+        points, columns = self.coors.shape
+        return (
+            self.feats.new_empty(voxels, self.feats.shape[1]),
+            self.coors.new_empty(voxels, columns, dtype=torch.int32),
+            self.coors.new_empty(points if self.return_map else 0, dtype=torch.int32),
+        )
+
+    def cpu(self) -> Results:
+        feats, coors = native.dense_rows(self.feats), self.coors.contiguous()
+        groups = coors.new_empty(2 * coors.shape[0] + 1, dtype=torch.int32)
+        results = self.allocate_for(native.call("scatter_group", coors, groups))
+        native.call("scatter_reduce", feats, coors, groups, REDUCTIONS[self.reduce_type], *results)
+        return results
 
 
-def _check_backward(
-    grad: Tensor, point_voxel: Tensor, feats: Tensor | None, reduce_type: str
-) -> None:
-    checks.features("grad", grad)
-    checks.dtype("point_voxel", point_voxel, torch.int32)
-    specs = [("grad", grad, ("M", "C")), ("point_voxel", point_voxel, ("N",))]
-    if feats is not None:
-        checks.dtype("feats", feats, grad.dtype)
-        specs.append(("feats", feats, ("N", "C")))
-    checks.shapes(*specs)
-    checks.countable("the number of points", point_voxel.shape[0])
-    checks.countable("the number of voxels", grad.shape[0])
-    checks.choice("reduce_type", reduce_type, REDUCTIONS)
-    if (feats is None) == (reduce_type == "max"):
-        raise ValueError(f"feats must be given for 'max' and only then, got {reduce_type!r}")
+@dataclass
+class ScatterBackward(Call[Tensor]):
+    schema = (
+        "dynamic_scatter_backward(Tensor grad, Tensor point_voxel, Tensor? feats, str reduce_type) "
+        "-> Tensor"
+    )
+    grad: Tensor
+    point_voxel: Tensor
+    feats: Tensor | None
+    reduce_type: str
+
+    def check(self) -> None:
+        grad, point_voxel, feats = self.grad, self.point_voxel, self.feats
+        checks.feature_dtype("grad", grad)
+        checks.dtype("point_voxel", point_voxel, torch.int32)
+        specs = [("grad", grad, ("M", "C")), ("point_voxel", point_voxel, ("N",))]
+        if feats is not None:
+            checks.dtype("feats", feats, grad.dtype)
+            specs.append(("feats", feats, ("N", "C")))
+        checks.shapes(*specs)
+        checks.fits_int32("the number of points", point_voxel.shape[0])
+        checks.fits_int32("the number of voxels", grad.shape[0])
+        checks.choice("reduce_type", self.reduce_type, REDUCTIONS)
+        if (feats is None) == (self.reduce_type == "max"):
+            raise ValueError(
+                f"feats must be given for 'max' and only then, got {self.reduce_type!r}"
+            )
+
+    def allocate(self) -> Tensor:
+        return self.grad.new_empty(self.point_voxel.shape[0], self.grad.shape[1])
+
+    def cpu(self) -> Tensor:
+        grad, point_voxel = native.dense_rows(self.grad), self.point_voxel.contiguous()
+        feats = None if self.feats is None else native.dense_rows(self.feats)
+        grad_feats, is_mean = self.allocate(), self.reduce_type == "mean"
+        native.call("scatter_backward", grad, point_voxel, feats, is_mean, grad_feats)
+        return grad_feats
 
 
-def _fake_backward(grad: Tensor, point_voxel: Tensor, *_: Any) -> Tensor:
-    return grad.new_empty((point_voxel.shape[0], grad.shape[1]))
-
-
-class _Scatter(torch.autograd.Function):
-    @staticmethod
+class ScatterFunction(OpFunction):
+    @classmethod
     def forward(
-        ctx: Any, feats: Tensor, coors: Tensor, reduce_type: str, return_map: bool
-    ) -> tuple[Tensor, ...]:
-        *voxels, point_voxel = scatter.without_autograd(feats, coors, reduce_type, True)
-        # Finding the maxima again costs no more than recording them, and keeps no [M, C] table.
-        ctx.save_for_backward(point_voxel, feats if reduce_type == "max" else None)
-        ctx.reduce_type = reduce_type
-        ctx.set_materialize_grads(False)
-        return *voxels, point_voxel if return_map else point_voxel.new_empty(0)
+        cls, ctx: Any, feats: Tensor, coors: Tensor, reduce_type: str, return_map: bool
+    ) -> Results:
+        # The gradient needs each point's voxel, whether or not the caller asked for it.
+        voxel_feats, cells, point_voxel = super().forward(ctx, feats, coors, reduce_type, True)
+        return voxel_feats, cells, point_voxel if return_map else point_voxel.new_empty(0)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
-        if grad is not None:
-            grad = _scatter_backward(grad, *ctx.saved_tensors, ctx.reduce_type)
-        return grad, None, None, None
+    def save(ctx: Any, call: Scatter, results: Results) -> tuple[Tensor | None, ...]:
+        _, _, point_voxel = results
+        ctx.reduce_type = call.reduce_type
+        # Finding the maxima again costs no more than recording them, and keeps no [M, C] table.
+        return point_voxel, call.feats if call.reduce_type == "max" else None
+
+    @staticmethod
+    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
+        point_voxel, feats = ctx.saved_tensors
+        return {"feats": scatter_backward(grad, point_voxel, feats, ctx.reduce_type)}
 
 
-# The third result, each point's voxel, is empty unless `return_map` asks for it.
-scatter: Operator[tuple[Tensor, Tensor, Tensor]] = Operator(
-    "dynamic_scatter(Tensor feats, Tensor coors, str reduce_type, bool return_map) "
-    "-> (Tensor, Tensor, Tensor)",
-    check=_check,
-    fake=_fake,
-    cpu=cpu.scatter,
-    accelerator=accelerator.scatter,
-    function=_Scatter,
-)
-
-_scatter_backward: Operator[Tensor] = Operator(
-    "dynamic_scatter_backward(Tensor grad, Tensor point_voxel, Tensor? feats, str reduce_type) "
-    "-> Tensor",
-    check=_check_backward,
-    fake=_fake_backward,
-    cpu=cpu.scatter_backward,
-    accelerator=accelerator.scatter_backward,
-)
+scatter = Operator(Scatter, accelerator.scatter, ScatterFunction)
+scatter_backward = Operator(ScatterBackward, accelerator.scatter_backward)

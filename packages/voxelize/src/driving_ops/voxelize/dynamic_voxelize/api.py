@@ -5,8 +5,10 @@ import math
 from torch import Tensor
 
 from .._runtime import checks
+from .._runtime.checks import Numbers
+from .._runtime.torch_internals import constant_when_compiled
 from .._runtime.voxel_grid import voxel_grid
-from ..arguments import Numbers, schema_grid
+from ..arguments import schema_grid
 from . import function
 
 
@@ -21,17 +23,14 @@ def grid_size(voxel_sizes: Numbers, coor_ranges: Numbers) -> tuple[int, int, int
         ValueError: also if an axis has no cell or more than 2^24, or the grid more than 2^62.
     """
     sizes, ranges, _ = schema_grid(voxel_sizes, coor_ranges, "XYZ")
-    # torch.compile cannot keep `copysign` symbolic, so it ties the graph to these very numbers.
+    # `copysign` changes nothing, but makes torch.compile treat the numbers as constants.
     nx, ny, nz = _cells(*[math.copysign(number, number) for number in sizes + ranges])
     return nx, ny, nz
 
 
+@constant_when_compiled
 def _cells(*numbers: float) -> tuple[int, ...]:
     return voxel_grid(numbers[:3], numbers[3:]).cells
-
-
-# What `torch.compiler.assume_constant_result` does, without its slow import of the compiler.
-_cells._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def dynamic_voxelize(

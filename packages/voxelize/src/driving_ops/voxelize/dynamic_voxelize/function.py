@@ -1,56 +1,76 @@
-"""The ops behind the conversions. Their results are integers, so none has a gradient."""
+"""The ops that convert between points, cells and keys."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from .._runtime.operator import Operator
-from ..arguments import check_keys, check_points, layout_cells
-from . import accelerator, cpu
+from .._runtime import native
+from .._runtime.operator import Call, Operator
+from ..arguments import OnGrid, check_keys, check_points, dense_xyz
+from . import accelerator
 
 _GRID = "float[] voxel_sizes, float[] coor_ranges, str layout"
 
 
-def _check_points(points: Tensor, *grid: Any) -> None:
-    check_points("points", points)
-    layout_cells(*grid)
+@dataclass
+class Locate(Call[Tensor], OnGrid):
+    points: Tensor
+    voxel_sizes: list[float]
+    coor_ranges: list[float]
+    layout: str
+
+    def check(self) -> None:
+        check_points("points", self.points)
+        self.cells()
+
+    def _run(self, kernel: str) -> Tensor:
+        result = self.allocate()
+        native.call(kernel, dense_xyz(self.points), *self.grid_arguments(), result)
+        return result
 
 
-def _check_keys(voxels: Tensor, *grid: Any) -> None:
-    check_keys(voxels)
-    layout_cells(*grid)
+class DynamicVoxelize(Locate):
+    schema = f"dynamic_voxelize(Tensor points, {_GRID}) -> Tensor"
+
+    def allocate(self) -> Tensor:
+        return self.points.new_empty(self.points.shape[0], 3, dtype=torch.int32)
+
+    def cpu(self) -> Tensor:
+        return self._run("dynamic_voxelize")
 
 
-def _fake_coors(items: Tensor, *_: object) -> Tensor:
-    return items.new_empty((items.shape[0], 3), dtype=torch.int32)
+class PointToVoxel(Locate):
+    schema = f"point_to_voxel(Tensor points, {_GRID}) -> Tensor"
+
+    def allocate(self) -> Tensor:
+        return self.points.new_empty(self.points.shape[0], dtype=torch.int64)
+
+    def cpu(self) -> Tensor:
+        return self._run("point_to_voxel")
 
 
-def _fake_keys(points: Tensor, *_: object) -> Tensor:
-    return points.new_empty((points.shape[0],), dtype=torch.int64)
+@dataclass
+class VoxelToPoint(Call[Tensor], OnGrid):
+    schema = f"voxel_to_point(Tensor voxels, {_GRID}) -> Tensor"
+    voxels: Tensor
+    voxel_sizes: list[float]
+    coor_ranges: list[float]
+    layout: str
+
+    def check(self) -> None:
+        check_keys(self.voxels)
+        self.cells()
+
+    def allocate(self) -> Tensor:
+        return self.voxels.new_empty(self.voxels.shape[0], 3, dtype=torch.int32)
+
+    def cpu(self) -> Tensor:
+        coors = self.allocate()
+        native.call("voxel_to_point", self.voxels.contiguous(), *self.grid_arguments(), coors)
+        return coors
 
 
-dynamic_voxelize = Operator(
-    f"dynamic_voxelize(Tensor points, {_GRID}) -> Tensor",
-    check=_check_points,
-    fake=_fake_coors,
-    cpu=cpu.dynamic_voxelize,
-    accelerator=accelerator.dynamic_voxelize,
-    integer_results=True,
-)
-point_to_voxel = Operator(
-    f"point_to_voxel(Tensor points, {_GRID}) -> Tensor",
-    check=_check_points,
-    fake=_fake_keys,
-    cpu=cpu.point_to_voxel,
-    accelerator=accelerator.point_to_voxel,
-    integer_results=True,
-)
-voxel_to_point = Operator(
-    f"voxel_to_point(Tensor voxels, {_GRID}) -> Tensor",
-    check=_check_keys,
-    fake=_fake_coors,
-    cpu=cpu.voxel_to_point,
-    accelerator=accelerator.voxel_to_point,
-    integer_results=True,
-)
+dynamic_voxelize = Operator(DynamicVoxelize, accelerator.locate_points, differentiable=False)
+point_to_voxel = Operator(PointToVoxel, accelerator.locate_points, differentiable=False)
+voxel_to_point = Operator(VoxelToPoint, accelerator.voxel_to_point, differentiable=False)

@@ -5,40 +5,35 @@ distance from the start of its run. Clouds lie end to end and so stay in order w
 also ends where its cloud does. Counting the points of slot 0 in input order numbers the voxels.
 """
 
+from __future__ import annotations
+
 import math
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
+from .._runtime.accelerator.lanes import launch_lanes
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import prefix_sum, sort_keys
-from ..arguments import layout_cells
 from ..dynamic_voxelize.accelerator import locate
-from ..launch import launch_items
-from .results import Results, empty_index
 from .tiling import tile_points
 
+if TYPE_CHECKING:
+    from .function import HardVoxelize, HardVoxelizeBackward, Results
 
-def hard_voxelize(
-    points: Tensor,
-    cloud_sizes: list[int] | None,
-    voxel_sizes: list[float],
-    coor_ranges: list[float],
-    layout: str,
-    max_points: int,
-    max_voxels: int,
-    mean: bool,
-) -> Results:
+
+def hard_voxelize(call: HardVoxelize) -> Results:
     from . import kernels
 
-    size, features = points.shape
-    cells = layout_cells(voxel_sizes, coor_ranges, layout)
+    points, cloud_sizes, cells = call.points, call.cloud_sizes, call.cells()
+    size = points.shape[0]
     volume = math.prod(cells)
     keys = points.new_empty(size, dtype=torch.int32 if volume < 2**31 else torch.int64)
-    keys, order = sort_keys(locate(keys, points, voxel_sizes, coor_ranges, layout), volume)
+    keys, order = sort_keys(locate(keys, points, call), volume)
     clouds = point_offsets = opened_before = voxel_offsets = None
     if cloud_sizes is not None:
         on_host = torch.tensor([0, *accumulate(cloud_sizes)], dtype=torch.int32, device="cpu")
@@ -46,8 +41,8 @@ def hard_voxelize(
         clouds = torch.searchsorted(point_offsets[1:], order, right=True, out_int32=True)
 
     slots, opens = torch.empty_like(order), torch.empty_like(order)
-    last_slot, max_voxels = min(max_points, size) - 1, min(max_voxels, size)
-    launch_items(
+    last_slot, max_voxels = min(call.max_points, size) - 1, min(call.max_voxels, size)
+    launch_lanes(
         kernels.slot_kernel, size, slots, opens, keys, order, clouds, point_offsets,
         last_slot, (last_slot + 1).bit_length(),
     )  # fmt: skip
@@ -59,25 +54,25 @@ def hard_voxelize(
         voxel_offsets = prefix_sum((opened_before[1:] - opened_before[:-1]).clamp(max=max_voxels))
         count = int(voxel_offsets[-1])
 
-    places, ends = order.new_empty((2, size)), order.new_empty(count)
-    launch_items(
+    places, ends = call.allocate_places(), order.new_empty(count)
+    launch_lanes(
         kernels.assign_kernel, size, places, ends, slots, order, arrivals, clouds, opened_before,
         voxel_offsets, max_voxels,
     )  # fmt: skip
-    coors, counts = empty_index(points, count, cloud_sizes is not None)
-    launch_items(kernels.describe_kernel, count, coors, counts, ends, slots, keys, clouds, *cells)
-    if mean:
+    voxels, coors, counts = call.allocate_voxels(count)
+    launch_lanes(kernels.describe_kernel, count, coors, counts, ends, slots, keys, clouds, *cells)
+    if call.mean:
         voxels = segment_sum(points, order, prefix_sum(counts), starts=ends - counts, mean=True)
     else:
         # Most of the result is padding, which a fill writes faster than any gather.
-        voxels = points.new_zeros((count, max_points, features))
+        voxels.zero_()
         _copy_rows(points.contiguous(), voxels, places, to_voxels=True)
     return voxels, coors, counts, places
 
 
-def hard_voxelize_backward(grad: Tensor, places: Tensor) -> Tensor:
-    grad_points = grad.new_empty((places.shape[1], grad.shape[2]))
-    _copy_rows(grad_points, grad.contiguous(), places.contiguous(), to_voxels=False)
+def hard_voxelize_backward(call: HardVoxelizeBackward) -> Tensor:
+    grad_points = call.allocate()
+    _copy_rows(grad_points, call.grad.contiguous(), call.places.contiguous(), to_voxels=False)
     return grad_points
 
 

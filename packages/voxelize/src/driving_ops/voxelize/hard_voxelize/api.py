@@ -5,10 +5,11 @@ from typing import NamedTuple, SupportsIndex
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import _register_namedtuple
 
 from .._runtime import checks
-from ..arguments import Numbers, check_points, schema_grid
+from .._runtime.checks import Numbers
+from .._runtime.torch_internals import register_named_tuple
+from ..arguments import check_points, schema_grid
 from . import function
 
 
@@ -19,8 +20,7 @@ class HardVoxels(NamedTuple):
     num_points_per_voxel: Tensor
 
 
-# Saved exports find the type by this name.
-_register_namedtuple(HardVoxels, serialized_type_name="driving_ops.voxelize.HardVoxels")
+register_named_tuple(HardVoxels, "driving_ops.voxelize.HardVoxels")
 
 
 def hard_voxelize(
@@ -56,7 +56,7 @@ def hard_voxelize(
         *schema_grid(voxel_sizes, coor_ranges, layout),
         checks.integer("max_points", max_points),
         checks.integer("max_voxels", max_voxels),
-        False,
+        mean=False,
     )
     return HardVoxels(counts.shape[0], voxels, coors, counts)
 
@@ -81,11 +81,12 @@ def voxelize_batch(
         reduce: with `"mean"`, `voxels` is `[M, F]`, the mean of the points kept, and the padded
             tensor is never made.
     """
+    checks.refuse_jit_trace("voxelize_batch")
     if reduce is not None and (not isinstance(reduce, str) or reduce != "mean"):
         raise ValueError(f"reduce must be None or 'mean', got {reduce!r}")
     if isinstance(clouds, Tensor) and clouds.ndim == 3:
         checks.tensors(clouds=clouds)
-        checks.countable("the number of points", clouds.shape[0] * clouds.shape[1])
+        checks.fits_int32("the number of points", clouds.shape[0] * clouds.shape[1])
         points, cloud_sizes = clouds.flatten(0, 1), [clouds.shape[1]] * clouds.shape[0]
     else:
         points, cloud_sizes = _joined(clouds), [cloud.shape[0] for cloud in clouds]
@@ -95,7 +96,7 @@ def voxelize_batch(
         *schema_grid(voxel_sizes, coor_ranges, layout),
         checks.integer("max_points", max_points),
         checks.integer("max_voxels", max_voxels),
-        reduce is not None,
+        mean=reduce is not None,
     )
     return voxels, coors, counts
 
@@ -115,7 +116,7 @@ def _joined(clouds: Sequence[Tensor] | Tensor) -> Tensor:
             _check_alike(name, cloud, first)
     if len(clouds) == 1:
         return clouds[0]
-    checks.countable("the number of points", sum([cloud.shape[0] for cloud in clouds]))
+    checks.fits_int32("the number of points", sum([cloud.shape[0] for cloud in clouds]))
     if first.dtype.itemsize > 2:
         return torch.cat(clouds)
     # Autocast refuses to join a half type other than its own.
@@ -129,7 +130,7 @@ def _check_alike(name: str, cloud: Tensor, first: Tensor) -> None:
         raise ValueError(
             f"{name} must be on the device of clouds[0], {first.device}, got {cloud.device}"
         )
-    if checks.certainly(cloud.shape[1] != first.shape[1]):
+    if checks.known_true(cloud.shape[1] != first.shape[1]):
         raise ValueError(
             f"{name} must have {first.shape[1]} columns as clouds[0] has, got {cloud.shape[1]}"
         )

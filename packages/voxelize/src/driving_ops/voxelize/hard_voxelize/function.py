@@ -1,95 +1,113 @@
-"""The op behind `hard_voxelize` and `voxelize_batch`, and its gradient.
+"""The op behind `hard_voxelize` and `voxelize_batch`, and its gradient."""
 
-The op takes a batch's clouds end to end, with their `cloud_sizes`; without those, `coors` has no
-batch column. Its last result, `places`, is int32 `[2, N]`: each point's voxel and its slot there.
-A point that was not kept has the slot -1, and then its voxel means nothing.
-"""
-
+from array import array
+from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._runtime import checks
-from .._runtime.operator import Operator
-from ..arguments import check_points, layout_cells
-from . import accelerator, cpu
-from .results import Results, empty_voxels
+from .._runtime import checks, native
+from .._runtime.operator import Call, Operator, OpFunction, unknown_length
+from ..arguments import OnGrid, check_points
+from . import accelerator
+
+# voxels, coors, num_points_per_voxel, and places: int32 [2, N], each point's voxel and its slot
+# there. A point that was not kept has the slot -1, and then its voxel means nothing.
+Results = tuple[Tensor, Tensor, Tensor, Tensor]
 
 
-def _check(
-    points: Tensor,
-    cloud_sizes: list[int] | None,
-    voxel_sizes: list[float],
-    coor_ranges: list[float],
-    layout: str,
-    max_points: int,
-    max_voxels: int,
-    mean: bool,
-) -> None:
-    check_points("points", points)
-    layout_cells(voxel_sizes, coor_ranges, layout)
-    checks.at_least("max_points", max_points, 1)
-    checks.at_least("max_voxels", max_voxels, 1)
-    if cloud_sizes is not None:
-        for size in cloud_sizes:
-            checks.at_least("each of cloud_sizes", size, 0)
-        if checks.certainly(sum(cloud_sizes) != points.shape[0]):
-            raise ValueError(f"cloud_sizes must add up to {points.shape[0]}, got {cloud_sizes}")
+@dataclass
+class HardVoxelize(Call[Results], OnGrid):
+    schema = (
+        "hard_voxelize(Tensor points, SymInt[]? cloud_sizes, float[] voxel_sizes, "
+        "float[] coor_ranges, str layout, SymInt max_points, SymInt max_voxels, bool mean) "
+        "-> (Tensor, Tensor, Tensor, Tensor)"
+    )
+    points: Tensor  # a batch's clouds, end to end
+    cloud_sizes: list[int] | None  # without these, `coors` has no batch column
+    voxel_sizes: list[float]
+    coor_ranges: list[float]
+    layout: str
+    max_points: int
+    max_voxels: int
+    mean: bool
+
+    def check(self) -> None:
+        check_points("points", self.points)
+        self.cells()
+        checks.at_least("max_points", self.max_points, 1)
+        checks.at_least("max_voxels", self.max_voxels, 1)
+        if self.cloud_sizes is not None:
+            for size in self.cloud_sizes:
+                checks.at_least("each of cloud_sizes", size, 0)
+            if checks.known_true(sum(self.cloud_sizes) != (total := self.points.shape[0])):
+                raise ValueError(f"cloud_sizes must add up to {total}, got {self.cloud_sizes}")
+
+    def allocate(self) -> Results:
+        return *self.allocate_voxels(unknown_length()), self.allocate_places()
+
+    def allocate_places(self) -> Tensor:
+        return self.points.new_empty(2, self.points.shape[0], dtype=torch.int32)
+
+    def allocate_voxels(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        points, features = self.points, self.points.shape[1]
+        shape = (count, features) if self.mean else (count, self.max_points, features)
+        coors = points.new_empty(count, 3 if self.cloud_sizes is None else 4, dtype=torch.int32)
+        return checks.new_result(points, shape, "max_points"), coors, coors.new_empty(count)
+
+    def cpu(self) -> Results:
+        points, places = native.dense_rows(self.points), self.allocate_places()
+        point_offsets = voxel_offsets = None
+        if self.cloud_sizes is not None:
+            offsets = array("q", accumulate(self.cloud_sizes, initial=0))
+            point_offsets = torch.frombuffer(offsets, dtype=torch.int64)
+            voxel_offsets = torch.empty_like(point_offsets)
+        shared = points, point_offsets, *self.grid_arguments(), places, voxel_offsets
+        results = self.allocate_voxels(native.call("number_voxels", *shared, self.max_voxels))
+        native.call("fill_voxels", *shared, self.max_points, *results)
+        return *results, places
 
 
-def _fake(points: Tensor, cloud_sizes: list[int] | None, *settings: Any) -> Results:
-    *_, max_points, _, mean = settings
-    count: Any = torch.library.get_ctx().new_dynamic_size()
-    places = points.new_empty((2, points.shape[0]), dtype=torch.int32)
-    return *empty_voxels(points, count, max_points, cloud_sizes is not None, mean), places
+@dataclass
+class HardVoxelizeBackward(Call[Tensor]):
+    schema = "hard_voxelize_backward(Tensor grad, Tensor places) -> Tensor"
+    grad: Tensor  # [M, S, F]. With S = 1, as for a mean, a voxel's points all take its row.
+    places: Tensor
+
+    def check(self) -> None:
+        grad, places = self.grad, self.places
+        checks.feature_dtype("grad", grad)
+        checks.dtype("places", places, torch.int32)
+        checks.shapes(("grad", grad, ("M", "S", "F")), ("places", places, (2, "N")))
+        checks.at_least("the last size of grad", grad.shape[2], 3)
+        checks.fits_int32("the number of voxels", grad.shape[0])
+        checks.fits_int32("the number of points", places.shape[1])
+
+    def allocate(self) -> Tensor:
+        return self.grad.new_empty(self.places.shape[1], self.grad.shape[2])
+
+    def cpu(self) -> Tensor:
+        grad_points, places = self.allocate(), self.places.contiguous()
+        native.call("hard_voxelize_backward", self.grad.contiguous(), places, grad_points)
+        return grad_points
 
 
-class _HardVoxelize(torch.autograd.Function):
+class HardVoxelizeFunction(OpFunction):
     @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> Results:
-        voxels, coors, counts, places = hard_voxelize.without_autograd(*arguments)
-        mean = arguments[-1]
+    def save(ctx: Any, call: HardVoxelize, results: Results) -> tuple[Tensor | None, ...]:
+        voxels, _, counts, places = results
         wide = torch.promote_types(voxels.dtype, torch.float32)
-        ctx.save_for_backward(places, counts.to(wide) if mean else None)
-        return voxels, coors, counts, places
+        return places, counts.to(wide) if call.mean else None
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
+    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
         places, counts = ctx.saved_tensors
         if counts is not None:
             grad = (grad / counts[:, None]).to(grad.dtype)[:, None]
-        return hard_voxelize_backward(grad, places), *[None] * 7
+        return {"points": hard_voxelize_backward(grad, places)}
 
 
-def _check_backward(grad: Tensor, places: Tensor) -> None:
-    """`grad` is `[M, S, F]`. With S = 1, as for a mean, a voxel's points all take its row."""
-    checks.features("grad", grad)
-    checks.dtype("places", places, torch.int32)
-    checks.shapes(("grad", grad, ("M", "S", "F")), ("places", places, (2, "N")))
-    checks.at_least("the last size of grad", grad.shape[2], 3)
-    checks.countable("the number of voxels", grad.shape[0])
-    checks.countable("the number of points", places.shape[1])
-
-
-def _fake_backward(grad: Tensor, places: Tensor) -> Tensor:
-    return grad.new_empty((places.shape[1], grad.shape[2]))
-
-
-hard_voxelize: Operator[Results] = Operator(
-    "hard_voxelize(Tensor points, SymInt[]? cloud_sizes, float[] voxel_sizes, float[] coor_ranges, "
-    "str layout, SymInt max_points, SymInt max_voxels, bool mean) "
-    "-> (Tensor, Tensor, Tensor, Tensor)",
-    check=_check,
-    fake=_fake,
-    cpu=cpu.hard_voxelize,
-    accelerator=accelerator.hard_voxelize,
-    function=_HardVoxelize,
-)
-hard_voxelize_backward = Operator(
-    "hard_voxelize_backward(Tensor grad, Tensor places) -> Tensor",
-    check=_check_backward,
-    fake=_fake_backward,
-    cpu=cpu.hard_voxelize_backward,
-    accelerator=accelerator.hard_voxelize_backward,
-)
+hard_voxelize = Operator(HardVoxelize, accelerator.hard_voxelize, HardVoxelizeFunction)
+hard_voxelize_backward = Operator(HardVoxelizeBackward, accelerator.hard_voxelize_backward)

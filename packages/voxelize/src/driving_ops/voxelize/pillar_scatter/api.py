@@ -5,7 +5,8 @@ from typing import SupportsIndex
 from torch import Tensor
 
 from .._runtime import checks
-from ..arguments import Numbers, is_zyx
+from .._runtime.checks import Numbers
+from ..arguments import is_zyx
 from . import function
 
 

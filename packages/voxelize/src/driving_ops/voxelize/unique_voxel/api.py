@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from torch import Tensor
-from torch.utils._pytree import _register_namedtuple
 
 from .._runtime import checks
+from .._runtime.torch_internals import register_named_tuple
 from . import function
 
 
@@ -17,8 +17,7 @@ class UniqueVoxels(NamedTuple):
     uni_argsort_indices: Tensor
 
 
-# Saved exports find the type by this name.
-_register_namedtuple(UniqueVoxels, serialized_type_name="driving_ops.voxelize.UniqueVoxels")
+register_named_tuple(UniqueVoxels, "driving_ops.voxelize.UniqueVoxels")
 
 
 def unique_voxel(voxels: Tensor) -> UniqueVoxels:

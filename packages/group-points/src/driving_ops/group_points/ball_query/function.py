@@ -1,0 +1,49 @@
+"""The op behind `ball_query`."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .._runtime import checks, native
+from .._runtime.operator import Call, Operator
+from ..clouds import check_count, check_search
+from . import accelerator
+
+
+def check_radii(min_radius: float, max_radius: float) -> None:
+    if not 0 <= min_radius < max_radius:
+        raise ValueError(
+            "the radii must satisfy 0 <= min_radius < max_radius, "
+            f"got min_radius={min_radius} and max_radius={max_radius}"
+        )
+
+
+@dataclass
+class BallQuery(Call[Tensor]):
+    schema = (
+        "ball_query(float min_radius, float max_radius, SymInt sample_num, Tensor xyz, "
+        "Tensor center_xyz) -> Tensor"
+    )
+    min_radius: float
+    max_radius: float
+    sample_num: int
+    xyz: Tensor
+    center_xyz: Tensor
+
+    def check(self) -> None:
+        check_radii(self.min_radius, self.max_radius)
+        check_count("sample_num", self.sample_num, 1)
+        check_search(self.xyz, self.center_xyz)
+
+    def allocate(self) -> Tensor:
+        shape = *self.center_xyz.shape[:2], self.sample_num
+        return checks.new_result(self.xyz, shape, "sample_num", torch.int32)
+
+    def cpu(self) -> Tensor:
+        indices, xyz, centres = self.allocate(), self.xyz.float(), self.center_xyz.float()
+        native.call("ball_query", self.min_radius, self.max_radius, xyz, centres, indices)
+        return indices
+
+
+ball_query_op = Operator(BallQuery, accelerator.ball_query, differentiable=False)
