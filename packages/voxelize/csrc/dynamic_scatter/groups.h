@@ -5,7 +5,6 @@
 #include <array>
 #include <cstdint>
 
-#include "../radix_sort.h"
 #include "driving_ops/memory.h"
 #include "driving_ops/radix_sort.h"
 #include "driving_ops/threads.h"

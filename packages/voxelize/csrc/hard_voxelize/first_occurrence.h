@@ -15,7 +15,6 @@
 #include <utility>
 
 #include "../blocks.h"
-#include "../radix_sort.h"
 #include "driving_ops/memory.h"
 #include "driving_ops/radix_sort.h"
 #include "driving_ops/threads.h"
