@@ -20,6 +20,8 @@ nox.options.sessions = ["lint", "types", "cpp", "test", "workspace"]
 per_op = nox.parametrize("op", [nox.param(op, id=op) for op in OPS])
 
 OLDEST_TORCH = ("python=3.10", "pytorch=2.6.0=cpu_generic*", "pip")
+ASCEND_COMPILERS = ("1.0.0", "1.1.0", "1.2.0")
+MLIR = ("mlir=19.1.7", "llvm-tools=19.1.7")
 AARCH64 = f"-DCMAKE_TOOLCHAIN_FILE={ROOT}/ci/aarch64.cmake -DDRIVING_OPS_WERROR=ON"
 # For runs that vary the C++ alone, which the Python-side integrations never see.
 KERNEL_TESTS = "-mnot integration"
@@ -117,11 +119,10 @@ def workspace(session: nox.Session) -> None:
     _pytest(session, _cpu(session, "test", "plot", "onnx"), sites, "ci/tests/workspace")
 
 
-def _interpreted(session: nox.Session, toolchain: str, kind: str, op: str | None) -> None:
-    environment = Environment(session, toolchain, "torch", "test", toolchain)
+def _emulated(session: nox.Session, environment: Environment, op: str | None, backend: str) -> None:
     sites = [builds.from_wheel(session, Package(op)) if op else TESTING.parent]
     tests = Package(op).folder / "tests" if op else "ci/tests/accelerator"
-    _pytest(session, environment, sites, tests, f"--backend={kind}-interpreter")
+    _pytest(session, environment, sites, tests, f"--backend={backend}")
 
 
 per_op_and_shared = nox.parametrize("op", [nox.param(op, id=op or "shared") for op in (None, *OPS)])
@@ -130,17 +131,22 @@ per_op_and_shared = nox.parametrize("op", [nox.param(op, id=op or "shared") for 
 @nox.session
 @per_op_and_shared
 def ascend(session: nox.Session, op: str | None) -> None:
-    """The suite in triton-ascend's interpreter, and the kernels through Huawei's compiler."""
+    """The suite on the kernels as Huawei's compiler rewrites them."""
     if sys.version_info >= (3, 12):
         session.error("triton-ascend needs Python 3.11 or older: remove .nox and use that")
-    _interpreted(session, "ascend", "npu", op)
+    environment = Environment(session, "ascend", "torch", "test", "ascend")
+    for release in ASCEND_COMPILERS:
+        environment.add_release("ascendnpu-ir", release)
+    Environment(session, "mlir", conda=MLIR)
+    _emulated(session, environment, op, "npu-rewritten")
 
 
 @nox.session
 @per_op_and_shared
 def cuda(session: nox.Session, op: str | None) -> None:
-    """The suite in Triton's interpreter, and the kernels compiled for sm_80 and sm_90."""
-    _interpreted(session, "cuda", "cuda", op)
+    """The suite in Triton's interpreter, and the kernels compiled to SASS."""
+    environment = Environment(session, "cuda", "torch", "test", "cuda")
+    _emulated(session, environment, op, "cuda-interpreter")
 
 
 @nox.session

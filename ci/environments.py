@@ -44,13 +44,21 @@ class Environment:
     ) -> None:
         self._session, self._prefix = session, STATE / f"env-{name}"
         with exclusive(self._prefix.name):
-            if not (self._prefix / "bin/pip").exists():
+            if not (self._prefix / ("conda-meta/history" if conda else "bin/pip")).exists():
                 self._create(conda)
             wanted = [ROOT / f"ci/requirements/{file}.txt" for file in requirements]
             if not all(self._holds(file) for file in wanted):
                 self.run("pip", "install", *(f"-r{file}" for file in wanted), silent=True)
                 for file in wanted:
                     shutil.copy(file, self._prefix)
+
+    def add_release(self, distribution: str, release: str) -> None:
+        """Installs into `<environment>/<distribution>/<release>`, so that several can coexist."""
+        folder = self._prefix / distribution / release
+        with exclusive(self._prefix.name):
+            if not folder.exists():
+                wanted = f"{distribution}=={release}"
+                self.run("pip", "install", "--no-deps", f"--target={folder}", wanted, silent=True)
 
     def run(
         self,
@@ -72,9 +80,7 @@ class Environment:
     def _create(self, conda: Sequence[str]) -> None:
         command = [sys.executable, "-m", "venv", str(self._prefix)]
         if conda:
-            require(
-                self._session, "micromamba", "install it, to get conda-forge's small torch builds"
-            )
+            require(self._session, "micromamba", "install it, to get packages from conda-forge")
             command = ["micromamba", "create", "-yp", str(self._prefix), "-c", "conda-forge"]
         self._session.run(*command, *conda, silent=True, external=True)
 

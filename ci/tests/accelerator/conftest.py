@@ -10,8 +10,8 @@ sys.path += [str(Path(__file__).parents[3] / "packages" / "_shared"), str(Path(_
 
 @pytest.fixture(autouse=True)
 def _as_an_op(request, backend):
-    """These tests call the shared layer directly, so no op turns the interpreter's checks on."""
-    if backend.interpreted:
+    """These tests call the shared layer directly, so no op turns the backend's checks on."""
+    if backend.emulated:
         request.getfixturevalue("device_calls")
 
 

@@ -7,7 +7,7 @@ from runtime.accelerator.launch import launch
 from runtime.accelerator.tiling import Split
 
 from driving_ops_testing.chips import CHIPS_BY_NAME
-from driving_ops_testing.interpreter.compiler import CompileError
+from driving_ops_testing.compilers.tools import CompileError
 
 pytestmark = pytest.mark.kernel_compile
 

@@ -6,6 +6,8 @@ from typing import Any
 import triton
 import triton.language as tl
 
+_FOR_ASCEND = tl.constexpr("ascend" in triton.backends.backends)
+
 
 def jit(function: Callable[..., Any]) -> Any:
     """`triton.jit`, except that the value of a `tl.int32` or `tl.int64` never causes a recompile.
@@ -58,6 +60,28 @@ def aligned(channels: tl.tensor, ALIGNMENT: tl.constexpr) -> tl.tensor:
 
 
 @jit
+def quotient(dividend: tl.tensor, divisor: tl.tensor) -> tl.tensor:
+    """`dividend // divisor` for a vector that is not negative, and a positive divisor.
+
+    Huawei's compiler does an int32 vector's `//` in float32, which is wrong past 2**24.
+    """
+    if _FOR_ASCEND and dividend.dtype == tl.int32:
+        result = _at_most_quotient(dividend, divisor)
+        result += _at_most_quotient(dividend - result * divisor, divisor)
+        # At most one is missing now. A comparison would be scalar code.
+        result += tl.minimum(tl.maximum(dividend - result * divisor - divisor + 1, 0), 1)
+    else:
+        result = dividend // divisor
+    return result
+
+
+@jit
+def _at_most_quotient(dividend: tl.tensor, divisor: tl.tensor) -> tl.tensor:
+    """Short by a few parts in a million, however the division rounds."""
+    return (dividend.to(tl.float32) / tl.cast(divisor, tl.float32) * 0.999999).to(tl.int32)
+
+
+@jit
 def widen(values: tl.tensor) -> tl.tensor:
     """Floats in the dtype that sums accumulate in: float32, or float64 if they are that."""
     if values.dtype != tl.float64:
@@ -70,7 +94,7 @@ def divide(dividend: tl.tensor, divisor: tl.tensor) -> tl.tensor:
     """Correctly rounded division of widened floats; CUDA's `/` is approximate in float32."""
     divisor = divisor.to(dividend.dtype)
     if dividend.dtype == tl.float64:  # noqa: SIM108
-        quotient = dividend / divisor
+        result = dividend / divisor
     else:
-        quotient = tl.div_rn(dividend, divisor)
-    return quotient
+        result = tl.div_rn(dividend, divisor)
+    return result

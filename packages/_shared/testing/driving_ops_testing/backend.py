@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-BACKENDS = ("cpu", "cuda", "npu", "cuda-interpreter", "npu-interpreter")
+BACKENDS = ("cpu", "cuda", "npu", "cuda-interpreter", "npu-interpreter", "npu-rewritten")
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,17 @@ class Backend:
     @property
     def kind(self) -> str:
         """Whose kernels run: "cpu", "cuda" or "npu"."""
-        return self.name.removesuffix("-interpreter")
+        return self.name.partition("-")[0]
+
+    @property
+    def emulated(self) -> bool:
+        """An accelerator's kernels run on CPU tensors."""
+        return self.name != self.kind
 
     @property
     def interpreted(self) -> bool:
-        return self.name != self.kind
+        """They do so in Triton's interpreter, which is too slow for all but small inputs."""
+        return self.name.endswith("-interpreter")
 
     @property
     def accelerated(self) -> bool:
@@ -29,7 +35,7 @@ class Backend:
 
     @property
     def device(self) -> torch.device:
-        return torch.device("cpu" if self.interpreted else self.kind)
+        return torch.device("cpu" if self.emulated else self.kind)
 
     def put(self, *values: Any) -> Any:
         """The values with their tensors on the device, as new leaves; one value comes bare."""

@@ -1,5 +1,7 @@
 """The chips that tiling is tested and kernels are compiled for, and a driver that poses as one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -25,6 +27,8 @@ CHIPS = (
     Chip("Ascend950PR_9599", "npu", 72, 248 * _KIB, "Ascend950PR_9599"),
     Chip("sm_80", "cuda", 108, 163 * _KIB, "sm_80"),
     Chip("sm_90", "cuda", 132, 227 * _KIB, "sm_90"),
+    Chip("sm_100", "cuda", 148, 227 * _KIB, "sm_100"),
+    Chip("sm_120", "cuda", 170, 99 * _KIB, "sm_120"),
 )
 CHIPS_BY_NAME = {chip.name: chip for chip in CHIPS}
 
@@ -40,6 +44,19 @@ class ChipDriver:
         import triton
 
         triton.runtime.driver.set_active(self)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        import triton
+
+        drivers = triton.runtime.driver
+        # Triton 3.7 would look for a real driver if asked for `active` before one is set.
+        before = vars(drivers).get("_active", vars(drivers).get("active"))
+        drivers.set_active(self)
+        try:
+            yield
+        finally:
+            drivers.set_active(before)
 
     def get_current_target(self) -> Any:
         from triton.backends.compiler import GPUTarget

@@ -7,8 +7,9 @@ from importlib.util import find_spec
 import pytest
 import torch
 
-from . import interpreter
+from . import emulation
 from .backend import BACKENDS, Backend
+from .emulation import fixtures
 from .scans import Scans, real_scans, simulated_scans
 
 pytest.register_assert_rewrite("driving_ops_testing.conformance")
@@ -22,22 +23,23 @@ _MARKERS = {
     "integration": "drives torch.compile, an exporter, an example or a subprocess",
     "memory": "measures or caps the process's memory, which instrumented runs disturb",
     "inductor": "runs torch.compile's code generator, which needs a C++ compiler",
-    "kernel_compile": "compiles the Triton kernels for the chips an interpreter stands in for",
+    "kernel_compile": "compiles the Triton kernels for the chips that the backend stands in for",
 }
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--backend", choices=BACKENDS, default="cpu")
     parser.addoption("--full", action="store_true", help="also run the large and slow tests")
-    interpreter.add_options(parser)
+    emulation.add_options(parser)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     for marker, meaning in _MARKERS.items():
         config.addinivalue_line("markers", f"{marker}: {meaning}")
     chosen = _backend(config)
-    if chosen.interpreted:
-        interpreter.install(config, chosen.kind)
+    config.pluginmanager.register(fixtures, "driving_ops_emulation")
+    if chosen.emulated:
+        emulation.install(config, chosen)
     elif chosen.kind == "npu":
         import_module("torch_npu")
     if find_spec("hypothesis"):
@@ -64,7 +66,8 @@ def _seed_hypothesis(examples: int) -> None:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     chosen = _backend(config)
     excluded = {"cpu_only", "memory"} if chosen.accelerated else {"accelerator_only"}
-    excluded |= {"full_size", "large", "integration"} if chosen.interpreted else {"kernel_compile"}
+    excluded |= {"large", "integration"} if chosen.emulated else {"kernel_compile"}
+    excluded |= {"full_size"} if chosen.interpreted else set()
     excluded |= set() if config.getoption("full") else {"large", "slow"}
     dropped = {item for item in items if excluded & {mark.name for mark in item.iter_markers()}}
     config.hook.pytest_deselected(items=list(dropped))

@@ -6,7 +6,6 @@ any other mask rewrites its masked lanes with what it read there.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,16 +16,7 @@ _KEEP_REGULAR = (
     *("add", "sub", "mul", "and", "icmpSLT", "icmpSLE", "icmpSGE"),
 )
 
-
-@dataclass
-class Accesses:
-    """Of the launch in progress."""
-
-    spans: list[range] = field(default_factory=list)  # the addresses of its tensors
-    float_atomics: bool = False
-
-
-ACCESSES = Accesses()
+SPANS: list[range] = []  # the addresses of the tensors of the launch in progress
 
 
 def install(kind: str) -> None:
@@ -50,7 +40,7 @@ def install(kind: str) -> None:
 
     def checked_atomic(operation: Any, pointers: Any, values: Any, mask: Any, *rest: Any) -> Any:
         _check_bounds(pointers.data[mask.data], "atomic")
-        ACCESSES.float_atomics |= values.dtype.is_floating()
+        assert not values.dtype.is_floating(), "a float atomic depends on the order of programs"
         return atomic(operation, pointers, values, mask, *rest)
 
     builder.create_masked_load, builder.create_masked_store = checked_load, checked_store
@@ -66,7 +56,7 @@ def _check_bounds(addresses: np.ndarray[Any, Any], access: str) -> None:
         low = high = addresses.item()
     else:
         low, high = int(addresses.min()), int(addresses.max())
-    assert any(low in span and high in span for span in ACCESSES.spans), f"out-of-bounds {access}"
+    assert any(low in span and high in span for span in SPANS), f"out-of-bounds {access}"
 
 
 def _is_regular(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import triton.language as tl
 
-from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks
+from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks, quotient
 
 
 @jit
@@ -61,8 +61,9 @@ def frustum_kernel(
         plane, first, _ = locate_tile(task, tiles_per_plane, 1, LANES, 1)
         camera = plane // depth_count
         element = (first % 3).to(tl.int32) + lanes
-        pixel, axis = (first // 3).to(tl.int32) + element // 3, element - element // 3 * 3
-        row = pixel // width
+        within = quotient(element, 3)
+        pixel, axis = (first // 3).to(tl.int32) + within, element - within * 3
+        row = quotient(pixel, width)
         u = (pixel - row * width).to(tl.float32) * column_step
         v = row.to(tl.float32) * row_step
         depth = _spread(depths + plane % depth_count, LANES)

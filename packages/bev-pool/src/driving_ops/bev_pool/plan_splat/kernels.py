@@ -3,7 +3,7 @@
 import triton.language as tl
 
 from .._runtime.accelerator.cells import point_cells
-from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks
+from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks, quotient
 
 
 @jit
@@ -61,7 +61,7 @@ def ranks_kernel(
         present = lanes_left(first, count, LANES)
         point = tl.load(order + first + lanes, mask=present, other=0)
         dropped = tl.load(sorted_cells + first + lanes, mask=present, other=0) == cell_count
-        plane = point // image
-        pixel = point - (plane - plane // depths) * image
+        plane = quotient(point, image)
+        pixel = point - (plane - quotient(plane, depths)) * image
         tl.store(ranks_depth + first + lanes, tl.where(dropped, -1, point), mask=present)
         tl.store(ranks_feat + first + lanes, tl.where(dropped, -1, pixel), mask=present)

@@ -6,8 +6,8 @@ from typing import Literal
 from .._runtime.accelerator.device import DeviceLimits
 from .._runtime.accelerator.tiling import Split, ceil_div, split_tasks, tile_length
 
-# Three coordinates, the distance to the nearest pick, and two temporaries.
-_BYTES_PER_POINT = 24
+# Three coordinates, the distance to the nearest pick, and four temporaries.
+_BYTES_PER_POINT = 32
 _SMALL_CLOUD = 1024
 # A cloud has a whole CUDA multiprocessor to itself, and so more registers than a usual tile.
 _CUDA_WIDENING = 8

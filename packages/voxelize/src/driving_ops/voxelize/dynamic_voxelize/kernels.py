@@ -3,7 +3,7 @@
 import triton.language as tl
 
 from .._runtime.accelerator.cells import point_cells
-from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from .._runtime.accelerator.jit import jit, lanes_left, program_tasks, quotient
 
 
 @jit
@@ -24,8 +24,8 @@ def store_decoded(
     cells_b: tl.tensor,
     cells_c: tl.tensor,
 ) -> None:
-    line = key // cells_c
-    a = line // cells_b
+    line = quotient(key, cells_c)
+    a = quotient(line, cells_b)
     kept = (key >= 0) & (a < cells_a)
     store_cells(rows, present, a, line - a * cells_b, key - line * cells_c, kept)
 

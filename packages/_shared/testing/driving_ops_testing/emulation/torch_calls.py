@@ -1,12 +1,14 @@
 """Watches the torch calls of an accelerator implementation."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from .state import STATE, active_chip
 
@@ -24,7 +26,28 @@ _NOT_ON_NPU = {
 }
 
 
-class DeviceCalls(TorchFunctionMode):
+@contextmanager
+def on_device() -> Iterator[None]:
+    """Where an accelerator implementation runs."""
+    with _DeviceCalls(), nullcontext() if STATE.issued is None else _Counting():
+        yield
+
+
+class _Counting(TorchDispatchMode):
+    def __torch_dispatch__(
+        self,
+        func: Any,
+        types: object,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        is_free = func.is_view or "empty" in func.name() or "_unsafe_view" in func.name()
+        if STATE.issued is not None and not is_free:
+            STATE.issued.append(func.name())
+        return func(*args, **(kwargs or {}))
+
+
+class _DeviceCalls(TorchFunctionMode):
     """Poisons fresh memory, logs synchronisations and refuses what an NPU does badly."""
 
     def __torch_function__(
@@ -50,9 +73,18 @@ class DeviceCalls(TorchFunctionMode):
             if name in _INDEXING:
                 raise AssertionError(f"a device aborts the process here: {error}") from error
             raise
+        if STATE.refuse_ai_cpu and active_chip().kind == "npu":
+            assert not _runs_on_ai_cpu(name, result), f"this `{name}` runs on the NPU's slow AI CPU"
         if name in _ALLOCATIONS:
-            _poison(result)
+            with _disable_current_modes():
+                _poison(result)
         return result
+
+
+def _runs_on_ai_cpu(name: str, result: Any) -> bool:
+    if name in ("cumsum", "cumsum_"):
+        return bool(result.dtype == torch.int64)
+    return name in ("searchsorted", "bucketize")
 
 
 def _synchronises(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:

@@ -1,0 +1,41 @@
+"""Compiles for an NVIDIA GPU, and looks for arithmetic that rounds unlike the CPU's."""
+
+import re
+from pathlib import Path
+
+from ..chips import CHIPS_BY_NAME
+from .tools import CompileError, cached, run_tool
+from .variants import Compiled, Variant, through_triton
+
+_INEXACT_PTX = re.compile(
+    r"\b(?:div\.full|(?:div|rcp|sqrt)\.approx|fma\.rn)(?:\.ftz)?\.f32(?:x2)?\b"
+)
+# The assembler builds these correctly rounded operations out of single fused multiply-adds.
+_EXPANDED_PTX = re.compile(r"\b(?:div|rcp|sqrt)\.rn\b")
+
+
+def compile_variant(variant: Variant) -> Compiled:
+    import triton
+
+    compiled = through_triton(variant)
+    if compiled.metadata.shared > CHIPS_BY_NAME[variant.chip].buffer_bytes:
+        raise CompileError(f"{variant} needs {compiled.metadata.shared} bytes of shared memory")
+    ptx, sass = compiled.asm["ptx"], _disassemble(compiled.asm["cubin"])
+    return Compiled(variant, triton.__version__, ptx, sass, inexact=inexact_instructions(ptx, sass))
+
+
+def inexact_instructions(ptx: str, sass: str) -> tuple[str, ...]:
+    """What the PTX asks for, and what the assembler fused although the PTX does not."""
+    fused = r"\bFFMA2\b" if _EXPANDED_PTX.search(ptx) else r"\bFFMA2?\b"
+    return tuple(sorted({*_INEXACT_PTX.findall(ptx), *re.findall(fused, sass)}))
+
+
+def _disassemble(cubin: bytes) -> str:
+    import triton
+
+    def produce(result: Path) -> None:
+        result.write_bytes(cubin)
+        program = Path(triton.__file__).parent / "backends/nvidia/bin/nvdisasm"
+        result.write_text(run_tool(program, "--print-code", "--no-dataflow", result))
+
+    return cached(produce, cubin.hex()).read_text()

@@ -1,0 +1,89 @@
+"""Runs the accelerator implementations without an accelerator, on CPU tensors."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+import torch
+
+from ..backend import Backend
+from ..chips import CHIPS, CHIPS_BY_NAME, ChipDriver
+from ..compilers.ascend import RELEASES
+from ..compilers.variants import prepare_process
+from . import launches
+from .state import STATE
+from .torch_calls import on_device
+
+_DEFAULT_CHIPS = {"npu": "Ascend910B4", "cuda": "sm_80"}
+_DISPATCH_KEYS = {"npu": "PrivateUse1", "cuda": "CUDA"}
+
+
+def add_options(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--chip", choices=[chip.name for chip in CHIPS], help="which one to stand in for"
+    )
+    parser.addoption(
+        "--compiler",
+        choices=RELEASES,
+        default=RELEASES[0],
+        help="the release of ascendnpu-ir whose output npu-rewritten runs",
+    )
+    parser.addoption("--refuse-ai-cpu", action="store_true")
+
+
+def install(config: pytest.Config, backend: Backend) -> None:
+    """Call before Triton or any op package is imported."""
+    chip = CHIPS_BY_NAME[config.getoption("chip") or _DEFAULT_CHIPS[backend.kind]]
+    if chip.kind != backend.kind:
+        raise pytest.UsageError(f"--chip {chip.name} does not go with {backend.name}")
+    os.environ["TRITON_INTERPRET"] = "1" if backend.interpreted else "0"
+    import triton
+
+    if ("ascend" in triton.backends.backends) != (backend.kind == "npu"):
+        needed = "triton-ascend" if backend.kind == "npu" else "upstream triton"
+        raise pytest.UsageError(f"{backend.name} needs an environment with {needed}")
+
+    ChipDriver(chip).activate()
+    STATE.release = config.getoption("compiler")
+    STATE.refuse_ai_cpu = config.getoption("refuse_ai_cpu")
+    if backend.interpreted:
+        _install_interpreter(backend.kind)
+    else:
+        from ..rewritten.programs import run
+
+        prepare_process(backend.kind)
+        launches.install(triton.JITFunction, run)
+    _route_ops(_DISPATCH_KEYS[backend.kind])
+
+
+def _install_interpreter(kind: str) -> None:
+    from triton.runtime.interpreter import InterpretedFunction
+
+    from ..interpreter import language, memory, programs
+
+    language.install()
+    memory.install(kind)
+    launches.install(InterpretedFunction, programs.run)
+
+
+def _route_ops(key: str) -> None:
+    """Registers a jump to the `key` implementation in place of each op's C++ kernel."""
+    register: Callable[..., None] = torch.library.Library.impl
+    keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
+
+    def register_rerouted(
+        library: Any, name: str, function: Any, dispatch_key: str = "", **options: Any
+    ) -> None:
+        def on_accelerator(*arguments: Any) -> Any:
+            if STATE.cpu_kernels:
+                return function(*arguments)
+            with on_device():
+                return getattr(torch.ops.driving_ops, name).default.redispatch(keys, *arguments)
+
+        is_cpu_kernel = library.ns == "driving_ops" and dispatch_key == "CPU"
+        register(
+            library, name, on_accelerator if is_cpu_kernel else function, dispatch_key, **options
+        )
+
+    torch.library.Library.impl = register_rerouted  # type: ignore[method-assign,assignment]

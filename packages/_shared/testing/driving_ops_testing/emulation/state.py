@@ -1,0 +1,69 @@
+"""What the parts of an emulated backend and its fixtures tell each other."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..chips import Chip
+from ..compilers.variants import Variant
+
+
+@dataclass
+class Launch:
+    kernel: Any
+    programs: int
+    arguments: dict[str, Any]  # by name, compiler options included; tensors as their `Pointer`
+
+    def variant(self) -> Variant:
+        """For the active chip."""
+        import triton.language as tl
+
+        function = self.kernel.fn
+        # The values of these never reach the compiler.
+        placeholders = {
+            name: 0.0 if annotation is tl.float32 else 0
+            for name, annotation in function.__annotations__.items()
+            if isinstance(annotation, tl.dtype)
+        }
+        arguments = tuple((self.arguments | placeholders).items())
+        return Variant(active_chip().compiled_as, function.__module__, function.__name__, arguments)
+
+
+@dataclass
+class DeviceLog:
+    """What the accelerator implementations did while the log was open."""
+
+    launches: list[Launch] = field(default_factory=list)
+    synchronisations: list[str] = field(default_factory=list)
+
+
+@dataclass
+class State:
+    release: str = ""  # of the compiler whose rewriting runs
+    log: DeviceLog | None = None
+    issued: list[str] | None = None  # the names of launches and torch calls, when they are counted
+    cpu_kernels: bool = False  # ops run their C++ after all
+    both_orders: bool = True  # a launch's programs run twice, to show a race
+    dry_run: bool = False  # kernels are logged but not run
+    length: int | None = None  # in a dry run, the answer to every integer read back by the host
+    refuse_ai_cpu: bool = False
+
+    @contextmanager
+    def changed(self, **fields: Any) -> Iterator[None]:
+        before = {name: getattr(self, name) for name in fields}
+        vars(self).update(fields)
+        try:
+            yield
+        finally:
+            vars(self).update(before)
+
+
+STATE = State()
+
+
+def active_chip() -> Chip:
+    import triton
+
+    chip: Chip = triton.runtime.driver.active.chip
+    return chip

@@ -1,0 +1,1 @@
+"""Runs each NPU kernel as Huawei's compiler rewrote it, built for this machine's processor."""
