@@ -85,7 +85,11 @@ def types(session: nox.Session) -> None:
     for folder in (Package(op).folder for op in OPS):
         path = {"MYPYPATH": os.pathsep.join(map(str, [folder / "src", folder / "benchmarks"]))}
         tools.run("mypy", *(folder / part for part in ("src", "benchmarks", "examples")), env=path)
-    scripts = [*ROOT.glob("ci/*.py"), *map(Path, ("noxfile.py", "demo", "shared_cmake")), TESTING]
+    scripts = [
+        *ROOT.glob("ci/*.py"),
+        *map(Path, ("noxfile.py", "docs/demo", "shared_cmake")),
+        TESTING,
+    ]
     tools.run("mypy", *scripts, env={"MYPYPATH": os.pathsep.join(map(str, sources))})
 
 
@@ -275,4 +279,4 @@ def demo(session: nox.Session) -> None:
     sites = [builds.from_source(session, Package(op)) for op in OPS]
     environment = _cpu(session, "plot")
     with session.chdir(os.environ.get("CALLER_DIRECTORY", ROOT)):
-        environment.run("python", "-m", "demo", *session.posargs, sites=[ROOT, *sites])
+        environment.run("python", "-m", "demo", *session.posargs, sites=[ROOT / "docs", *sites])

@@ -63,6 +63,6 @@ def affected_ops(changed_paths: Iterable[str]) -> list[str]:
         folder, name, *_ = [*path.split("/"), ""]
         if folder == "packages" and name in OPS:
             affected.add(name)
-        elif folder not in ("docs", "demo", "README.md"):
+        elif folder not in ("docs", "README.md"):
             return OPS
     return sorted(affected)

@@ -1,11 +1,14 @@
+import os
 import runpy
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from demo.scene import load
 from matplotlib.image import imread
 
-from demo.scene import load
 from driving_ops_testing.scans import real_scans
 
 
@@ -51,3 +54,54 @@ def test_names_what_is_wrong_with_a_file(content, message, tmp_path):
     (tmp_path / "scan.bin").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         load(tmp_path / "scan.bin", None)
+
+
+def widened(points, columns):
+    """With colours in [0, 1], as indoor scans have, in a number of rows that any width divides."""
+    return torch.cat([points[:16800, :3], torch.rand(16800, columns - 3)], 1)
+
+
+@pytest.mark.parametrize("columns", [3, 6, 7, 8, 9, 10])
+@pytest.mark.parametrize("kind", ["front", "room"])
+def test_other_widths_are_read_only_with_the_right_flag(scans, kind, columns, tmp_path):
+    points, path = widened(getattr(scans, kind), columns), tmp_path / "scan.bin"
+    points.numpy().tofile(path)
+    for wrong in (None, 4, 5):
+        with pytest.raises(ValueError, match="--columns"):
+            load(path, wrong)
+    assert torch.equal(load(path, columns).points, points)
+
+
+def test_the_indoor_sample(run_demo):
+    if not real_scans():
+        pytest.skip("DRIVING_OPS_DATA is not set")
+    path = Path(os.environ["DRIVING_OPS_DATA"], "sunrgbd_000017.bin")
+    with pytest.raises(ValueError, match="pass --columns"):
+        load(path, None)
+    assert "[50000, 6]" in run_demo(path, "--columns=6")
+
+
+@pytest.mark.parametrize("form", [np.float32, np.float64, np.asfortranarray])
+def test_reads_npy(scans, form, tmp_path):
+    np.save(tmp_path / "scan.npy", form(scans.front[:, :3].numpy()))
+    assert torch.equal(load(tmp_path / "scan.npy", None).points, scans.front[:, :3])
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "message"),
+    [
+        ("a.npy", lambda path, rows: np.save(path, rows.T), r"shape \[4, \d+\]"),
+        ("a.npy", lambda path, rows: np.save(path, rows.ravel()), "shape"),
+        ("a.npz", np.savez, "NPZ file"),
+        ("a.csv", lambda path, rows: np.savetxt(path, rows, delimiter=","), "text file"),
+        ("a.pcd", lambda path, rows: path.write_bytes(b"VERSION .7\n\n" + rows.tobytes()), "PCD"),
+        ("a.bin", lambda path, rows: path.write_bytes(b"ply\n" * 4 + rows.tobytes()), "PLY"),
+        ("a.bin", lambda path, rows: rows.astype(np.float64).tofile(path), "float64"),
+        ("a.bin", lambda path, rows: (rows + np.float32([25, 0, 0, 0])).tofile(path), "20 m"),
+        ("a.npy", lambda path, rows: np.save(path, rows + 5e5), "20 m"),
+    ],
+)
+def test_says_why_a_file_cannot_be_shown(scans, name, save, message, tmp_path):
+    save(tmp_path / name, scans.front.numpy())
+    with pytest.raises(ValueError, match=message):
+        load(tmp_path / name, None)

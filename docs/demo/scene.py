@@ -9,8 +9,11 @@ from torch import Tensor
 from driving_ops.bev_pool import frustum_points
 from driving_ops.voxelize import hard_voxelize
 from driving_ops_testing import simulation
-from driving_ops_testing.scans import Scans, read_scan, real_scans, simulated_scans
+from driving_ops_testing.scans import Scans, real_scans, simulated_scans
 
+from .scan_file import read_points
+
+NEAR = 20.0  # metres from the sensor within which neighbourhoods are shown
 _CAMERA_COLOURS = torch.tensor(
     [[1, 0.4, 0.3], [1, 0.8, 0.2], [0.4, 0.9, 0.4], [0.3, 0.8, 1], [0.6, 0.5, 1], [1, 0.5, 0.9]]
 )
@@ -30,7 +33,7 @@ class Views:
 @dataclass(frozen=True)
 class Scene:
     source: str
-    points: Tensor  # [N, 4 or 5]
+    points: Tensor  # [N, 3 or more]
     boxes: Tensor  # [T, 7]
     views: Views
 
@@ -38,7 +41,12 @@ class Scene:
 def load(scan: Path | None, columns: int | None) -> Scene:
     samples = real_scans()
     if scan:
-        points, rig = _read(scan, columns), samples or simulated_scans()
+        points, rig = read_points(scan, columns), samples or simulated_scans()
+        if not (points[:, :2].abs().amax(1) < NEAR).any():
+            raise ValueError(
+                f"{scan} has no point within {NEAR:.0f} m of the origin: the demo needs metres, "
+                "with the sensor at the origin"
+            )
         source = f"{scan.name}, with boxes put on its densest clusters"
         return Scene(source, points, _boxes_on_clusters(points), _project(points, rig))
     if samples:
@@ -50,26 +58,14 @@ def load(scan: Path | None, columns: int | None) -> Scene:
     return Scene(source, torch.nn.functional.pad(points, (0, 1)), street.cars, _render(street))
 
 
-def _read(path: Path, columns: int | None) -> Tensor:
-    """The files have no header, so the format is told from what the extra columns hold."""
-    size = path.stat().st_size
-    widths = [width for width in ([columns] if columns else [4, 5]) if size % (4 * width) == 0]
-    if not size or not widths:
-        raise ValueError(f"{path} has {size} bytes, not rows of {columns or '4 or 5'} float32")
-    readings = [read_scan(path, width) for width in widths]
-    readings = [rows[rows.isfinite().all(1)] for rows in readings]
-    if not columns:  # reflectance, intensity and ring number all lie in [0, 255]
-        readings = [rows for rows in readings if ((rows[:, 3:] >= 0) & (rows[:, 3:] < 256)).all()]
-    if len(readings) != 1:
-        raise ValueError(f"cannot tell if {path} is KITTI or nuScenes: pass --columns 4 or 5")
-    return readings[0]
-
-
 def _boxes_on_clusters(points: Tensor, count: int = 6) -> Tensor:
+    """Car-sized boxes where most points stand above the road, or failing that, anywhere."""
     away = points[points[:, :2].norm(dim=1) > 4]
     _, voxels, _, sizes = hard_voxelize(away, [4, 4, 1.5], [-40, -40, -1.3, 40, 40, 0.2], 2000, 400)
     if not len(sizes):
-        raise ValueError("the scan has no points above the road within 40 m; is it in metres?")
+        _, voxels, _, sizes = hard_voxelize(points, [4, 4, 8], [-40, -40, -3, 40, 40, 5], 2000, 400)
+    if not len(sizes):
+        raise ValueError("the scan has no point within 40 m and with z from -3 to 5: is z up?")
     fullest = sizes.topk(min(count, len(sizes))).indices
     centres = voxels[fullest, :, :2].sum(1) / sizes[fullest, None]
     return torch.cat([centres, torch.tensor([-1.6, 4.2, 2.4, 1.8, 0]).expand(len(centres), 5)], 1)

@@ -12,7 +12,7 @@ from driving_ops.roiaware_pool3d import roiaware_pool3d
 from driving_ops.voxelize import hard_voxelize
 from driving_ops_testing.simulation import IMAGE_SIZE
 
-from .scene import Views
+from .scene import NEAR, Views
 
 REACH = 40.0  # metres from the sensor to the edge of the maps
 PILLAR = 0.25
@@ -78,7 +78,7 @@ def box_cells(points: Tensor, boxes: Tensor) -> Tensor:
 
 def neighbourhoods(points: Tensor) -> tuple[Tensor, Tensor]:
     """Centres [M, 3] spread over the scan, and each one's neighbours [3, M, 128]."""
-    near = points[points[:, :2].abs().amax(1) < REACH / 2, :3]
+    near = points[points[:, :2].abs().amax(1) < NEAR, :3]
     xyz = near[torch.randperm(len(near), generator=torch.Generator().manual_seed(0))][None]
     centres = xyz[:, furthest_point_sample(xyz, 96)[0]]
     indices = ball_query(0.0, RADIUS, 128, xyz, centres)
