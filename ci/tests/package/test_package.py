@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import re
 import subprocess
 import sys
 from importlib import import_module, metadata
@@ -71,3 +72,16 @@ def test_every_op_has_every_backend(package):
     for op in ops:
         for key in ("CPU", "CUDA", "PrivateUse1", "Meta"):
             assert torch._C._dispatch_has_kernel_for_dispatch_key(op, key), (op, key)
+
+
+def test_conformance_samples_cover_every_public_name(package):
+    # In a process of its own, as every package's tests have a module called `samples`.
+    script = """
+import json, samples
+names = [sample.name for sample in samples.SAMPLES]
+print(json.dumps([names, list(getattr(samples, "WITHOUT_SAMPLE", []))]))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=package.folder / "tests")
+    names, excused = json.loads(printed)
+    covered = set(re.findall(r"\w+", " ".join(names)))
+    assert set(import_module(package.module).__all__) - covered == set(excused)

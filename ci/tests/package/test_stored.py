@@ -32,6 +32,15 @@ def test_pickles(package, releases):
         assert stored["functions"] == {name: getattr(public, name) for name in stored["functions"]}
 
 
+def test_weights_only_loading_allows_moved_classes(package, releases):
+    """A user can allow a class only as it is imported today, while the file has its old path."""
+    public = import_module(package.module)
+    for release in releases:
+        refused = torch.serialization.get_unsafe_globals_in_checkpoint(release / "pickles.pt")
+        classes = [name for name in public.__all__ if isinstance(getattr(public, name), type)]
+        assert not [path for path in refused if path.rpartition(".")[2] in classes]
+
+
 def test_pickles_import_the_package_themselves(releases):
     script = "import sys, torch; [torch.load(path, weights_only=False) for path in sys.argv[1:]]"
     paths = [release / "pickles.pt" for release in releases]

@@ -96,3 +96,4 @@ SAMPLES = [
         onnx=True,
     ),
 ]
+WITHOUT_SAMPLE = {"SplatPlan": "is an input of splat"}

@@ -187,3 +187,52 @@ def test_errors_name_their_cause(backend, change, error, message):
     good = {"points": STORED_POINTS, "voxel_size": GRID[0], "point_cloud_range": GRID[1]}
     with pytest.raises(error, match=message):
         plan_splat(**backend.put(good | change))
+
+
+def _reloaded(state):
+    plan = SplatPlan.__new__(SplatPlan)
+    plan.__setstate__(state)
+    return plan
+
+
+@pytest.mark.parametrize(
+    "name", ["point_cells", "ranks_depth", "ranks_feat", "interval_cells", "interval_offsets"]
+)
+@pytest.mark.parametrize(
+    "damage",
+    [lambda t: t.roll(1), lambda t: t + 1, lambda t: t[:-1], lambda t: t.long(), lambda t: None],
+)
+def test_a_stored_plan_whose_tables_disagree_is_refused(name, damage):
+    state = plan_splat(STORED_POINTS, *GRID).__getstate__()
+    with pytest.raises(ValueError, match="stored SplatPlan is damaged"):
+        _reloaded(state | {name: damage(state[name])})
+
+
+@pytest.mark.parametrize("grid", [(1, 3, 5), (2, 3, 6), (3, 5), (2, -3, -5)])
+def test_a_stored_plan_with_another_grid_is_refused(grid):
+    with pytest.raises(ValueError, match="stored SplatPlan is damaged"):
+        _reloaded(plan_splat(STORED_POINTS, *GRID).__getstate__() | {"grid": grid})
+
+
+def test_loads_from_torchs_legacy_format_and_onto_meta(tmp_path):
+    plan = plan_splat(STORED_POINTS, *GRID)
+    torch.save(plan, tmp_path / "plan.pt", _use_new_zipfile_serialization=False)
+    assert_same_plan(torch.load(tmp_path / "plan.pt"), plan)
+    assert repr(torch.load(STORED_PLANS / "format_1.pt", "meta")) == repr(plan.to("meta"))
+
+
+@pytest.mark.parametrize("compiled", [False, pytest.param(True, marks=pytest.mark.integration)])
+def test_a_plan_from_inference_mode_trains(backend, compiled):
+    points, *lift = backend.put(STORED_POINTS, *lifted(STORED_POINTS.shape[:5], 3))
+    expected = with_gradients(splat, *lift, plan_splat(points, *GRID))
+    with torch.inference_mode():
+        plan = plan_splat(points, *GRID)
+        plans = plan, SplatPlan.cat([plan]), _through_torch_save(plan)
+    pool = torch.compile(splat, fullgraph=True, backend="aot_eager") if compiled else splat
+    for plan in plans:
+        assert_identical(with_gradients(pool, *lift, plan), expected)
+
+
+def test_warns_of_a_grid_in_map_coordinates():
+    with pytest.warns(UserWarning, match="float32 cannot resolve .* Recentre"):
+        plan_splat(STORED_POINTS, [0.8, 0.8, 8], [5e5, 5.4e6, 0, 5e5 + 80, 5.4e6 + 80, 8])

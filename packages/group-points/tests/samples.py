@@ -68,3 +68,4 @@ SAMPLES = [
         onnx=True,
     ),
 ]
+WITHOUT_SAMPLE = dict.fromkeys(["grouping_operation", "npu_group_points"], "is group_points")

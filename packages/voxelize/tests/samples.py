@@ -87,3 +87,4 @@ SAMPLES = [
         _geometry,
     ),
 ]
+WITHOUT_SAMPLE = {"grid_size": "takes no tensor"}

@@ -1,6 +1,7 @@
 """Bad input gets an error that names its cause."""
 
 import math
+import warnings
 
 import pytest
 import torch
@@ -146,3 +147,31 @@ def test_a_raw_gradient_place_outside_the_voxels(backend, place):
     else:
         with pytest.raises(IndexError, match="places must lie in 2 voxels of 3 slots"):
             torch.ops.driving_ops.hard_voxelize_backward(*inputs)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda *arguments: voxelize.hard_voxelize(*arguments, 32, 100),
+        lambda points, *grid: voxelize.voxelize_batch([points], *grid, 32, 100),
+        lambda points, *grid: mmcv.Voxelization(*grid, 32),
+        voxelize.dynamic_voxelize,
+        voxelize.point_to_voxel,
+    ],
+)
+def test_warns_of_a_grid_that_float32_cannot_resolve(call):
+    points, low, high = torch.rand(9, 3).double(), [0, -39.68, -3], [69.12, 39.68, 1]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        call(points, [0.01, 0.01, 4], [-200, -200, -3, 200, 200, 1])
+    origin = torch.tensor([5e5, 5.4e6, 0], dtype=torch.float64)
+    shifted = torch.tensor([low, high]) + origin
+    with pytest.warns(UserWarning, match="float32 cannot resolve .* Recentre"):
+        call(points + origin, [0.16, 0.16, 4], shifted.flatten())
+
+
+@pytest.mark.parametrize("max_points", [10**9, 2**62])
+def test_a_result_that_cannot_fit_names_max_points(backend, max_points):
+    points = backend.put(torch.rand(300, 4) * 9)
+    with pytest.raises(ValueError, match=rf"max_points must .* got shape \[\d+, {max_points}, 4\]"):
+        voxelize.hard_voxelize(points, [1, 1, 1], [0, 0, 0, 9, 9, 9], max_points, 1000)

@@ -1,6 +1,7 @@
-"""torch.compile, torch.export and ONNX."""
+"""torch.compile, torch.export, torch.jit.trace and ONNX."""
 
 import io
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,13 @@ class _Model(torch.nn.Module):
 
     def forward(self, *inputs: Any) -> Any:
         return self.call(*inputs)
+
+
+def _on_flat_tensors(sample: Sample) -> tuple[_Model, tuple[Tensor, ...]]:
+    """The sample as the tracers take it, and example inputs."""
+    example, structure = tree_flatten(detached(sample.make(2)))
+    model = _Model(lambda *flat: sample.call(*tree_unflatten(flat, structure)))
+    return model.eval(), tuple(example)
 
 
 def _any_sizes(model: _Model, inputs: tuple[Any, ...]) -> Any:
@@ -87,24 +95,46 @@ class Deployment:
 
     @pytest.mark.cpu_only
     @pytest.mark.filterwarnings("ignore")
-    @pytest.mark.parametrize("dynamo", [True, False])
     @pytest.mark.integration
-    def test_onnx(self, sample: Sample, dynamo: bool, tmp_path: Path) -> None:
+    def test_jit_trace_is_right_or_refused_by_name(self, sample: Sample) -> None:
+        model, example = _on_flat_tensors(sample)
+        try:
+            traced = torch.jit.trace(lambda *flat: tuple(tensors_in(model(*flat))), example)
+        except NotImplementedError as error:
+            assert sample.name in str(error)  # noqa: PT017
+            return
+        fresh = tensors_in(detached(sample.make(3)))
+        assert_identical(
+            traced(*fresh), [torch.as_tensor(leaf) for leaf in tree_flatten(model(*fresh))[0]]
+        )
+
+    @pytest.mark.cpu_only
+    @pytest.mark.filterwarnings("ignore")
+    @pytest.mark.parametrize(
+        ("dynamo", "opset"), [(True, None), (False, 16), (False, 15), (False, 11)]
+    )
+    @pytest.mark.integration
+    def test_onnx(self, sample: Sample, dynamo: bool, opset: int | None, tmp_path: Path) -> None:
         onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-        example, structure = tree_flatten(detached(sample.make(2)))
-        model = _Model(lambda *flat: sample.call(*tree_unflatten(flat, structure))).eval()
+        model, example = _on_flat_tensors(sample)
         names, path = [f"input{index}" for index in range(len(example))], tmp_path / "model.onnx"
-        options: dict[str, Any] = {"input_names": names, "dynamo": dynamo}
+        options: dict[str, Any] = {"input_names": names, "dynamo": dynamo, "opset_version": opset}
         if not sample.onnx:
             with pytest.raises(Exception, match="cannot be exported to ONNX"):
-                torch.onnx.export(model, tuple(example), path, **options)
+                torch.onnx.export(model, example, path, **options)
             return
         if dynamo:
-            options["dynamic_shapes"] = _any_sizes(model, tuple(example))
+            options["dynamic_shapes"] = _any_sizes(model, example)
         else:
             axes = [list(range(tensor.ndim)) for tensor in example]
             options["dynamic_axes"] = dict(zip(names, axes, strict=True))
-        torch.onnx.export(model, tuple(example), path, **options)
+        try:
+            torch.onnx.export(model, example, path, **options)
+        except Exception as error:
+            # An old opset may be refused, by its number.
+            if opset in (11, 15) and re.search(rf"opset (version )?{opset}", str(error)):
+                return
+            raise
         assert {node.domain for node in onnx.load(path).graph.node} == {""}
 
         fresh = detached(sample.make(2))

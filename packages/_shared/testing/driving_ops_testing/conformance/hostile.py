@@ -11,9 +11,8 @@ from .. import memory
 from ..backend import Backend
 from ..sample import Sample
 from .calls import differentiable, gradients, raw_calls, remade, with_features_as
+from .errors import DOCUMENTED, assert_deliberate
 from .results import assert_like_reference
-
-_DOCUMENTED = (TypeError, ValueError, IndexError)
 
 
 @contextmanager
@@ -21,7 +20,9 @@ def _documented_errors(backend: Backend) -> Iterator[None]:
     try:
         with nullcontext() if backend.accelerated else memory.capped(2**30):
             yield
-    except (*_DOCUMENTED, MemoryError):
+    except DOCUMENTED as error:
+        assert_deliberate(error)
+    except MemoryError:
         pass
     except RuntimeError as error:
         if not any(cause in str(error) for cause in ("allocate memory", "overflow")):
@@ -54,7 +55,8 @@ class Hostile:
             on_device = backend.put(inputs)
             try:
                 results = sample.call(*on_device)
-            except _DOCUMENTED:
+            except DOCUMENTED as error:
+                assert_deliberate(error)
                 return
             if differentiable(results):
                 gradients(results, on_device)

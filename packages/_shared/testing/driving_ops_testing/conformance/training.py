@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pytest
@@ -9,7 +10,11 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 from torch.utils._pytree import tree_map_only
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import (
+    CheckpointPolicy,
+    checkpoint,
+    create_selective_checkpoint_contexts,
+)
 
 from ..backend import Backend
 from ..compare import assert_identical
@@ -80,6 +85,33 @@ class Training:
         inputs = backend.put(sample.make(2))
         recomputed = step(lambda *x: checkpoint(sample.call, *x, use_reentrant=False), inputs)
         assert_identical(recomputed, step(sample.call, inputs))
+
+    @pytest.mark.full_size
+    def test_selective_checkpointing_that_saves_our_ops(
+        self, sample: Sample, backend: Backend
+    ) -> None:
+        def policy(context: Any, op: Any, *args: Any, **kwargs: Any) -> CheckpointPolicy:
+            is_ours = op.namespace == "driving_ops"
+            return CheckpointPolicy.MUST_SAVE if is_ours else CheckpointPolicy.PREFER_RECOMPUTE
+
+        inputs, contexts = (
+            backend.put(sample.make(2)),
+            partial(create_selective_checkpoint_contexts, policy),
+        )
+        selective = partial(checkpoint, sample.call, use_reentrant=False, context_fn=contexts)
+        assert_identical(step(selective, inputs), step(sample.call, inputs))
+
+    @pytest.mark.full_size
+    def test_trains_with_indices_from_inference_mode(
+        self, sample: Sample, backend: Backend
+    ) -> None:
+        def from_inference(tensor: Tensor) -> Tensor:
+            with torch.inference_mode():
+                return tensor if tensor.is_floating_point() else tensor.clone()
+
+        inputs = backend.put(sample.make(2))
+        cached = tree_map_only(Tensor, from_inference, inputs)
+        assert_identical(step(sample.call, cached), step(sample.call, inputs))
 
     @pytest.mark.full_size
     def test_meta_tensors(self, sample: Sample) -> None:
