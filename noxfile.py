@@ -12,6 +12,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 
 from ci import builds
 from ci.environments import STATE, Environment, require
+from ci.tutorial import make_example
 from ci.workspace import OPS, ROOT, TESTING, Package, affected_ops
 
 nox.options.default_venv_backend = "none"  # see ci/environments.py
@@ -23,6 +24,9 @@ OLDEST_TORCH = ("python=3.10", "pytorch=2.6.0=cpu_generic*", "pip")
 ASCEND_COMPILERS = ("1.0.0", "1.1.0", "1.2.0")
 MLIR = ("mlir=19.1.7", "llvm-tools=19.1.7")
 AARCH64 = f"-DCMAKE_TOOLCHAIN_FILE={ROOT}/ci/aarch64.cmake -DDRIVING_OPS_WERROR=ON"
+ONE_BUILD = (
+    f"-DDRIVING_OPS_INSTRUCTION_SETS={'avx2' if platform.machine() == 'x86_64' else 'baseline'}"
+)
 # For runs that vary the C++ alone, which the Python-side integrations never see.
 KERNEL_TESTS = "-mnot integration"
 
@@ -75,6 +79,12 @@ def lint(session: nox.Session) -> None:
     tools.run(
         "clang-format", "--dry-run", "--Werror", *_files(session, "*.cpp", "*.h"), silent=True
     )
+
+
+@nox.session
+def workflow(session: nox.Session) -> None:
+    """actionlint on the GitHub workflow."""
+    Environment(session, "actionlint", conda=["actionlint"]).run("actionlint")
 
 
 @nox.session
@@ -164,6 +174,28 @@ def oldest(session: nox.Session, op: str) -> None:
 
 @nox.session
 @per_op
+def newest(session: nox.Session, op: str) -> None:
+    """The conformance suite and the stored files, with the same wheel on the newest torch."""
+    environment, package = Environment(session, "newest", "newest-torch", "test"), Package(op)
+    tests = package.folder / "tests/test_conformance.py", "ci/tests/package/test_stored.py"
+    _pytest(session, environment, [builds.from_wheel(session, package)], *tests, "-mnot inductor")
+
+
+@nox.session
+@per_op
+def clang(session: nox.Session, op: str) -> None:
+    """The CPU suite on kernels built by clang, with warnings as errors."""
+    require(session, "clang++", "install Debian's clang")
+    package, options = (
+        Package(op),
+        f"-DCMAKE_CXX_COMPILER=clang++ -DDRIVING_OPS_WERROR=ON {ONE_BUILD}",
+    )
+    site = builds.from_source(session, package, "clang", options)
+    _pytest(session, _cpu(session, "test"), [site], package.folder / "tests", KERNEL_TESTS)
+
+
+@nox.session
+@per_op
 def baseline(session: nox.Session, op: str) -> None:
     """The CPU suite on the kernels for processors without AVX2."""
     package, plain = Package(op), {"ATEN_CPU_CAPABILITY": "default"}
@@ -196,10 +228,10 @@ def arm(session: nox.Session, op: str) -> None:
 @per_op
 def sanitize(session: nox.Session, op: str) -> None:
     """The CPU suite on kernels built with AddressSanitizer and UndefinedBehaviorSanitizer."""
-    instruction_set = "avx2" if platform.machine() == "x86_64" else "baseline"
-    options = f"-DDRIVING_OPS_SANITIZE=ON -DDRIVING_OPS_INSTRUCTION_SETS={instruction_set}"
     package = Package(op)
-    site = builds.from_source(session, package, "sanitized", options)
+    site = builds.from_source(
+        session, package, "sanitized", f"-DDRIVING_OPS_SANITIZE=ON {ONE_BUILD}"
+    )
     # ASan must load first, and find libstdc++ then in order to see exceptions.
     names = ("libasan.so", "libstdc++.so")
     variables = {
@@ -212,12 +244,22 @@ def sanitize(session: nox.Session, op: str) -> None:
 
 
 @nox.session
+def tutorial(session: nox.Session) -> None:
+    """Builds and tests the op that docs/adding-an-op.md shows."""
+    package = make_example(STATE / "tutorial")
+    site, tests = builds.from_source(session, package), package.folder / "tests"
+    environment = Environment(session, "cuda", "torch", "test", "cuda")
+    _pytest(session, environment, [site], tests, "-mnot inductor")
+    _pytest(session, environment, [site], tests, "--backend=cuda-interpreter")
+
+
+@nox.session
 def full(session: nox.Session) -> None:
     """Every check, with the large and slow tests."""
-    for name in ("lint", "types", "cpp"):
+    for name in ("lint", "workflow", "types", "cpp", "tutorial"):
         session.notify(name, [])
     # Given a bare name, notify would queue only the first package.
-    kinds = ("test", "oldest", "baseline", "arm", "sanitize", "ascend", "cuda")
+    kinds = ("test", "oldest", "newest", "clang", "baseline", "arm", "sanitize", "ascend", "cuda")
     suites = [f"{kind}({op})" for kind in kinds for op in OPS]
     for name in ("workspace", "ascend(shared)", "cuda(shared)", *suites):
         session.notify(name, ["--full"])

@@ -16,11 +16,12 @@ jobs:
       fail-fast: false
       matrix:
         sessions:
-          - lint types cpp workspace
+          - lint workflow types cpp workspace tutorial
           - ${{ github.event_name == 'pull_request' && 'affected -- origin/main' || 'test' }}
-          - baseline sanitize
+          - baseline sanitize clang
           - arm
           - oldest
+          - newest
           - ascend
           - cuda
     steps:
@@ -32,8 +33,7 @@ jobs:
           python-version: "3.11"
       - if: matrix.sessions == 'arm'
         run: sudo apt-get update && sudo apt-get install -y g++-aarch64-linux-gnu qemu-user
-      - if: matrix.sessions == 'oldest'
-        uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v2
       - run: ci/nox -s ${{ matrix.sessions }}
 
   release:
