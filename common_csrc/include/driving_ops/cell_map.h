@@ -48,8 +48,8 @@ struct CellMap {
   }
 };
 
-// A map as a result. Every tile writes to all channels, so threads would otherwise wait for each
-// other to fault in the same huge pages.
+// A map's memory, with its pages touched in parallel first. Every tile writes to all channels, so
+// threads would otherwise wait on each other's page faults.
 template <class T>
 T* faulted_in(const Threads& threads, const Tensor& map) {
   constexpr int64_t kPage = (2 << 20) / sizeof(T);
@@ -79,16 +79,16 @@ template <class T>
       });
 }
 
-// Gives the cells that some item names rising slots from 1 up. Entry c + 1 is cell c's slot, or if
-// it has none, the entry before.
+// Numbers the occupied cells from 1 up. Entry c + 1 is cell c's number; for an empty cell it
+// repeats the entry before.
 inline Buffer<int32_t> named_slots(const Threads& threads, const CellMap& map, const int32_t* cells,
                                    int64_t items) {
-  // With many items a cell, taking every cell as named costs less than looking.
+  // With many items a cell nearly all cells are occupied, and assuming so is cheaper than checking.
   const bool crowded = items > 8 * map.cells;
   Buffer<int32_t> slots(map.cells + 1, crowded);
   threads.for_ranges(crowded ? 0 : items, 1 << 15, [cells, marks = &slots[1]](Range range) {
     for (int64_t item = range.begin; item < range.end; ++item) {
-      // Reading first keeps the threads from taking the cache line from each other.
+      // Writing only when needed keeps threads from contending for the cache line.
       int32_t* mark = marks + cells[item];
       if (!__atomic_load_n(mark, __ATOMIC_RELAXED)) __atomic_store_n(mark, 1, __ATOMIC_RELAXED);
     }
@@ -98,7 +98,7 @@ inline Buffer<int32_t> named_slots(const Threads& threads, const CellMap& map, c
   return slots;
 }
 
-// The cells of a map that some item names, as zero-padded rows of type Stored.
+// The cells of a map that hold an item, as zero-padded rows of type Stored.
 template <class Stored>
 class CellRows {
  public:
@@ -114,7 +114,7 @@ class CellRows {
                        [&](Range range) { read(map, range, values, &slots_[1], rows_.data()); });
   }
 
-  // A named cell's row, or zeros for cell -1.
+  // An occupied cell's row, or zeros for cell -1.
   const Stored* operator[](int32_t cell) const { return &rows_[slots_[cell + 1] * row_size_]; }
 
  private:
@@ -136,7 +136,8 @@ class CellRows {
             for (int i = 0; i < kLanes; ++i) store(to + i * map.row_size, block[i]);
             return;
           }
-          // Backwards: an unnamed cell has the slot of the named one before, which overwrites it.
+          // An empty cell shares its number with the occupied cell before it, so go backwards: the
+          // occupied one then writes last.
           for (int i = kLanes - 1; i >= 0; --i) {
             const int32_t slot = slots[cell + i];
             if (slot > before) store(rows + slot * map.row_size + channel, block[i]);

@@ -71,7 +71,7 @@ int64_t enter(Result (*kernel)(const Threads&, Parameters...), const CallHeader&
   Error error;
   const bool finished = attempt(error, [&] {
     Arguments arguments(header);
-    // Braces fix the order of the reads.
+    // Unlike a call's arguments, a braced list is evaluated left to right.
     const std::tuple<Threads, std::decay_t<Parameters>...> values{
         header.threads, arguments.read<std::decay_t<Parameters>>()...};
     arguments.finish();

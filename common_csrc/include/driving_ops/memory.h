@@ -33,8 +33,8 @@ inline void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] int
   __builtin_prefetch(first + bytes - 1);
 }
 
-// Starts loading what lies `bytes` further on, which may be outside the array, as a pointer may
-// not.
+// Starts loading what lies `bytes` further on. That may be outside the array, so the address is
+// computed as an integer.
 [[gnu::always_inline]] inline void prefetch_past(const void* address, uintptr_t bytes) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes));
 }

@@ -55,7 +55,8 @@ const Item* sort_bucket(Items items, Item* from, Item* to, int64_t size, int bit
   for (int pass = 0; pass < passes; ++pass) {
     int32_t* next = histograms[pass % 2];
     if (pass % 2 == 0) {
-      // Two digits a reading: neighbours often share a digit, and the two counts wait side by side.
+      // Counts two digits in one pass. Neighbours often share a digit, so each increment waits for
+      // the last; two histograms overlap those waits.
       const int later = std::min(pass + 1, passes - 1);
       for (int32_t* counts : histograms) std::fill_n(counts, mask + 1, 0);
       for (int64_t at = 0; at < size; ++at) {
@@ -91,7 +92,7 @@ void sort_in_buckets(const Threads& threads, Items items, uint64_t* keys, int64_
       [=](int64_t at) { return static_cast<uint32_t>(keys[at] >> low_bits); },
       [=](int64_t position, int64_t at) {
         dealt[position] = items.make(keys[at], at);
-        // Too many streams for the processor to follow by itself.
+        // There are too many buckets for the hardware prefetcher to track.
         __builtin_prefetch(dealt + position + kAhead, 1);
       });
   threads.for_segments(offsets, 1 << top_bits, 0, 8192, [&, items](Range buckets) {

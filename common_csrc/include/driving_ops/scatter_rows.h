@@ -51,7 +51,8 @@ void add_rows(const CellMap map, const Rows<T> input, int64_t count, const TileI
               int64_t size, Wide<T>* sums) {
   const int64_t channels = map.channels, row_bytes = channels * sizeof(T);
   const int64_t ahead = std::clamp<int64_t>(8192 / row_bytes, 1, 32);
-  // Below this row a last vector may run on into later rows: those lanes land in the padding.
+  // Before this row, a full vector can be read past a row's end and stay inside `input`. The extra
+  // lanes land in the sums' padding.
   const int64_t roomy = input.followed_by(kLanes, count);
   for (int64_t i = 0; i < size; ++i) {
     prefetch(input[items[std::min(i + ahead, size - 1)].item], row_bytes);

@@ -1,4 +1,4 @@
-// Stores that go round the cache, and so do not first read the line that they overwrite.
+// Streaming stores, which bypass the cache and so do not first read the line that they overwrite.
 #pragma once
 
 #include <sys/mman.h>

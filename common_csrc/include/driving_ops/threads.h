@@ -62,7 +62,7 @@ struct Threads {
   // a serial run.
   //
   // Each thread works through its own share of the tasks, as in torch's loops, and then helps the
-  // others. Data that one loop leaves in a core's cache is so mostly read there by the next.
+  // others. Data that one loop leaves in a core's cache is then mostly reused by the next.
   template <class Task>
   void run(int64_t tasks, const Task& task) const {
     const auto call = [](const void* erased, int64_t index) {

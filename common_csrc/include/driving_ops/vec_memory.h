@@ -135,7 +135,8 @@ DRIVING_OPS_INLINE Vec<Wide<T>> load_first(const T* from, int count) {
     const __m256i bits = _mm256_maskload_epi32(reinterpret_cast<const int*>(from), wanted);
     return {{(typename Vec<T>::Register)bits}};
   } else if constexpr (sizeof(T) == 2) {
-    // A masked load takes whole pairs, so an odd value comes by itself.
+    // A masked load moves 32 bits a lane, so the last of an odd number of halves is loaded
+    // separately.
     const __m128i pairs = _mm_cmpgt_epi32(_mm_set1_epi32(count / 2), _mm_setr_epi32(0, 1, 2, 3));
     __m128i bits = _mm_maskload_epi32(reinterpret_cast<const int*>(from), pairs);
     if (count & 1) {
@@ -156,7 +157,7 @@ DRIVING_OPS_INLINE void store_first(T* to, Vec<Wide<T>> values, int count) {
   if (count == kLanes) return store(to, values);
   T lanes[kLanes];
   store(lanes, values);
-  // Fixed sizes: a copy of `count` values would become a call.
+  // Copies of a fixed size are inlined, whereas one of `count` values would call memcpy.
   if (count & 4) std::memcpy(to, lanes, 4 * sizeof(T));
   if (count & 2) std::memcpy(to + (count & 4), lanes + (count & 4), 2 * sizeof(T));
   if (count & 1) to[count & 6] = lanes[count & 6];

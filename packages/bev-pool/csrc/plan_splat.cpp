@@ -58,7 +58,8 @@ int64_t sort_by_cell(const Threads& threads, const int32_t* cells, int64_t point
   return offsets[cell_count];
 }
 
-// The same in two passes of half a cell number each, so that the grid's volume costs nothing.
+// The same sort in two passes, each over half the bits of a cell number, so that memory does not
+// grow with the grid.
 int64_t sort_by_digits(const Threads& threads, const int32_t* cells, int64_t points,
                        int64_t cell_count, int32_t* order, IntervalWriter& intervals) {
   int bits = 0;

@@ -20,7 +20,8 @@ void for_blocks(Range range, Body body) {
   }
 }
 
-// A mark that is negative unless `value`, which is at least -1, lies in `range`.
+// Negative unless `value`, which is at least -1, lies in `range`: a branch-free filter for the
+// function below.
 inline int32_t mark_within(int32_t value, Range range) {
   const uint32_t lowest = range.begin, highest = range.end - 1;
   return (value - lowest) | (highest - value);

@@ -14,7 +14,7 @@ namespace driving_ops {
 // Fewer points than this are not worth another thread.
 constexpr int64_t kPointGrain = 4096;
 
-// A grid whose cells are named in a layout's column order. See `native_grid` in arguments.py.
+// A grid whose cells are named in a layout's column order. See `OnGrid` in arguments.py.
 struct OrderedGrid {
   VoxelGrid xyz;
   bool reversed;

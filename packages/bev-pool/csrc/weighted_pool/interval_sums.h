@@ -10,8 +10,9 @@
 
 namespace driving_ops {
 
-// A tile is a strip of cells from each of a few neighbouring lines of the map, summed in turns: a
-// ray that crosses one crosses the next, and its feature row is then still in the nearest cache.
+// A tile is one strip of cells from each of a few neighbouring lines of the map. The strips are
+// summed in alternation, since a ray that crosses one line also crosses the next and its feature
+// row is then still cached.
 constexpr int kStrips = 4;
 
 class StripTiling {
@@ -60,7 +61,7 @@ DRIVING_OPS_INLINE void sum_channels(const Terms<T, Index>& terms, Range interva
   for (int64_t i = intervals.begin; i < intervals.end; ++i) {
     const int64_t begin = terms.intervals.begins[i], end = terms.intervals.ends[i];
     ranks.prefetch_after(begin);
-    // Each weight is in a cache line of its own.
+    // Consecutive weights lie in different cache lines, so they are prefetched.
     const Index* soon = ranks.depth + (end + kAhead <= ranks.size ? kAhead : 0);
     for (int64_t at = begin; at < end; ++at) {
       prefetch_past(terms.depth, static_cast<uintptr_t>(soon[at]) * sizeof(T));

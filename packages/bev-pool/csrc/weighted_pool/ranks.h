@@ -45,7 +45,8 @@ struct Ranks {
   }
   int64_t row(int64_t at) const { return checked_index("ranks_feat", at, feat[at], feat_rows); }
 
-  // For readers that take turns at several places, which the processor does not follow by itself.
+  // Prefetches ranks for a loop that alternates between several positions, which the hardware
+  // prefetcher does not track.
   [[gnu::always_inline]] void prefetch_after(int64_t at) const {
     for (const int64_t ahead : {64, 80, 96}) {
       prefetch_past(depth + at, ahead * sizeof(Index));

@@ -34,7 +34,8 @@ inline Buffer<int32_t> narrow_coors(const Threads& threads, const int64_t* coors
 // Bits that suffice for the values of each column that are not negative.
 inline std::array<int, 4> column_widths(const Threads& threads, const int32_t* coors,
                                         int64_t points, int columns) {
-  // A whole number of rows and of vectors, so that a place in it always has the same column.
+  // A multiple of both the column count and the lane count, so that each position in a chunk always
+  // holds the same column.
   constexpr int kPeriod = 3 * kLanes;
   const int64_t values = points * columns, parts = threads.parts(points, kPointsPerTask);
   const Buffer<int32_t> largest(parts * kPeriod);

@@ -96,7 +96,7 @@ Buffer<int32_t> count_points(const int32_t* voxel_of, int64_t points, int64_t vo
 Buffer<uint8_t> mark_winners(const Threads& threads, Tensor feats, const int32_t* voxel_of,
                              Buffer<int32_t> counts) {
   const int64_t points = feats.size(0), channels = feats.size(1), voxels = counts.size() - 1;
-  // A point that is alone wins without its row being read. The other voxels become groups.
+  // A voxel's only point is its maximum, so only voxels with several points are searched.
   int32_t* const group_of = counts.data();
   int32_t contested = 0;
   for (int64_t voxel = 0; voxel < voxels; ++voxel) {

@@ -1,8 +1,8 @@
 // Hard voxelization, second half: fills the numbered voxels.
 //
 // A task owns a range of voxels and streams over its cloud, taking the points that are its own.
-// Voxels are numbered in the order that this stream opens them, so the result is written nearly
-// front to back, and no step branches on a point's fate.
+// Voxels are numbered in the order that this stream reaches them, so the result is written nearly
+// front to back, and no step branches on whether a point is kept.
 #include <algorithm>
 #include <cstring>
 
@@ -30,7 +30,8 @@ struct Filling {
   int32_t *slots, *coors, *counts;
   bool batched;
 
-  // Deals out the slots of the voxels in `owned`, and writes the coordinates of those that open.
+  // Gives each point of the voxels in `owned` its slot, and writes a voxel's cell at its first
+  // point.
   void take_block(int64_t first, int count, int32_t cloud, Range owned, Arrivals& arrivals) const {
     int32_t all[kBlock], own[kBlock], openers[kBlock], marks[kBlock];
     for (int i = 0; i < count; ++i) {
@@ -97,7 +98,8 @@ void write_means(const Filling& filling, int32_t cloud, Range cloud_points, Rang
                  T* result) {
   const Rows<T> points = filling.points.rows<T>();
   const int64_t features = filling.points.size(1), width = ceil_div(features, kLanes) * kLanes;
-  // Below this point a last vector may run on into later rows: those lanes land in the padding.
+  // Before this point, a full vector can be read past a row's end and stay inside the cloud. The
+  // extra lanes land in the sums' padding.
   const int64_t roomy = points.followed_by(kLanes, filling.points.size(0));
   const Buffer<Wide<T>> buffer(owned.size() * width);
   const auto sums_of = [=, sums = buffer.data()](int64_t voxel) {
@@ -155,14 +157,15 @@ void fill_voxels(const Threads& threads, Tensor points, std::optional<Tensor> po
                  points.size(1) * kBytes,
                  voxels.strides[0] * kBytes};
   });
-  // Every part of a cloud reads all its numbers, so there are no more parts than threads need.
+  // Each task scans its whole cloud, so a cloud is split only as far as it takes to occupy the
+  // threads.
   const int64_t useful = threads.parts(cloud_voxels.total * (bytes.voxel + 64), 128 << 10);
   const int64_t parts = ceil_div(useful, clouds.count());
   (useful > 1 ? threads : kAlone).run(clouds.count() * parts, [&](int64_t task) {
     const int64_t cloud = task / parts, first = cloud_voxels[cloud].begin;
     const Range share = even_part(cloud_voxels[cloud].size(), parts, task % parts);
     const Range owned{first + share.begin, first + share.end};
-    // Voxel v cannot open before point v.
+    // Voxels are numbered by their first point, so no point before the v-th is in voxel v.
     const Range cloud_points{clouds[cloud].begin + share.begin, clouds[cloud].end};
     if (voxels.dims == 3) return write_padded(filling, cloud, cloud_points, owned, bytes);
     with_floats(points, [&](auto zero) {

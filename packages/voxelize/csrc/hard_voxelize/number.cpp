@@ -18,7 +18,7 @@ int64_t number_cloud(const Threads& threads, const OrderedGrid& grid, const Tens
   const int64_t size = cloud.size();
   const Buffer<Key> keys(size);
   write_keys(threads, grid, points, cloud, keys.data());
-  // `numbers` first holds each point's opener: the first point in its cell.
+  // At first `numbers` holds, for each point, the first point in the same cell.
   find_first_occurrences(threads, keys.data(), size, numbers, spare);
   int32_t* opener_numbers = spare;
   int32_t opened = 0;
