@@ -24,7 +24,13 @@ def test_shared_kernels_compile(compile_kernels):
         rows.gather_rows(best, keys, fill=0.0, winners=winners)
         rows.to_channels_last(rows.to_channels_first(features[None]))
 
-    assert compile_kernels(call) == {"reduce_kernel", "gather_kernel", "transpose_kernel"}
+    assert compile_kernels(call) == {
+        "offsets_kernel",
+        "prepare_kernel",
+        "reduce_kernel",
+        "gather_kernel",
+        "transpose_kernel",
+    }
 
 
 @pytest.mark.parametrize("chip", ["Ascend910B1", "Ascend910_9391", "Ascend950PR_9599"])

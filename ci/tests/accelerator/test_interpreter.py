@@ -5,7 +5,7 @@ import torch
 from runtime.accelerator.device import device_limits
 from runtime.accelerator.launch import launch
 from runtime.accelerator.segments import segment_sum, tile_segments
-from runtime.accelerator.sorting import group_by_key
+from runtime.accelerator.sorting import group_by_key, sort_into_groups
 from runtime.accelerator.tiling import Split
 from runtime.operator import Operator
 
@@ -82,10 +82,10 @@ def test_what_only_an_npu_forbids_fails_only_there(backend, kernels):
 
 def test_the_log_sees_launches_and_synchronisations(device_log):
     keys = torch.zeros(3, dtype=torch.int32)
-    segment_sum(torch.ones(3, 0), *group_by_key(keys, 2))
+    segment_sum(torch.ones(3, 0), *sort_into_groups(keys, 2))
     assert device_log.launches == []
-    result = segment_sum(torch.ones(3, 1), *group_by_key(keys, 2))
-    assert (len(device_log.launches), device_log.synchronisations) == (1, [])
+    result = segment_sum(torch.ones(3, 1), *sort_into_groups(keys, 2))
+    assert (len(device_log.launches), device_log.synchronisations) == (2, [])
     assert int(result[0]) == 3
     assert device_log.synchronisations == ["__int__"]
 
@@ -95,4 +95,4 @@ def test_a_reduction_launches_its_plan(device_log):
     segment_sum(rows, *group_by_key(torch.zeros(3, dtype=torch.int32), 300))
     plan = tile_segments(300, 3, 130, rows.dtype, device_limits(rows.device), with_winners=False)
     tile = {"SEGMENTS": plan.tile.tile_rows, "CHANNELS": plan.tile.tile_channels}
-    assert_launched(device_log.launches[0], plan.split, shares=plan.shares, **tile)
+    assert_launched(device_log.launches[-1], plan.tile.split, **tile)

@@ -18,6 +18,18 @@ def test_gather_scales_rows_and_fills_missing_ones(backend, dtype, channels, fil
     torch.testing.assert_close(result.cpu(), expected, rtol=0, atol=0, equal_nan=True)
 
 
+def test_gather_divides_by_the_lengths_of_segments(backend):
+    rows = torch.tensor([[6.0], [5], [4]], device=backend.device)
+    index, offsets = torch.tensor([[2, 0, -1, 1], [1, 4, 4, 6]], device=backend.device).int()
+    assert gather_rows(rows, index, fill=0.0, mean_of=offsets)[:, 0].tolist() == [2, 2, 0, 5]
+
+
+def test_gather_tells_dropped_rows_from_bad_ones(backend):
+    rows, index = torch.ones(2, 1, device=backend.device), torch.arange(-2, 3).to(backend.device)
+    result = gather_rows(rows, index, fill=math.nan, dropped=0.0)
+    assert result.nan_to_num(9)[:, 0].tolist() == [9, 0, 1, 1, 9]
+
+
 def test_gather_from_no_rows(backend):
     rows, index = torch.ones(0, 3), torch.zeros(2, dtype=torch.int32)
     rows, index = rows.to(backend.device), index.to(backend.device)

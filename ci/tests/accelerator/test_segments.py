@@ -3,8 +3,8 @@ import math
 import pytest
 import torch
 from runtime.accelerator.rows import gather_rows
-from runtime.accelerator.segments import segment_max, segment_sum
-from runtime.accelerator.sorting import group_by_key, prefix_sum
+from runtime.accelerator.segments import CHUNK, segment_max, segment_sum
+from runtime.accelerator.sorting import SortedKeys, group_by_key, prefix_sum, sort_into_groups
 
 pytestmark = pytest.mark.accelerator_only
 
@@ -71,6 +71,70 @@ def test_overlapping_segments(backend):
     index = torch.arange(6, device=backend.device)
     result = segment_sum(rows, index, prefix_sum(lengths), starts=starts)
     assert result[:, 0].tolist() == [12, 10, 0, 1]
+    assert torch.equal(segment_sum(rows, index, starts, lengths=lengths), result)
+
+
+def crowded_keys():
+    """Segments that begin and end on a chunk's border and off it, between keys of no segment."""
+    counts = [CHUNK + 3, CHUNK - 3, 0, 2 * CHUNK, 5, 3 * CHUNK + 9, CHUNK, 2 * CHUNK]
+    keys = torch.arange(-1, 7).repeat_interleave(torch.tensor(counts))
+    return keys[torch.randperm(len(keys))]
+
+
+@pytest.mark.parametrize("group", [group_by_key, sort_into_groups])
+@pytest.mark.parametrize("cap", [CHUNK + 70, 2**40])
+def test_sum_and_mean_of_crowded_segments(backend, group, cap):
+    keys = crowded_keys()
+    rows, weights = torch.randint(-9, 9, (2, len(keys), 3)).float()
+    order, groups = group(keys.to(backend.device), 6)
+    terms = rows * weights[:, :1]
+    rows, weights = rows.to(backend.device), weights[:, 0].to(backend.device)
+    result = segment_sum(rows, order, groups, weights=weights, cap=cap, mean=True)
+    means = [terms[m].sum(0) / max(len(m), 1) for m in members(keys, 6, cap)]
+    assert_matches(result, torch.stack(means))
+
+
+@pytest.mark.parametrize("group", [group_by_key, sort_into_groups])
+def test_max_of_crowded_segments_takes_the_first_tie(backend, group):
+    keys = crowded_keys()
+    # From channel to channel the top value gets rarer, so it first shows in each part of a segment.
+    rows = (torch.rand(len(keys), 32) < torch.logspace(-1, -2.6, 16).repeat(2)).float()
+    rows[:, 16:][rows[:, 16:] == 1] = math.nan
+    result, winners = segment_max(rows.to(backend.device), *group(keys.to(backend.device), 6))
+    for segment, member in enumerate(members(keys, 6)):
+        if len(member):
+            best, first = rows[member].max(0)
+            assert_matches(result[segment], best)
+            assert_matches(winners[segment], member[first])
+
+
+def test_a_crowded_segment_takes_only_what_it_won(backend):
+    keys = crowded_keys()
+    rows, winners = torch.randint(6, (2, len(keys), 3), dtype=torch.int32)
+    order, groups = sort_into_groups(keys.to(backend.device), 6)
+    won = rows.float() * (winners == keys[:, None])
+    rows, winners = rows.float().to(backend.device), winners.to(backend.device)
+    result = segment_sum(rows, order, groups, winners=winners)
+    assert_matches(result, torch.stack([won[m].sum(0) for m in members(keys, 6)]))
+
+
+def test_runs_of_items_with_one_key(backend):
+    end = 3 * CHUNK
+    keys = torch.tensor([1, 4, 300, 301], device=backend.device).int()
+    runs = torch.tensor([0, 2, end - 1, end, end], device=backend.device).int()
+    ones, index = torch.ones(1, 1, device=backend.device), keys.new_zeros(end + CHUNK)
+    expected = torch.zeros(301)
+    expected[[1, 4, 300]] = torch.tensor([2.0, end - 3, 1])
+    assert_matches(segment_sum(ones, index, SortedKeys(keys, 301, runs))[:, 0], expected)
+
+
+def test_programs_share_a_segment_that_holds_every_item(device_log):
+    count = 18 * CHUNK + 1
+    ones, keys = torch.ones(count, 1), torch.zeros(count, dtype=torch.int32)
+    order, groups = sort_into_groups(keys, 1)
+    assert segment_sum(ones, order, groups).item() == count
+    chunks, owner = device_log.launches
+    assert (chunks.programs, owner.programs) == (18, 1)
 
 
 @pytest.mark.parametrize("fill", [0.0, math.nan])

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from runtime.accelerator.sorting import group_by_key, prefix_sum, sort_keys
+from runtime.accelerator.sorting import group_by_key, group_offsets, prefix_sum, sort_keys
 
 pytestmark = pytest.mark.accelerator_only
 
@@ -22,6 +22,18 @@ def test_grouping_drops_keys_outside(backend):
     order, offsets = group_by_key(keys, 4)
     groups = [order[offsets[group] : offsets[group + 1]].tolist() for group in range(4)]
     assert groups == [[2, 6], [], [0, 4], []]
+
+
+@pytest.mark.parametrize("key_dtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize("groups", [0, 255, 256, 700])
+def test_offsets_count_the_keys_below(backend, groups, key_dtype):
+    limits = torch.iinfo(key_dtype)
+    keys = torch.cat([torch.randint(-2, 300, (600,)), torch.tensor([limits.min, limits.max])])
+    keys = keys.to(key_dtype)
+    expected = [int((keys < group).sum()) for group in range(groups + 1)]
+    assert group_by_key(keys.to(backend.device), groups)[1].tolist() == expected
+    ordered = torch.tensor(sorted(keys.tolist()), dtype=key_dtype, device=backend.device)
+    assert group_offsets(ordered, groups).tolist() == expected
 
 
 def test_prefix_sum(backend):

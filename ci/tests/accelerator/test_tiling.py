@@ -1,3 +1,4 @@
+import math
 import sys
 
 import pytest
@@ -7,7 +8,12 @@ from runtime.accelerator.segments import tile_segments
 from runtime.accelerator.tiling import split_tasks, tile_rows
 
 from driving_ops_testing.chips import CHIPS, ChipDriver
-from driving_ops_testing.tiling import CHANNEL_COUNTS, assert_covers_once, assert_row_tiling
+from driving_ops_testing.tiling import (
+    CHANNEL_COUNTS,
+    assert_covers_once,
+    assert_row_tiling,
+    assert_tiles_cover,
+)
 
 pytest.importorskip("hypothesis")
 from hypothesis import given
@@ -40,9 +46,13 @@ def test_row_tiles_cover_and_fit(chip, rows, channels, dtype, live):
 @given(segments=sizes, items=sizes, channels=channel_counts, dtype=dtypes, winners=st.booleans())
 def test_segment_plans_cover_and_fit(chip, segments, items, channels, dtype, winners):
     tiling = tile_segments(segments, items, channels, dtype, chip, with_winners=winners)
-    assert_row_tiling(tiling.tile, chip, segments, channels)
-    assert_covers_once(tiling.split, chip)
-    assert (tiling.split.programs == 0) == (segments * channels == 0)
+    tile = tiling.tile
+    assert_covers_once(tiling.prepare, chip)
+    assert_covers_once(tile.split, chip)
+    assert_tiles_cover(segments, tile.tile_rows, tile.row_tiles)
+    assert tile.channel_tiles == math.ceil(channels / tile.tile_channels)
+    assert tile.split.tasks == tile.row_tiles * tile.channel_tiles
+    assert tiling.prepare.tasks == tiling.chunks * tile.channel_tiles
 
 
 @every_chip

@@ -37,7 +37,14 @@ def train(bev):
 def test_bev_pool(compile_kernels, channels, dtype):
     feat, cells = torch.empty(20000, channels, dtype=dtype), torch.zeros(20000, 4).long()
     names = compile_kernels(lambda: train(bev_pool(feat.requires_grad_(), cells, 1, 1, 360, 360)))
-    assert names == {"row_cells_kernel", "reduce_kernel", "transpose_kernel", "gather_kernel"}
+    assert names == {
+        "row_cells_kernel",
+        "offsets_kernel",
+        "prepare_kernel",
+        "reduce_kernel",
+        "transpose_kernel",
+        "gather_kernel",
+    }
 
 
 @pytest.mark.parametrize(
@@ -56,7 +63,14 @@ def test_v2_and_v3(compile_kernels, channels, dtype):
         train(bev_pool_v2(*lifted(channels, dtype), index, index, index, shape, index, index))
         train(bev_pool_v3(*lifted(channels, dtype), index, index, index, shape))
 
-    expected = {"reduce_kernel", "transpose_kernel", "covering_sums_kernel", "dots_kernel"}
+    expected = {
+        "offsets_kernel",
+        "prepare_kernel",
+        "reduce_kernel",
+        "transpose_kernel",
+        "covering_sums_kernel",
+        "dots_kernel",
+    }
     assert compile_kernels(run) == expected
 
 
@@ -69,7 +83,7 @@ def test_splat(compile_kernels, channels, dtype):
         train(splat(*lifted(channels, dtype), plan_splat(torch.empty(*FRUSTUM, 3), *BEVDET)))
 
     planning = {"locate_kernel", "ranks_kernel"}
-    pooling = {"reduce_kernel", "transpose_kernel", "ray_gradients_kernel"}
+    pooling = {"prepare_kernel", "reduce_kernel", "transpose_kernel", "ray_gradients_kernel"}
     assert compile_kernels(run) == planning | pooling
 
 

@@ -20,7 +20,13 @@ def test_grouping(compile_kernels, channels, dtype):
     features = torch.empty(2, channels, 256, dtype=dtype, requires_grad=True)
     indices = torch.zeros(2, 16, 32, dtype=torch.int32)
     names = compile_kernels(lambda: group_points(features, indices).sum().backward())
-    assert names == {"group_kernel", "transpose_kernel", "reduce_kernel"}
+    assert names == {
+        "group_kernel",
+        "transpose_kernel",
+        "offsets_kernel",
+        "prepare_kernel",
+        "reduce_kernel",
+    }
 
 
 @pytest.mark.parametrize("points", [1024, 2048, 20000])

@@ -26,7 +26,12 @@ def test_pooling(compile_kernels, mode, channels, dtype, sizes):
     def step():
         roiaware_pool3d(rois, pts, features, out_size, 128, mode).sum().backward()
 
-    assert compile_kernels(step) == {"cell_kernel", "reduce_kernel"}
+    assert compile_kernels(step) == {
+        "cell_kernel",
+        "offsets_kernel",
+        "prepare_kernel",
+        "reduce_kernel",
+    }
 
 
 def test_points_in_boxes(compile_kernels):

@@ -62,7 +62,12 @@ def test_dynamic_scatter(compile_kernels, reduce_type, features, kind):
         coors = torch.randint(12, (17_000, 4))
         voxelize.dynamic_scatter(points(features, kind), coors, reduce_type)[0].sum().backward()
 
-    assert compile_kernels(call) == {"reduce_kernel", "gather_kernel"}
+    assert compile_kernels(call) == {
+        "offsets_kernel",
+        "prepare_kernel",
+        "reduce_kernel",
+        "gather_kernel",
+    }
 
 
 def test_pillar_scatter(compile_kernels):
@@ -72,4 +77,11 @@ def test_pillar_scatter(compile_kernels):
         voxelize.pillar_scatter(points(64, torch.float16), coors, 1, (ny, nx)).sum().backward()
 
     names = compile_kernels(call)
-    assert names == {"pillar_kernel", "reduce_kernel", "transpose_kernel", "gather_kernel"}
+    assert names == {
+        "pillar_kernel",
+        "offsets_kernel",
+        "prepare_kernel",
+        "reduce_kernel",
+        "transpose_kernel",
+        "gather_kernel",
+    }

@@ -2,7 +2,14 @@
 
 import triton.language as tl
 
-from .jit import aligned, jit, lanes_left, locate_tile, program_tasks, widen
+from .index_kernels import clamp_index
+from .jit import aligned, divide, jit, lanes_left, locate_tile, program_tasks, widen
+
+# Only triton-ascend has this, and 3.2.1 moved it.
+try:
+    from triton.language.extra.cann.extension import insert_slice as _insert_slice
+except ImportError:
+    _insert_slice = getattr(tl, "insert_slice", None)
 
 
 @jit
@@ -24,29 +31,62 @@ def read_rows(
 
 
 @jit
-def read_weighted_rows(
+def gather_tile(
     rows: tl.tensor,
     row: tl.tensor,
-    found: tl.tensor,
-    weights: tl.tensor,
-    weight_row: tl.tensor,
-    winners: tl.tensor,
-    owner: tl.tensor,
-    fill: tl.tensor,
+    wanted: tl.tensor,
     channels: tl.tensor,
     first_channel: tl.tensor,
     CHANNELS: tl.constexpr,
+    NPU: tl.constexpr,
 ) -> tl.tensor:
-    """Widened rows times their weights, zero where `owner` did not win, `fill` if not `found`."""
-    values = widen(read_rows(rows, row, found, channels, first_channel, CHANNELS))
-    if winners is not None:
-        winner = read_rows(winners, row, found, channels, first_channel, CHANNELS)
-        values = tl.where(winner == tl.expand_dims(owner, -1), values, 0.0)
-    if weights is None:
-        weight = tl.where(found, 1.0, fill)
+    """Widened `[n, CHANNELS]` of `n` rows that all exist; zero where not `wanted`.
+
+    The NPU reads with no mask, so that it starts all the copies before it waits for any. `rows`
+    must be `gatherable`, and what lies past the last channel is arbitrary.
+    """
+    pointers = rows + first_channel + row.to(tl.int64)[:, None] * channels
+    pointers += tl.arange(0, CHANNELS)[None, :]
+    if NPU:
+        tile = tl.load(pointers)
     else:
-        weight = tl.where(found, widen(tl.load(weights + tl.where(found, weight_row, 0))), fill)
-    return values * tl.expand_dims(weight, -1)
+        mask = wanted[:, None] & lanes_left(first_channel, channels, CHANNELS)[None, :]
+        tile = tl.load(pointers, mask=mask, other=0)
+    if rows.dtype.element_ty.is_floating():
+        tile = widen(tile)
+    if NPU:
+        tile = tl.where(wanted[:, None], tile, 0)
+    return tile
+
+
+@jit
+def gather_won_tile(
+    rows: tl.tensor,
+    row: tl.tensor,
+    wanted: tl.tensor,
+    winners: tl.tensor,
+    owner: tl.tensor,
+    channels: tl.tensor,
+    first_channel: tl.tensor,
+    CHANNELS: tl.constexpr,
+    NPU: tl.constexpr,
+) -> tl.tensor:
+    """`gather_tile`, and zero also where `winners`, if given, does not name the row's `owner`."""
+    tile = gather_tile(rows, row, wanted, channels, first_channel, CHANNELS, NPU)
+    if winners is not None:
+        winner = gather_tile(winners, row, wanted, channels, first_channel, CHANNELS, NPU)
+        tile = tl.where(winner == tl.expand_dims(owner, -1), tile, 0.0)
+    return tile
+
+
+@jit
+def put_row(tile: tl.tensor, lane: tl.tensor, row: tl.tensor, NPU: tl.constexpr) -> tl.tensor:
+    """`tile` with `row` in place of its row `lane`. The NPU touches no other row."""
+    if NPU:
+        tile = _insert_slice(tile, row[None, :], [lane, lane * 0], [1, row.shape[0]], [1, 1])
+    else:
+        tile = tl.where(tl.arange(0, tile.shape[0])[:, None] == lane, row[None, :], tile)
+    return tile
 
 
 @jit
@@ -73,8 +113,10 @@ def gather_kernel(
     rows: tl.tensor,
     index: tl.tensor,
     scales: tl.tensor,
+    mean_of: tl.tensor,
     winners: tl.tensor,
     fill: tl.float32,
+    dropped: tl.float32,
     count: tl.int32,
     row_count: tl.int32,
     channels: tl.int32,
@@ -83,31 +125,29 @@ def gather_kernel(
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
     ALIGNMENT: tl.constexpr,
-    BY_ROW: tl.constexpr,
+    NPU: tl.constexpr,
 ) -> None:
     channels = aligned(channels, ALIGNMENT)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
-        _, first, first_channel = locate_tile(task, row_tiles, channel_tiles, ROWS, CHANNELS)
-        for step in range(tl.minimum(count - first, ROWS if BY_ROW else 1).to(tl.int32)):
-            start = result + ((first + step) * channels + first_channel)
-            if BY_ROW:
-                owner = first.to(tl.int32) + step
-                row = tl.load(index + owner)
-                targets = start + tl.arange(0, CHANNELS)
-                mask = lanes_left(first_channel, channels, CHANNELS)
-            else:
-                owner = first.to(tl.int32) + tl.arange(0, ROWS)
-                row = tl.load(index + owner, mask=lanes_left(first, count, ROWS), other=-1)
-                targets, mask = tile_pointers(
-                    start, channels, count - first, channels - first_channel, ROWS, CHANNELS
-                )
-            found = (row >= 0) & (row < row_count)
-            values = read_weighted_rows(
-                rows, row, found, scales, row, winners, owner, fill,
-                channels, first_channel, CHANNELS,
-            )  # fmt: skip
-            tl.store(targets, values, mask=mask)
+        _, first, channel = locate_tile(task, row_tiles, channel_tiles, ROWS, CHANNELS)
+        lanes = tl.arange(0, ROWS)
+        row = tl.load(index + first + lanes, mask=lanes_left(first, count, ROWS), other=-1)
+        missing = tl.where(row == -1, dropped, fill)
+        row, found = clamp_index(row, row_count)
+        tile = gather_won_tile(
+            rows, row, found, winners, first.to(tl.int32) + lanes, channels, channel, CHANNELS, NPU
+        )
+        scale = 1.0 if scales is None else widen(tl.load(scales + row))
+        tile *= tl.where(found, scale, missing)[:, None]
+        if mean_of is not None:
+            length = tl.load(mean_of + tl.minimum(row_count, 1) + row) - tl.load(mean_of + row)
+            tile = divide(tile, tl.maximum(length, 1)[:, None])
+        start = result + (first * channels + channel)
+        targets, mask = tile_pointers(
+            start, channels, count - first, channels - channel, ROWS, CHANNELS
+        )
+        tl.store(targets, tile, mask=mask)
 
 
 @jit
@@ -123,9 +163,10 @@ def transpose_kernel(
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
     ALIGNMENT: tl.constexpr,
+    LINE_ALIGNMENT: tl.constexpr,
     TO_FIRST: tl.constexpr,
 ) -> None:
-    channels = aligned(channels, ALIGNMENT)
+    channels, rows = aligned(channels, ALIGNMENT), aligned(rows, LINE_ALIGNMENT)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         batch, row, channel = locate_tile(task, row_tiles, channel_tiles, ROWS, CHANNELS)

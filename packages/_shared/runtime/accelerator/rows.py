@@ -5,8 +5,23 @@ from torch import Tensor
 
 from .device import device_limits
 from .launch import launch
-from .sorting import narrow_index
-from .tiling import tile_rows
+from .sorting import kernel_index
+from .tiling import line_alignment, npu_gather_width, tile_gathers, tile_rows
+
+
+def gatherable(rows: Tensor) -> Tensor:
+    """`[R, C]` rows, contiguous and in memory that `gather_tile` stays within.
+
+    The NPU reads a row 0 even of no rows, and whole tiles of channels. Where that passes the end,
+    as for channels that are no multiple of 16, the rows are copied.
+    """
+    count, channels = rows.shape
+    spare = -channels % npu_gather_width(channels) + (0 if count else channels)
+    if spare == 0 or device_limits(rows.device).kind == "cuda":
+        return rows.contiguous()
+    memory = rows.new_empty(rows.numel() + spare)
+    memory[: rows.numel()].view_as(rows).copy_(rows)
+    return memory
 
 
 def gather_rows(
@@ -14,31 +29,41 @@ def gather_rows(
     index: Tensor,
     *,
     fill: float,
+    dropped: float | None = None,
     scales: Tensor | None = None,
+    mean_of: Tensor | None = None,
     winners: Tensor | None = None,
     dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`result[i] = rows[index[i]] * scales[index[i]]`, or `fill` where there is no such row.
 
-    `fill` is zero or NaN. With `winners` from `segment_max`, an element is zero unless
-    `winners[index[i]] == i` there, which makes this the gradient of that maximum.
+    `fill` is zero or NaN; so is `dropped`, which if given takes its place for the index -1.
+
+    With `winners` from `segment_max`, an element is zero unless
+    `winners[index[i]] == i` there, which makes this the gradient of that maximum. With
+    `mean_of`, the int32 offsets of segments, a row is divided by its segment's length, which makes
+    this the gradient of their mean. `out` is a contiguous result to fill.
     """
     from . import row_kernels
 
     limits = device_limits(rows.device)
     row_count, channels = rows.shape
     count = index.numel()
-    result = rows.new_empty((count, channels), dtype=dtype)
-    tiling = tile_rows(count, channels, rows.dtype, limits, live_tiles=2, most_rows=64)
+    result = rows.new_empty((count, channels), dtype=dtype) if out is None else out
+    live_tiles = (4 if limits.kind == "npu" else 2) * (1 if winners is None else 2)
+    tiling = tile_gathers(count, channels, rows.dtype, limits, live_tiles=live_tiles)
     launch(
         row_kernels.gather_kernel,
         tiling.split,
         result,
-        rows.contiguous(),
-        narrow_index(index, row_count),
+        gatherable(rows),
+        kernel_index(index, row_count),
         None if scales is None else scales.contiguous(),
-        winners,
+        mean_of,
+        None if winners is None else gatherable(winners),
         float(fill),
+        float(fill if dropped is None else dropped),
         count,
         row_count,
         channels,
@@ -47,7 +72,7 @@ def gather_rows(
         ROWS=tiling.tile_rows,
         CHANNELS=tiling.tile_channels,
         ALIGNMENT=tiling.alignment,
-        BY_ROW=limits.kind == "npu",
+        NPU=limits.kind == "npu",
     )
     return result
 
@@ -59,18 +84,23 @@ def point_planes(points: Tensor) -> Tensor:
 
 def to_channels_first(features: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """`[B, N, C]` as a fresh contiguous `[B, C, N]`."""
-    return _transpose(features, dtype, to_first=True)
+    return _transpose(features, _swapped(features, dtype), to_first=True)
 
 
-def to_channels_last(features: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-    """`[B, C, N]` as a fresh contiguous `[B, N, C]`."""
-    return _transpose(features, dtype, to_first=False)
+def to_channels_last(
+    features: Tensor, dtype: torch.dtype | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """`[B, C, N]` as a contiguous `[B, N, C]`: a fresh one, or `out`."""
+    return _transpose(features, _swapped(features, dtype) if out is None else out, to_first=False)
 
 
-def _transpose(features: Tensor, dtype: torch.dtype | None, *, to_first: bool) -> Tensor:
+def _swapped(features: Tensor, dtype: torch.dtype | None) -> Tensor:
+    return features.new_empty(features.transpose(1, 2).shape, dtype=dtype)
+
+
+def _transpose(features: Tensor, result: Tensor, *, to_first: bool) -> Tensor:
     from . import row_kernels
 
-    result = features.new_empty(features.transpose(1, 2).shape, dtype=dtype)
     batches, rows, channels = features.shape if to_first else result.shape
     limits = device_limits(features.device)
     # The NPU transposes through padded scratch copies of the tile.
@@ -90,6 +120,7 @@ def _transpose(features: Tensor, dtype: torch.dtype | None, *, to_first: bool) -
         ROWS=tiling.tile_rows,
         CHANNELS=tiling.tile_channels,
         ALIGNMENT=tiling.alignment,
+        LINE_ALIGNMENT=line_alignment(rows, (result if to_first else features).dtype, limits),
         TO_FIRST=to_first,
     )
     return result

@@ -1,32 +1,63 @@
-"""Sorting, grouping and prefix sums that never wait for the device."""
+"""Sorting, grouping and prefix sums that never wait for the device, nor use the NPU's AI CPU."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from .device import device_limits
+from .launch import launch
+from .tiling import ceil_div, split_tasks
 
 _DIGIT_BITS = 24  # what a float32 holds exactly
+OFFSET_LANES = 256
+
+
+class SortedKeys(NamedTuple):
+    """Groups of consecutive items, whose offsets a kernel has yet to look up.
+
+    Item `i` is in group `keys[i]`; with `run_offsets`, all items from `run_offsets[i]` to
+    `run_offsets[i + 1]` are. Keys outside `[0, groups)` are in no group.
+    """
+
+    keys: Tensor  # contiguous and rising: int32, int64 on CUDA, or float32 up to 2^24 groups
+    groups: int
+    run_offsets: Tensor | None = None  # contiguous int32
 
 
 def narrow_index(index: Tensor, count: int) -> Tensor:
-    """`index` as contiguous int32, in which whatever lay outside `[0, count)` still does."""
+    """`index` as contiguous int32, in which whatever lay outside `[0, count)` still does.
+
+    Only -1 becomes -1, which often marks an item as dropped rather than wrong.
+    """
     if index.dtype != torch.int32:
-        index = index.clamp(-1, count).to(torch.int32)
+        index = index.clamp(-2, count).to(torch.int32)
     return index.contiguous()
 
 
-def sort_keys(keys: Tensor, bound: int | None = None) -> tuple[Tensor, Tensor]:
+def kernel_index(index: Tensor, count: int) -> Tensor:
+    """`narrow_index` on the NPU, which has no int64 vectors; CUDA kernels read either width."""
+    if device_limits(index.device).kind == "npu":
+        return narrow_index(index, count)
+    return index.contiguous()
+
+
+def sort_keys(
+    keys: Tensor, bound: int | None = None, *, narrow: bool = True
+) -> tuple[Tensor, Tensor]:
     """Stably sorts 1-D int32 or int64 `keys`; returns them and the int32 permutation.
 
-    A `bound` that no key exceeds in magnitude saves passes.
+    A `bound` that no key exceeds in magnitude saves passes. Without `narrow`, CUDA leaves both as
+    its sort gave them: the permutation in int64, and the keys in int32 if the bound allows.
     """
     bits = torch.iinfo(keys.dtype).bits - 1
     if bound is not None:
         bits = min(bits, max(bound - 1, 1).bit_length())
     if device_limits(keys.device).kind == "cuda":
-        narrowed = keys.to(torch.int32) if bits < 31 else keys
-        sorted_keys, order = torch.sort(narrowed, stable=True)
-        return sorted_keys.to(keys.dtype), order.to(torch.int32)
+        sorted_keys, order = torch.sort(keys.to(torch.int32) if bits < 31 else keys, stable=True)
+        if narrow:
+            return sorted_keys.to(keys.dtype), order.to(torch.int32)
+        return sorted_keys, order
 
     # The NPU's vector cores sort floats only. A key masked down to one digit converts exactly
     # wherever the digit stands; the last digit keeps the sign.
@@ -42,17 +73,63 @@ def sort_keys(keys: Tensor, bound: int | None = None) -> tuple[Tensor, Tensor]:
     return keys, order
 
 
+def sort_into_groups(keys: Tensor, groups: int) -> tuple[Tensor, SortedKeys]:
+    """`group_by_key` with the offsets left to a segment reduction. CUDA's order is int64."""
+    if device_limits(keys.device).kind == "cuda":
+        sorted_keys, order = torch.sort(narrow_index(keys, groups), stable=True)
+    elif groups <= 2**_DIGIT_BITS:
+        # Only keys outside the groups are rounded, and they stay outside.
+        sorted_keys, order = torch.sort(keys.to(torch.float32), stable=True)
+        order = order.to(torch.int32)
+    else:
+        sorted_keys, order = sort_keys(keys.clamp(-1, groups).to(torch.int32), groups)
+    return order, SortedKeys(sorted_keys, groups)
+
+
 def group_by_key(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     """Returns int32 `(order, offsets)`: `order[offsets[g]:offsets[g + 1]]` is where `keys == g`.
 
     Each group is in rising order. Keys outside `[0, groups)` are in no group.
     """
-    sorted_keys, order = sort_keys(keys.clamp(-1, groups).to(torch.int32), groups)
-    borders = torch.arange(groups + 1, dtype=torch.int32, device=keys.device)
-    return order, torch.searchsorted(sorted_keys, borders, out_int32=True)
+    order, found = sort_into_groups(keys, groups)
+    if order.dtype == torch.int32:
+        return order, _find_offsets(found.keys, groups, None, None)
+    narrow_order = torch.empty_like(order, dtype=torch.int32)
+    return narrow_order, _find_offsets(found.keys, groups, narrow_order, order)
+
+
+def group_offsets(sorted_keys: Tensor, groups: int) -> Tensor:
+    """int32 `[groups + 1]`: how many of the 1-D `sorted_keys` are below 0, 1, ... `groups`."""
+    return _find_offsets(kernel_index(sorted_keys, groups), groups, None, None)
+
+
+def _find_offsets(
+    keys: Tensor, groups: int, narrow_order: Tensor | None, order: Tensor | None
+) -> Tensor:
+    from . import index_kernels
+
+    if len(keys) == 0:
+        return keys.new_zeros(groups + 1, dtype=torch.int32)
+    limits = device_limits(keys.device)
+    offsets = keys.new_empty(groups + 1, dtype=torch.int32)
+    lanes = max(groups + 1, 0 if order is None else len(order))
+    launch(
+        index_kernels.offsets_kernel,
+        split_tasks(ceil_div(lanes, OFFSET_LANES), limits),
+        offsets,
+        keys,
+        narrow_order,
+        order,
+        len(keys),
+        groups,
+        LANES=OFFSET_LANES,
+        NPU=limits.kind == "npu",
+    )
+    return offsets
 
 
 def prefix_sum(counts: Tensor, dtype: torch.dtype = torch.int32) -> Tensor:
-    """`[0, c0, c0 + c1, ..., total]` of 1-D integer or boolean `counts`."""
-    counts = counts.to(dtype)
-    return torch.cat([counts.new_zeros(1), torch.cumsum(counts, 0, dtype=dtype)])
+    """int32 `[0, c0, c0 + c1, ..., total]` of 1-D integer or boolean `counts`."""
+    sums = counts.new_zeros(len(counts) + 1, dtype=dtype)
+    torch.cumsum(counts, 0, dtype=dtype, out=sums[1:])
+    return sums

@@ -4,7 +4,7 @@ Tile sizes are compile-time constants of a kernel, so they follow the channel co
 and never the number of rows: a training run compiles each kernel once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -12,6 +12,7 @@ from .device import DeviceLimits
 
 # The NPU moves and pads rows in blocks of this size; it is also one CUDA memory sector.
 ALIGNMENT_BYTES = 32
+_CUDA_ACCESS_BYTES = 16  # the most that a thread loads or stores at once
 # Far more than fit at once, so that the card's scheduler evens out uneven tasks.
 _CUDA_PROGRAMS_PER_CORE = 128
 # CUDA tiles live in registers: 64 for each of a program's 128 threads.
@@ -92,3 +93,38 @@ def tile_rows(
         channel_tiles=channel_tiles,
         alignment=alignment if channels % alignment == 0 else 1,
     )
+
+
+def tile_gathers(
+    rows: int,
+    channels: int,
+    dtype: torch.dtype,
+    limits: DeviceLimits,
+    *,
+    live_tiles: int,
+    batches: int = 1,
+    most_rows: int = 64,
+) -> RowTiling:
+    """`tile_rows` for a kernel that reads with `gather_tile`."""
+    tiling = tile_rows(
+        rows, channels, dtype, limits, live_tiles=live_tiles, batches=batches, most_rows=most_rows
+    )
+    if limits.kind == "cuda":
+        return tiling
+    return replace(tiling, tile_channels=npu_gather_width(channels))
+
+
+def npu_gather_width(channels: int) -> int:
+    """The NPU gathers a tile's whole width, so it is cut to the rows: 80 for 80 channels.
+
+    It stays a multiple of 32 bytes in every dtype, or the compiler would pad each element to that.
+    """
+    narrowest, widest = _CHANNEL_TILES["npu"]
+    tiles = max(ceil_div(channels, widest), 1)
+    return max(ceil_div(channels, tiles * narrowest), 1) * narrowest
+
+
+def line_alignment(length: int, dtype: torch.dtype, limits: DeviceLimits) -> int:
+    """Elements in 128 bits if CUDA can move channels-first lines of `length` so, otherwise 1."""
+    elements = _CUDA_ACCESS_BYTES // dtype.itemsize
+    return elements if limits.kind == "cuda" and length % elements == 0 else 1

@@ -34,6 +34,7 @@ def install() -> None:
     # This repeats each integer operation in 64 bits for an assertion that only debug mode keeps.
     builder.options = dataclasses.replace(builder.options, sanitize_overflow=False)
     builder.binary_op = _binary_op
+    builder.create_insert_slice = _insert_slice
     tl.tensor.__index__ = lambda scalar: scalar.handle.data.item()
     _cast_bfloat16_with_torch(builder)
     _vectorise_ascend_reductions()
@@ -80,6 +81,17 @@ def _binary_op(left: Any, right: Any, operation: Any) -> Any:
     assert left.dtype.scalar is not tl.bfloat16, "widen bfloat16 before computing with it"
     data = operation(left.data, right.data)
     return interpreter.TensorHandle(data, tl.int1 if data.dtype == bool else left.dtype.scalar)
+
+
+def _insert_slice(
+    whole: Any, part: Any, starts: list[Any], sizes: list[Any], strides: list[Any]
+) -> Any:
+    """triton-ascend's interpreter lacks this."""
+    assert all(stride == 1 for stride in strides)
+    data = whole.data.copy()
+    firsts = [start.data.item() for start in starts]
+    data[tuple(map(slice, firsts, np.add(firsts, part.data.shape)))] = part.data
+    return interpreter.TensorHandle(data, whole.dtype.scalar)
 
 
 def _cast_bfloat16_with_torch(builder: Any) -> None:

@@ -1,0 +1,95 @@
+"""Comparing, clamping and searching indices, and the kernel behind `sorting.py`.
+
+The NPU's vector unit compares integers for equality only; these reach the rest through `minimum`.
+"""
+
+import triton.language as tl
+
+from .jit import jit, lanes_left, program_tasks
+
+
+@jit
+def is_less(left: tl.tensor, right: tl.tensor) -> tl.tensor:
+    """`left < right`, exact for all integers."""
+    if left.dtype.is_floating():  # noqa: SIM108
+        less = left < right
+    else:
+        less = tl.minimum(left, right) != right
+    return less
+
+
+@jit
+def clamp_index(index: tl.tensor, count: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+    """The nearest index in `[0, count)`, or 0 if there is none, and whether it is `index`."""
+    clamped = tl.minimum(tl.maximum(index, 0), tl.maximum(count, 1) - 1)
+    return clamped, clamped == (index | tl.where(count > 0, 0, -1))
+
+
+@jit
+def count_below(keys: tl.tensor, low: tl.tensor, high: tl.tensor, goal: tl.tensor) -> tl.tensor:
+    """How many of the sorted `keys` are below each `goal`, given that it is `low` to `high`."""
+    position = goal * 0 + low
+    span = high - low
+    # Huawei's compiler crashes on a `while` that carries a vector, so the steps are counted first.
+    steps = span * 0
+    while span >> steps > 0:
+        steps += 1
+    for _ in range(steps):
+        step = span - span // 2
+        key = tl.load(keys + (step - 1) + position)
+        position = tl.where(is_less(key, goal.to(key.dtype)), position + step, position)
+        span -= step
+    return position
+
+
+@jit
+def write_offsets(
+    offsets: tl.tensor,
+    tile: tl.tensor,
+    keys: tl.tensor,
+    key_count: tl.tensor,
+    groups: tl.tensor,
+    run_offsets: tl.tensor,
+    items: tl.tensor,
+    LANES: tl.constexpr,
+    NPU: tl.constexpr,
+) -> None:
+    """One tile of the `[groups + 1]` offsets of a `SortedKeys`."""
+    first = tile * LANES
+    last_lane = tl.minimum(groups - first, LANES - 1)
+    low, high = first * 0, key_count
+    if NPU:
+        # It reads a vector's keys one at a time, so it first finds those between the tile's ends.
+        low = count_below(keys, low, high, first)
+        high = count_below(keys, low, high, first + last_lane)
+    lanes = tl.arange(0, LANES)
+    found = count_below(keys, low, high, first + tl.minimum(lanes, last_lane))
+    if run_offsets is not None:
+        # The clamp keeps damaged runs inside the items.
+        found = tl.minimum(tl.maximum(tl.load(run_offsets + found), 0), items)
+    tl.store(offsets + first + lanes, found, mask=lanes < last_lane + 1)
+
+
+@jit
+def offsets_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    offsets: tl.tensor,
+    keys: tl.tensor,
+    narrow_order: tl.tensor,
+    order: tl.tensor,
+    count: tl.int32,
+    groups: tl.int32,
+    LANES: tl.constexpr,
+    NPU: tl.constexpr,
+) -> None:
+    """Also copies `order`, if given, to `narrow_order`, which saves the host a call."""
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        tile = tl.cast(task, tl.int32)
+        if tile <= groups // LANES:
+            write_offsets(offsets, tile, keys, count, groups, None, count, LANES, NPU)
+        if order is not None:
+            places = tile * LANES + tl.arange(0, LANES)
+            present = lanes_left(tile * LANES, count, LANES)
+            tl.store(narrow_order + places, tl.load(order + places, mask=present), mask=present)
