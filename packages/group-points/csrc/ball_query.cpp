@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "box_tree.h"
 #include "driving_ops/entry.h"
-#include "spatial_order.h"
+#include "search/box_tree.h"
+#include "search/spatial_order.h"
 
 namespace driving_ops {
 namespace {

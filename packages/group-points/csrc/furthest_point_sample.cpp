@@ -2,9 +2,9 @@
 // that is further still from the box changes nothing inside it.
 #include <algorithm>
 
-#include "box_tree.h"
 #include "driving_ops/entry.h"
-#include "spatial_order.h"
+#include "search/box_tree.h"
+#include "search/spatial_order.h"
 
 namespace driving_ops {
 namespace {

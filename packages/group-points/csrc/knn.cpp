@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "box_tree.h"
 #include "driving_ops/entry.h"
-#include "shortlist.h"
-#include "spatial_order.h"
+#include "search/box_tree.h"
+#include "search/shortlist.h"
+#include "search/spatial_order.h"
 
 namespace driving_ops {
 namespace {
