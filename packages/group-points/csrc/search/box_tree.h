@@ -18,11 +18,26 @@ class BoxTree {
   struct Node {
     Boxes boxes;
     Vec<int32_t> lowest_index;  // of the points in each box; kNoIndex if there are none
+
+    static Node empty() { return {empty_boxes(), broadcast(kNoIndex)}; }
   };
 
   BoxTree() = default;
   // A leaf holds `leaf_vectors` vectors of the points that `order` names.
   BoxTree(const Cloud& cloud, const int32_t* order, int64_t size, int leaf_vectors);
+
+  // The same for `size` points from anywhere: read(first) gives the vector that starts at `first`.
+  template <class Read>
+  BoxTree(int64_t size, int leaf_vectors, Read read) : leaf_vectors_(leaf_vectors) {
+    allocate(size);
+    for (int64_t leaf = node_count(); first_vector(leaf) < vector_count(); ++leaf) {
+      for (int64_t i = first_vector(leaf); i < first_vector(leaf + 1); ++i) {
+        points_[i] = read(i * kLanes);
+      }
+      enclose(leaf);
+    }
+    for (int64_t id = node_count() - 1; id > 0; --id) enclose(id);
+  }
 
   int64_t node_count() const { return nodes_.size(); }
   int64_t vector_count() const { return points_.size(); }
@@ -34,6 +49,10 @@ class BoxTree {
   int64_t first_vector(int64_t leaf) const { return (leaf - node_count()) * leaf_vectors_; }
 
  private:
+  void allocate(int64_t size);
+  // Records the box around a leaf's or a node's points in its parent.
+  void enclose(int64_t id);
+
   int leaf_vectors_ = 0;
   Buffer<Node> nodes_;
   Buffer<IndexedPoints> points_;

@@ -1,90 +1,171 @@
-// Sorts points along a Hilbert curve. Only speed depends on how well that goes.
+// Sorts points along a Hilbert curve through a grid. A poor order slows the searches down but never
+// changes their results.
 #include "spatial_order.h"
 
 #include <algorithm>
-#include <numeric>
+#include <array>
 #include <utility>
 
+#include "driving_ops/radix_sort.h"
 #include "driving_ops/threads.h"
 
 namespace driving_ops {
 namespace {
 
 constexpr int64_t kFewSearches = 24, kFewPoints = 64;
-constexpr int kMostBits = 8, kDeepestRefinement = 8;
+constexpr int kMostBits = 10;  // for each axis, so that a key and the outliers' fit in an int32_t
+// A refinement usually has at most half of the points of the one before, so this is seldom reached.
+constexpr int kDeepestRefinement = 40;
 
-// The place along the curve of cells that have `bits` bits an axis, by Skilling's method: undo
+// Vectors whose keys are computed together. Each is a long chain of dependent steps.
+constexpr int kTogether = 2;
+using Cells = Vec<int32_t>[kTogether][3];
+
+// The places along the curve of cells that have `bits` bits an axis, by Skilling's method: undo
 // each level's reflections and swaps, interleave the axes, and decode the Gray code.
-Vec<int32_t> hilbert_keys(Vec<int32_t> (&cell)[3], int bits) {
-  const Vec<int32_t> zero{};
-  Vec<int32_t> key{};
+DRIVING_OPS_INLINE std::array<Vec<int32_t>, kTogether> hilbert_keys(Cells& cells, int bits) {
+  std::array<Vec<int32_t>, kTogether> keys{};
   for (int level = bits - 1; level >= 0; --level) {
-    const auto bit = broadcast(1 << level), below = broadcast((1 << level) - 1);
-#pragma GCC unroll 3
-    for (int axis = 0; axis < 3; ++axis) {
-      const auto clear = (cell[axis] & bit) == zero;
-      const auto swapped = (cell[0] ^ cell[axis]) & below & clear;
+    const auto bit = broadcast(1 << level);
+#pragma GCC unroll 6
+    for (int step = 0; step < 3 * kTogether; ++step) {
+      auto& cell = cells[step % kTogether];
+      auto& key = keys[step % kTogether];
+      const int axis = step / kTogether;
+      const auto set = (cell[axis] & bit) == bit, below = bit - broadcast(1);
+      const auto swapped = (cell[0] ^ cell[axis]) & below & ~set;
       cell[axis] = cell[axis] ^ swapped;
-      cell[0] = cell[0] ^ swapped ^ (below & ~clear);
-      key = key + key + ((key ^ ~clear) & broadcast(1));
+      cell[0] = cell[0] ^ swapped ^ (below & set);
+      key = key + key - set;
     }
   }
-  return key;
+  for (auto& key : keys) {
+    for (int shift = 1; shift < 32; shift *= 2) {
+      key = key ^ from_parts<Vec<int32_t>>([&](int i) { return key.part[i] >> shift; });
+    }
+  }
+  return keys;
 }
 
-// A stable counting sort by one digit of the keys, which are not negative.
-void sort_by_digit(const int32_t* keys, const int32_t* indices, int64_t size, int shift, int width,
-                   int32_t* sorted_keys, int32_t* sorted_indices) {
-  int32_t next[1 << 3 * kMostBits / 2];
-  const int32_t digits = 1 << width;
-  std::fill_n(next, digits, 0);
-  for (int64_t i = 0; i < size; ++i) ++next[keys[i] >> shift & (digits - 1)];
-  for (int32_t digit = 0, before = 0; digit < digits; ++digit) {
-    before += std::exchange(next[digit], before);
+// A box around the bulk of the points. What lies outside, such as a corrupt row at 1e20, would
+// stretch the grid until all the others shared one cell.
+Boxes bulk_of(const Cloud& cloud, const int32_t* indices, int64_t size) {
+  constexpr int kSamples = 15;
+  constexpr float kMedianDistances = 16;  // from the middle of the box to its faces
+  using Sample = std::array<float, kSamples>;
+  const auto median = [](Sample values) {
+    std::nth_element(values.begin(), values.begin() + kSamples / 2, values.end());
+    return values[kSamples / 2];
+  };
+  float middle[3];
+  Sample distances{};
+  for (int axis = 0; axis < 3; ++axis) {
+    Sample values;
+    for (uint32_t i = 0; i < kSamples; ++i) {
+      // Golden-ratio steps do not fall in with a pattern that repeats every few rows.
+      values[i] = cloud.at(indices[(i + 1) * 0x9e3779b9u * size >> 32], axis);
+    }
+    middle[axis] = median(values);
+    for (int i = 0; i < kSamples; ++i) {
+      distances[i] = std::max(distances[i], std::abs(values[i] - middle[axis]));
+    }
   }
-  for (int64_t i = 0; i < size; ++i) {
-    const int32_t to = next[keys[i] >> shift & (digits - 1)]++;
-    sorted_keys[to] = keys[i];
-    sorted_indices[to] = indices[i];
+  const float reach = kMedianDistances * median(distances);
+  Boxes bulk;
+  for (int axis = 0; axis < 3; ++axis) {
+    bulk.low.axes[axis] = broadcast(middle[axis] - reach);
+    bulk.high.axes[axis] = broadcast(middle[axis] + reach);
   }
+  return bulk;
+}
+
+DRIVING_OPS_INLINE Mask<float> contains(const Boxes& box, const Points& points) {
+  const auto within = [&](int axis) {
+    return (points.axes[axis] >= box.low.axes[axis]) & (points.axes[axis] <= box.high.axes[axis]);
+  };
+  return within(0) & within(1) & within(2);
+}
+
+// For points outside the box, one of its six faces that each lies beyond: 0 to 5.
+DRIVING_OPS_INLINE Vec<int32_t> face_passed(const Boxes& box, const Points& points) {
+  Vec<int32_t> face{};
+  for (int axis = 0; axis < 3; ++axis) {
+    face = select(points.axes[axis] < box.low.axes[axis], broadcast(axis), face);
+    face = select(points.axes[axis] > box.high.axes[axis], broadcast(3 + axis), face);
+  }
+  return face;
+}
+
+// Scans are surfaces, so this aims at a few points a cell on a sheet across the two longest sides.
+int bits_per_axis(std::array<float, 3> sides, int64_t size) {
+  std::sort(sides.begin(), sides.end());
+  if (sides[2] == 0) return 1;
+  const float cells_in_square = size / 4.0f * (sides[2] / sides[1]);
+  int bits = 2;
+  while (bits < kMostBits && (1 << 2 * bits) < cells_in_square) ++bits;
+  return bits;
 }
 
 void sort_along_curve(const Cloud& cloud, int32_t* indices, int64_t size, int depth) {
-  const auto read = [&](int64_t first) {
+  const auto read = [&](int64_t first) __attribute__((always_inline)) {
     return cloud.read(first, size, [&](int64_t i) { return indices[i]; });
   };
+  const Boxes bulk = bulk_of(cloud, indices, size);
   Boxes bounds = empty_boxes();
-  for (int64_t first = 0; first < size; first += kLanes) include(bounds, read(first));
-  bounds = enclosing(bounds);
-  Vec<float> side{};
-  for (int axis = 0; axis < 3; ++axis)
-    side = max(side, bounds.high.axes[axis] - bounds.low.axes[axis]);
-  if (side[0] == 0) return;
-
-  // Scans are surfaces: about one cell a point on a sheet through the cube.
-  int bits = 2;
-  while (bits < kMostBits && int64_t{2} << 2 * bits < size) ++bits;
-  const auto last_cell = broadcast<float>((1 << bits) - 1),
-             scale = broadcast<float>(1 << bits) / side;
-  const Buffer<int32_t> keys(size + kLanes), other_keys(size), other_indices(size);
+  int64_t in_bulk = 0;
   for (int64_t first = 0; first < size; first += kLanes) {
-    const Points points = read(first);
-    Vec<int32_t> cell[3];
-    for (int axis = 0; axis < 3; ++axis) {
-      cell[axis] =
-          convert<int32_t>(min((points.axes[axis] - bounds.low.axes[axis]) * scale, last_cell));
-    }
-    store(&keys[first], hilbert_keys(cell, bits));
+    Points points = read(first);
+    const auto inside = contains(bulk, points);
+    for (Vec<float>& values : points.axes) values = select(inside, values, broadcast(kNaN));
+    include(bounds, points);
+    in_bulk += __builtin_popcount(lane_bits(inside));
   }
-  const int width = (3 * bits + 1) / 2;
-  sort_by_digit(keys.data(), indices, size, 0, width, other_keys.data(), other_indices.data());
-  sort_by_digit(other_keys.data(), other_indices.data(), size, width, width, keys.data(), indices);
+  bounds = enclosing(bounds);
+  // Lengths are halved from here on, as the difference of two finite floats can overflow.
+  const auto from_corner = [&](const Points& points, int axis) {
+    return points.axes[axis] * broadcast(0.5f) - bounds.low.axes[axis] * broadcast(0.5f);
+  };
+  std::array<float, 3> sides;
+  for (int axis = 0; axis < 3; ++axis) sides[axis] = from_corner(bounds.high, axis)[0];
+  const int bits = bits_per_axis(sides, size), key_bits = 3 * bits + (in_bulk < size);
+  if (in_bulk == size && sides == std::array<float, 3>{}) return;  // all the points coincide
 
-  // An outlier or a dense cluster crowds many points into one cell: give those a grid of their own.
+  const auto last_cell = broadcast<float>((1 << bits) - 1);
+  const auto scale = broadcast((1 << bits) / std::max({sides[0], sides[1], sides[2]}));
+  const Buffer<int32_t> keys(size + kTogether * kLanes);
+  for (int64_t first = 0; first < size; first += kTogether * kLanes) {
+    Cells cells;
+#pragma GCC unroll 2
+    for (int i = 0; i < kTogether; ++i) {
+      const Points points = read(first + i * kLanes);
+#pragma GCC unroll 3
+      for (int axis = 0; axis < 3; ++axis) {
+        const auto position = from_corner(points, axis) * scale;
+        cells[i][axis] = convert<int32_t>(min(max(position, Vec<float>{}), last_cell));
+      }
+    }
+    const auto places = hilbert_keys(cells, bits);
+    for (int i = 0; i < kTogether; ++i) store(&keys[first + i * kLanes], places[i]);
+  }
+  // Outliers come last, face by face, so that a box around some of them seldom covers the bulk.
+  for (int64_t first = 0; in_bulk < size && first < size; first += kLanes) {
+    const Points points = read(first);
+    const auto outlier_key = broadcast(1 << 3 * bits) + face_passed(bulk, points);
+    store(&keys[first], select(contains(bulk, points), load(&keys[first]), outlier_key));
+  }
+  const Buffer<uint64_t> sorted(size);
+  std::copy_n(keys.data(), size, sorted.data());
+  int32_t* order = keys.data();
+  radix_sort(kAlone, sorted, key_bits, order);
+  for (int64_t i = 0; i < size; ++i) order[i] = indices[order[i]];
+  std::copy_n(order, size, indices);
+
+  // Many points with one key, a dense cluster or the outliers, get a grid of their own.
   for (int64_t begin = 0; depth < kDeepestRefinement && begin + kFewPoints < size; ++begin) {
-    if (keys[begin] != keys[begin + kFewPoints]) continue;
-    const int64_t end = std::upper_bound(&keys[begin], &keys[size], keys[begin]) - keys.data();
-    sort_along_curve(cloud, indices + begin, end - begin, depth + 1);
+    if (sorted[begin] != sorted[begin + kFewPoints]) continue;
+    int64_t end = begin + kFewPoints;
+    while (end < size && sorted[end] == sorted[begin]) ++end;
+    if (end - begin < size) sort_along_curve(cloud, indices + begin, end - begin, depth + 1);
     begin = end - 1;
   }
 }
@@ -94,12 +175,14 @@ void sort_along_curve(const Cloud& cloud, int32_t* indices, int64_t size, int de
 SpatialOrder::SpatialOrder(const Cloud& cloud, int64_t searches) : indices(cloud.size() + kLanes) {
   for (int64_t first = 0; first < cloud.size(); first += kLanes) {
     const IndexedPoints points = cloud.read(first, cloud.size(), [](int64_t i) { return i; });
+    // Infinity minus itself is NaN, so only a finite point is at distance 0 from itself.
     const unsigned finite = lane_bits(squared_distance(points, points) == Vec<float>{});
     store_packed(&indices[size], points.index, finite);
     size += __builtin_popcount(finite);
   }
-  if (searches > kFewSearches && size > kFewPoints)
+  if (searches > kFewSearches && size > kFewPoints) {
     sort_along_curve(cloud, indices.data(), size, 0);
+  }
 }
 
 }  // namespace driving_ops

@@ -1,0 +1,104 @@
+// Furthest point sampling.
+//
+// One pick at a time jumps all over the cloud, which is slow once that outgrows the cache. So a
+// large cloud is sampled in rounds. A round sets a bar, and samples among the few points that are
+// further than it from the picks, until none is. The others could not have won meanwhile, because
+// distances only fall. They then learn of the round's picks in one sweep.
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "../search/spatial_order.h"
+#include "driving_ops/entry.h"
+#include "pick_distances.h"
+#include "sampler.h"
+
+namespace driving_ops {
+namespace {
+
+constexpr int64_t kMostWithoutRounds = 1 << 12;  // points
+// The bar as a share of the greatest squared distance. A lower one makes fewer and larger rounds.
+constexpr float kBarHeight = 0.75f;
+
+// Adds to the `made` picks until there are `count` or no point is further than `bar` from them.
+// Returns how many there are then.
+int64_t pick_above(float bar, Sampler& sampler, int32_t* picks, int64_t made,
+                   int64_t count) {
+  while (made < count && sampler.furthest().distance[0] > bar) {
+    picks[made] = sampler.furthest().index[0];
+    sampler.add(picks[made++]);
+  }
+  return made;
+}
+
+// The points at `size` places of `all`, as a tree of their own.
+[[gnu::noinline]] BoxTree subtree(const BoxTree& all, const int32_t* places, int64_t size) {
+  return BoxTree(size, Sampler::kLeaf, [&](int64_t first) {
+    const auto gather = [&](auto unused, auto member) __attribute__((always_inline)) {
+      return from_lanes<decltype(unused)>([&](int lane) __attribute__((always_inline)) {
+        if (first + lane >= size) return unused;
+        const uint32_t place = places[first + lane];
+        return member(all.vector(place / kLanes))[place % kLanes];
+      });
+    };
+    IndexedPoints points;
+    for (int axis = 0; axis < 3; ++axis) {
+      points.axes[axis] = gather(kNaN, [=](const Points& from) -> auto& { return from.axes[axis]; });
+    }
+    points.index = gather(kNoIndex, [](const IndexedPoints& from) -> auto& { return from.index; });
+    return points;
+  });
+}
+
+void sample_in_rounds(const Cloud& cloud, const SpatialOrder& order, int32_t* picks, int64_t count) {
+  const BoxTree tree(cloud, order.indices.data(), order.size, PickDistances::kLeaf);
+  PickDistances distances(tree);
+  const Buffer<int32_t> places(order.size + kLanes);
+  std::vector<PickDistances::Pick> latest;
+  for (int64_t added = 0, made = 1; added < made && made < count;) {
+    for (latest.clear(); added < made; ++added) {
+      const int32_t pick = picks[added];
+      latest.push_back({cloud.at(pick, 0), cloud.at(pick, 1), cloud.at(pick, 2)});
+    }
+    // A little lower still, so that an infinite or a denormal distance clears the bar too.
+    const float bar = std::nextafter(kBarHeight * distances.add(latest), 0.0f);
+    const int64_t size = distances.list_above(bar, places.data()) - places.data();
+    const BoxTree contenders = subtree(tree, places.data(), size);
+    Buffer<Vec<float>> nearest(contenders.vector_count());
+    for (int64_t i = 0; i < nearest.size(); ++i) {
+      nearest[i] = from_lanes<float>([&](int lane) {
+        return i * kLanes + lane < size ? distances.at(places[i * kLanes + lane]) : kUnused;
+      });
+    }
+    Sampler sampler(cloud, contenders, std::move(nearest));
+    made = pick_above(bar, sampler, picks, made, count);
+  }
+}
+
+void sample(const Cloud& cloud, int32_t* picks, int64_t count) {
+  std::fill_n(picks, count, 0);
+  const SpatialOrder order(cloud, count);
+  if (order.size == 0) return;
+  if (order.size > kMostWithoutRounds) return sample_in_rounds(cloud, order, picks, count);
+  const BoxTree tree(cloud, order.indices.data(), order.size, Sampler::kLeaf);
+  Sampler sampler(cloud, tree, unreached_distances(tree));
+  sampler.add(0);
+  pick_above(0, sampler, picks, 1, count);
+}
+
+void furthest_point_sample(const Threads& threads, Tensor xyz, Tensor result) {
+  if (result.numel() == 0) return;
+  int32_t* picks = result.result<int32_t>();
+  const int64_t count = result.size(1);
+  threads.for_ranges(xyz.size(0), 1024 / (xyz.size(1) + count), [&](Range batches) {
+    for (int64_t b = batches.begin; b < batches.end; ++b) {
+      sample({xyz, b}, picks + b * count, count);
+    }
+  });
+}
+
+}  // namespace
+
+DRIVING_OPS_ENTRY(furthest_point_sample)
+
+}  // namespace driving_ops
