@@ -21,6 +21,12 @@ def _scene(workload: Workload) -> tuple[Tensor, Tensor]:
     return rois, pts
 
 
+def _with_stray(boxes: Tensor) -> Tensor:
+    boxes = boxes.clone()
+    boxes[..., 0, :2] += 1e6
+    return boxes
+
+
 def _pooling(mode: str, channels: int) -> Case:
     def make(workload: Workload) -> tuple[Tensor, ...]:
         rois, pts = _scene(workload)
@@ -36,6 +42,7 @@ def _pooling(mode: str, channels: int) -> Case:
             )
         },
         tiny=lambda: (torch.ones(1, 7), torch.rand(8, 3) + 0.5, torch.ones(8, 1)),
+        awkward={"one stray box": lambda rois, *points: (_with_stray(rois), *points)},
     )
 
 
@@ -54,6 +61,7 @@ CASES = [
             ours=ours,
             plain={"all pairs": plain},
             tiny=lambda: (torch.rand(1, 8, 3) + 0.5, torch.ones(1, 2, 7)),
+            awkward={"one stray box": lambda points, boxes: (points, _with_stray(boxes))},
         )
         for ours, plain in (
             (points_in_boxes_part, peers.points_in_boxes_part),

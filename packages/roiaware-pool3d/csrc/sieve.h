@@ -9,6 +9,7 @@
 #include <array>
 #include <cfloat>
 #include <cstdint>
+#include <vector>
 
 #include "box.h"
 #include "driving_ops/memory.h"
@@ -17,6 +18,7 @@
 #include "driving_ops/vec.h"
 #include "driving_ops/vec_lanes.h"
 #include "driving_ops/vec_memory.h"
+#include "slab_span.h"
 
 namespace driving_ops {
 
@@ -29,7 +31,7 @@ struct SlabbedBox : Box {
   int32_t begin[2], end[2];
 };
 
-// The boxes of one scene, and slabs that span them.
+// The boxes of one scene, and slabs that span all but the stray ones.
 class Scene {
  public:
   Scene() = default;
@@ -44,7 +46,7 @@ class Scene {
 
   // Never falls as the coordinate rises, so rounding cannot move a point out of a box's slabs.
   DRIVING_OPS_INLINE Vec<int32_t> slab_of(int axis, Vec<float> coordinate) const {
-    // The outermost slabs are left to the points that are beyond every box, or NaN.
+    // The outermost slabs take whatever is beyond the span: far points, NaN and stray boxes.
     const Vec<float> position =
         (coordinate - broadcast(low_[axis])) * broadcast(slabs_per_unit_[axis]) + broadcast(1.0f);
     return convert<int32_t>(min(max(position, Vec<float>{}), broadcast(kSlabs - 1.0f)));
@@ -56,14 +58,15 @@ class Scene {
   }
 
   void cut_into_slabs(int axis) {
-    float low = FLT_MAX, high = -FLT_MAX;
+    std::vector<float> edges;
+    edges.reserve(2 * size());
     for (int64_t i = 0; i < size(); ++i) {
       if (boxes_[i].holds_nothing) continue;
-      low = std::min(low, edge(boxes_[i], axis, -1));
-      high = std::max(high, edge(boxes_[i], axis, 1));
+      for (const int side : {-1, 1}) edges.push_back(edge(boxes_[i], axis, side));
     }
-    low_[axis] = low;
-    slabs_per_unit_[axis] = (kSlabs - 3) / std::max(double{high} - low, 1e-30);
+    const Span span = slab_span(edges, kSlabs);
+    low_[axis] = span.low;
+    slabs_per_unit_[axis] = (kSlabs - 3) / std::max(double{span.high} - span.low, 1e-30);
     for (int64_t i = 0; i < size(); ++i) {
       SlabbedBox& box = boxes_[i];
       if (box.holds_nothing) continue;

@@ -64,6 +64,19 @@ def test_scans(backend, scans):
 
 
 @pytest.mark.cpu_only
+@pytest.mark.parametrize("shift", [(1e6, 0), (-300, 1e6), (-1e6, -1e6)])
+@pytest.mark.parametrize("strays", [1, 100])
+def test_stray_and_giant_boxes_keep_their_points(backend, shift, strays):
+    boxes, points = random_boxes(512), random_points(1200)
+    boxes[:strays, :2] += torch.tensor(shift)
+    points[:600, :2] += torch.tensor(shift)
+    boxes[-1, 2:6] = torch.tensor([-9, 1e7, 1e7, 20])
+    inside = check_membership(backend, points[None], boxes[None])[0]
+    assert inside[:600, 0].any()
+    assert inside[:, -1].all()
+
+
+@pytest.mark.cpu_only
 @pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e4, 1), (1e7, 1), (0, 1e-38), (0, 1e37)])
 def test_pruning_keeps_points_within_rounding_of_a_corner(backend, offset, scale):
     signs = torch.tensor([[1.0, 1], [1, -1], [-1, 1], [-1, -1]]).repeat(50, 1)
