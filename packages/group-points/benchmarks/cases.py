@@ -1,5 +1,6 @@
 """The first two set-abstraction levels of VoteNet, on batches of eight rooms."""
 
+from collections.abc import Callable
 from functools import partial
 
 import peers
@@ -68,6 +69,33 @@ def picks(xyz: Tensor) -> int:
     return max(xyz.shape[1] * 2048 // 20000, 2)
 
 
+def with_outliers(xyz: Tensor) -> Tensor:
+    xyz = xyz.clone()
+    xyz[:, 1:10, 0] = torch.logspace(3, 27, 9)
+    return xyz
+
+
+def with_corrupt_rows(xyz: Tensor) -> Tensor:
+    noise = torch.randint(-(2**31), 2**31, xyz.shape).int().view(torch.float32)
+    return torch.where(torch.rand_like(xyz[..., :1]) < 0.01, noise, xyz)
+
+
+def padded(xyz: Tensor) -> Tensor:
+    xyz = xyz.clone()
+    xyz[:, xyz.shape[1] // 2 :] = xyz[:, :1]
+    return xyz
+
+
+def to_each(change: Callable[[Tensor], Tensor]) -> Callable[..., tuple[Tensor, ...]]:
+    return lambda *inputs: tuple(change(xyz) for xyz in inputs)
+
+
+AWKWARD = {
+    "nine outliers": to_each(with_outliers),
+    "1% corrupt rows": to_each(with_corrupt_rows),
+    "half padding": to_each(padded),
+}
+
 CASES = [
     grouping_case(level=1, channels=4),
     grouping_case(level=2, channels=128),
@@ -78,6 +106,7 @@ CASES = [
         {"all points": lambda xyz: peers.sample_all_points(xyz, picks(xyz))},
         lambda: tiny_clouds()[:1],
         {"fpsample": lambda xyz: peers.fpsample_buckets(xyz, picks(xyz))},
+        AWKWARD,
     ),
     Case(
         "ball_query VoteNet",
@@ -86,6 +115,7 @@ CASES = [
         {"all pairs": partial(peers.ball_all_pairs, 0.2, 64)},
         tiny_clouds,
         {"SciPy": partial(peers.scipy_ball, 0.2)},
+        AWKWARD | {"balls as large as the cloud": to_each(lambda xyz: xyz / 1000)},
     ),
     Case(
         "knn VoteNet k=16",
@@ -94,6 +124,7 @@ CASES = [
         {"all pairs": partial(peers.knn_all_pairs, 16)},
         tiny_clouds,
         {"SciPy": partial(peers.scipy_knn, 16)},
+        AWKWARD,
     ),
     Case(
         "QueryAndGroup VoteNet C=128",

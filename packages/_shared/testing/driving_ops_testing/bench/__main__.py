@@ -44,7 +44,7 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda", "npu"], default="cpu")
     parser.add_argument("--threads", type=int, nargs="+", help="default: 1 and 2 on CPU")
     parser.add_argument("--only", default="", help="the cases whose name holds this text")
-    parser.add_argument("--no-growth", action="store_true", help="skip the 10x and skewed runs")
+    parser.add_argument("--no-growth", action="store_true", help="skip the 10x and awkward runs")
     parser.add_argument("--output", type=Path, default=Path("build/bench"), help="for the JSON")
     options = parser.parse_args()
 
@@ -63,10 +63,12 @@ def main() -> None:
 
     speeds = (row for case in cases for row in measure.speed(case, scans, backend, threads))
     growths = (measure.growth(case, scans, backend) for case in cases)
+    awkward = (row for case in cases for row in measure.awkward(case, scans, backend))
     results = {
         **setting,
         "speed": _shown(table.SPEED, speeds),
         "growth": [] if options.no_growth else _shown(table.GROWTH, growths),
+        "awkward": [] if options.no_growth else _shown(table.AWKWARD, awkward),
     }
     options.output.mkdir(parents=True, exist_ok=True)
     path = options.output / f"{options.package.resolve().name}-{options.device}.json"

@@ -31,6 +31,8 @@ class Case:
         is the one that our answer is checked against.
     libraries: other CPU libraries by name. They are only timed, as their conventions differ.
     tiny: inputs of a few elements for `ours`, to time the cost of a call itself.
+    awkward: by name, functions that turn the inputs into ones on which a search might turn
+        quadratic. These are only timed; the package's tests check the results on such inputs.
     """
 
     name: str
@@ -39,3 +41,4 @@ class Case:
     plain: dict[str, Callable[..., Any]]
     tiny: Callable[[], tuple[Any, ...]]
     libraries: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    awkward: dict[str, Callable[..., tuple[Any, ...]]] = field(default_factory=dict)

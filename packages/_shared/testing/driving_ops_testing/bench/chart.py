@@ -24,7 +24,8 @@ def main() -> None:
         row["serial"] = "{ms:.2f} ms, {speedup:.1f}x".format(**alone) if alone else ""
     columns = (*(c for c in table.SPEED if c[0] != "threads"), ("serial", "One thread", "{}"))
     print(*table.lines(columns, rows), "", sep="\n")
-    print(*table.lines(table.GROWTH, (row for run in runs for row in run["growth"])), sep="\n")
+    for key, headings in (("growth", table.GROWTH), ("awkward", table.AWKWARD)):
+        print(*table.lines(headings, (row for run in runs for row in run[key])), "", sep="\n")
 
     names = list(dict.fromkeys(row["case"] for row in rows))
     figure = Figure(figsize=(9, 1.2 + 0.36 * len(names)), layout="constrained")

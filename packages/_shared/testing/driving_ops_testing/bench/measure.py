@@ -124,3 +124,20 @@ def growth(case: Case, scans: Scans, backend: Backend) -> Row:
         "skewed_memory": skewed_memory / memory,
         "tiny_call_us": seconds["tiny"] * 1e6,
     }
+
+
+def awkward(case: Case, scans: Scans, backend: Backend) -> Iterator[Row]:
+    """The forward pass on each awkward input over that on the ordinary one, at two sizes."""
+    if not case.awkward:
+        return
+    ratios: dict[str, dict[str, float]] = {name: {} for name in case.awkward}
+    for key, scale in (("time", 1), ("x10_time", 10)):
+        torch.manual_seed(0)
+        inputs = detached(case.make(Workload(scans, scale)))
+        variants = {"": inputs} | {name: change(*inputs) for name, change in case.awkward.items()}
+        calls = {name: partial(case.ours, *backend.put(given)) for name, given in variants.items()}
+        seconds = seconds_in_turns(calls, backend.device)
+        for name in case.awkward:
+            ratios[name][key] = seconds[name] / seconds[""]
+    for name, row in ratios.items():
+        yield {"case": case.name, "input": name, **row}

@@ -27,6 +27,12 @@ GROWTH: Columns = (
     ("skewed_memory", "memory", "{:.1f}x"),
     ("tiny_call_us", "Tiny call (us)", "{:.0f}"),
 )
+AWKWARD: Columns = (
+    ("case", "Case", "{}"),
+    ("input", "Awkward input", "{}"),
+    ("time", "Time over ordinary", "{:.1f}x"),
+    ("x10_time", "Both with 10x points", "{:.1f}x"),
+)
 
 
 def lines(columns: Columns, rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
