@@ -2,7 +2,7 @@
 
 import triton.language as tl
 from runtime.accelerator.cells import point_cells
-from runtime.accelerator.jit import jit, lanes_left
+from runtime.accelerator.jit import jit, lanes_left, quotient
 
 
 @jit
@@ -14,11 +14,6 @@ def number_programs(tasks: tl.int32, tasks_per_program: tl.int32, result, stride
 def gather_unclamped(tasks: tl.int32, tasks_per_program: tl.int32, values, index):
     row = tl.load(index + tl.arange(0, 4))
     tl.store(values + tl.arange(0, 4), tl.load(values + row, mask=row >= 0, other=0.0))
-
-
-@jit
-def store_where_positive(tasks: tl.int32, tasks_per_program: tl.int32, values, index):
-    tl.store(values + tl.arange(0, 4), 1.0, mask=tl.load(index + tl.arange(0, 4)) > 0)
 
 
 @jit
@@ -49,3 +44,48 @@ def cells_of_a_cube(
         points + lanes * 3, present, low, low, low, size, size, size, cells, cells, cells, TRUNC
     )
     tl.store(result + lanes, tl.where(kept, x, -1), mask=present)
+
+
+@jit
+def store_own_lane(tasks: tl.int32, tasks_per_program: tl.int32, values, owner):
+    mine = tl.load(owner + tl.arange(0, 4)) == tl.program_id(0)
+    tl.store(values + tl.arange(0, 4), 1.0, mask=mine)
+
+
+@jit
+def lower_at(tasks: tl.int32, tasks_per_program: tl.int32, lowest, index):
+    lanes = tl.arange(0, 4)
+    tl.atomic_min(lowest + tl.load(index + lanes), lanes - tl.program_id(0))
+
+
+@jit
+def combine(tasks: tl.int32, tasks_per_program: tl.int32, result, left, right, HOW: tl.constexpr):
+    lanes = tl.program_id(0) * 64 + tl.arange(0, 64)
+    a, b = tl.load(left + lanes), tl.load(right + lanes)
+    if HOW == "divide":
+        c = a // b
+    elif HOW == "quotient":
+        c = quotient(a, b)
+    elif HOW == "remainder":
+        c = a % b
+    elif HOW == "compare":
+        c = tl.where(a < b, 1, 0) + tl.where(a >= b, 2, 0) + (a != b) * 4 + (a <= b) * 8
+    elif HOW == "bits":
+        c = ((a ^ b) >> 3) + (~a << 2) + (a | 5) + tl.abs(b)
+    elif HOW == "reduce":
+        c = tl.sum(a, 0) + tl.max(b, 0) - tl.min(a, 0) + tl.cumsum(b, 0)
+    elif HOW == "narrow":
+        c = (a.to(tl.int64) * b).to(tl.int32) + a.to(tl.int16) + b.to(tl.int8)
+    elif HOW == "round":
+        c = tl.floor(a) + tl.ceil(b) * 64 + a.to(tl.int32) * 4096 + tl.sqrt_rn(tl.abs(b))
+    elif HOW == "minimum":
+        c = tl.minimum(a, b)
+    elif HOW == "greatest":
+        c = tl.zeros_like(a) + tl.max(a, 0)
+    elif HOW == "gather":
+        c = tl.gather(a, b.to(tl.int32, bitcast=True) & 63, 0)
+    elif HOW == "scan":
+        c = tl.reshape(tl.cumsum(tl.reshape(a, 8, 8), 0) + tl.cumsum(tl.reshape(b, 8, 8), 1), 64)
+    else:
+        c = tl.sort(a)
+    tl.store(result + lanes, c)

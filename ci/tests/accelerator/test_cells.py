@@ -13,7 +13,7 @@ LOW, SIZE, CELLS = -76.8, 0.32, 480
 def x_cells(kernels, points, trunc):
     result = points.new_empty(len(points), dtype=torch.int32)
     arguments = (result, points, len(points), LOW, SIZE, CELLS)
-    launch(kernels.cells_of_a_cube, Split(1, 1, 1, 1), *arguments, TRUNC=trunc)
+    launch(kernels.cells_of_a_cube, Split(1, 1, 1), *arguments, TRUNC=trunc)
     return result
 
 

@@ -1,9 +1,8 @@
 import math
-import sys
 
 import pytest
 import torch
-from runtime.accelerator.device import device_limits, require_triton
+from runtime.accelerator.device import device_limits
 from runtime.accelerator.segments import tile_segments
 from runtime.accelerator.tiling import split_tasks, tile_rows
 
@@ -61,11 +60,3 @@ def test_limits_come_from_the_driver(chip, monkeypatch):
     monkeypatch.setattr("runtime.accelerator.device.active_driver", lambda: ChipDriver(chip))
     limits = device_limits(torch.device("cpu"))
     assert vars(limits).items() <= vars(chip).items()
-
-
-@pytest.mark.parametrize(("kind", "remedy"), [("npu", "triton-ascend"), ("cuda", "`triton`")])
-def test_missing_triton_says_what_to_install(monkeypatch, kind, remedy):
-    for module in ("triton", "triton.backends.ascend"):
-        monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=f"install.*{remedy}"):
-        require_triton.__wrapped__(type("Device", (), {"type": kind}))

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from . import torch_internals
 from .accelerator.device import require_triton
+from .accelerator.formats import in_plain_memory
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -142,7 +143,7 @@ class Operator(Generic[_Arguments, _Result]):
 
     def _on_accelerator(self, *arguments: Any) -> _Result:
         require_triton(self._common_device(arguments))
-        return self._accelerator(self._checked(*arguments))
+        return self._accelerator(self._checked(*in_plain_memory(arguments)))
 
     def _on_fakes(self, *arguments: Any) -> _Result:
         # After a refusal the ONNX exporter tries again, with a tracer that `__call__` cannot see.

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import importlib.metadata
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ import torch
 # compiler keeps 8.
 _NPU_BUFFER_BYTES = 192 * 1024
 _NPU_950_BUFFER_BYTES = 248 * 1024
+_TRITON_ASCEND_INDEX = "https://triton-ascend.osinfra.cn/pypi/simple"
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ def require_triton(device: torch.device) -> None:
     if device.type == "npu":
         module = "triton.backends.ascend"
         remedy = (
-            "install this package's `npu` extra, or run `pip install triton-ascend pybind11`. "
-            "Uninstall `triton` first: both write the same folder"
+            "install the triton-ascend for your CANN, and then this package's `npu` extra. "
+            "docs/backends.md has the commands"
         )
     else:
         module = "triton"
@@ -40,6 +42,22 @@ def require_triton(device: torch.device) -> None:
         raise ImportError(
             f"driving_ops needs Triton for {device.type} tensors ({error}): {remedy}"
         ) from error
+    if device.type == "npu":
+        _refuse_failing_pair()
+
+
+def _refuse_failing_pair() -> None:
+    """This pair would stop at a C++ compiler's error, as Triton builds its driver."""
+    cann = importlib.import_module("torch_npu.npu.utils").get_cann_version()
+    major = cann.partition(".")[0]
+    if major.isdigit() and int(major) >= 9:
+        triton_ascend = importlib.metadata.version("triton-ascend")
+        if triton_ascend.startswith("3.2.0"):
+            raise ImportError(
+                f"triton-ascend {triton_ascend} does not work with CANN {cann}: CANN 9.0 needs "
+                "3.2.1 and CANN 9.1 needs 3.2.2. They are not on PyPI: run `pip install "
+                f"triton-ascend==<version> --extra-index-url {_TRITON_ASCEND_INDEX}`"
+            )
 
 
 def active_driver() -> Any:

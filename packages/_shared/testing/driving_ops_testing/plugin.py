@@ -38,6 +38,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", f"{marker}: {meaning}")
     chosen = _backend(config)
     config.pluginmanager.register(fixtures, "driving_ops_emulation")
+    config.pluginmanager.import_plugin("driving_ops_testing.models")
     if chosen.emulated:
         emulation.install(config, chosen)
     elif chosen.kind == "npu":

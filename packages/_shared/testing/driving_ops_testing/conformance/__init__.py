@@ -6,6 +6,7 @@ import pytest
 
 from ..sample import Sample
 from .deployment import Deployment
+from .formats import Formats
 from .hostile import Hostile
 from .results import Results
 from .training import Training
@@ -14,7 +15,7 @@ from .training import Training
 def suite_for(samples: Sequence[Sample]) -> type:
     """A test class; assign it to a name that starts with `Test`."""
 
-    class Suite(Results, Training, Deployment, Hostile):
+    class Suite(Results, Training, Deployment, Hostile, Formats):
         @pytest.fixture(params=samples, ids=lambda sample: sample.name)
         def sample(self, request: pytest.FixtureRequest) -> Sample:
             chosen: Sample = request.param

@@ -48,7 +48,7 @@ def install(config: pytest.Config, backend: Backend) -> None:
     STATE.release = config.getoption("compiler")
     STATE.refuse_ai_cpu = config.getoption("refuse_ai_cpu")
     if backend.interpreted:
-        _install_interpreter(backend.kind)
+        _install_interpreter()
     else:
         from ..rewritten.programs import run
 
@@ -57,13 +57,13 @@ def install(config: pytest.Config, backend: Backend) -> None:
     _route_ops(_DISPATCH_KEYS[backend.kind])
 
 
-def _install_interpreter(kind: str) -> None:
+def _install_interpreter() -> None:
     from triton.runtime.interpreter import InterpretedFunction
 
     from ..interpreter import language, memory, programs
 
     language.install()
-    memory.install(kind)
+    memory.install()
     launches.install(InterpretedFunction, programs.run)
 
 

@@ -1,5 +1,6 @@
 """Compiles what a call launches, for the chips of the backend's kind."""
 
+import itertools
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Executor
 
@@ -39,10 +40,22 @@ class KernelCompiler:
         length: what the host gets when it reads an integer, such as a count of voxels.
         inexact: kernels that may divide approximately or fuse multiply-adds, as `tl.sin` does.
         """
+        return self._compile_call(call, None if length is None else [length], inexact)
+
+    def replay(self, call: Callable[[], object], log: DeviceLog) -> list[Compiled]:
+        """As `inspect`, for a call that has run: the host reads what it read then."""
+        results = self._compile_call(call, log.read_back, inexact=())
+        ran = {launch.kernel.fn.__name__ for launch in log.launches}
+        assert ran <= {result.kernel for result in results}
+        return results
+
+    def _compile_call(
+        self, call: Callable[[], object], numbers: Sequence[object] | None, inexact: Collection[str]
+    ) -> list[Compiled]:
         variants: list[Variant] = []
         for chip in self.chips:
-            log = DeviceLog()
-            with ChipDriver(chip).active(), STATE.changed(log=log, dry_run=True, length=length):
+            log, answers = DeviceLog(), itertools.cycle(numbers) if numbers else None
+            with ChipDriver(chip).active(), STATE.changed(log=log, dry_run=True, answers=answers):
                 call()
                 variants += [launch.variant() for launch in log.launches]
         assert variants, "the call launched no kernel"

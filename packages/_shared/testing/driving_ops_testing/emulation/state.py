@@ -36,6 +36,7 @@ class DeviceLog:
 
     launches: list[Launch] = field(default_factory=list)
     synchronisations: list[str] = field(default_factory=list)
+    read_back: list[object] = field(default_factory=list)  # the numbers that those gave the host
 
 
 @dataclass
@@ -46,7 +47,7 @@ class State:
     cpu_kernels: bool = False  # ops run their C++ after all
     both_orders: bool = True  # a launch's programs run twice, to show a race
     dry_run: bool = False  # kernels are logged but not run
-    length: int | None = None  # in a dry run, the answer to every integer read back by the host
+    answers: Iterator[object] | None = None  # in a dry run, the numbers that the host reads back
     refuse_ai_cpu: bool = False
 
     @contextmanager

@@ -13,9 +13,9 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from .state import STATE, active_chip
 
 _ALLOCATIONS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
-_SCALAR_READS = {"item", "__int__", "__index__"}
-_SYNCHRONISING = _SCALAR_READS | {
-    *("__bool__", "__float__", "tolist", "numpy", "cpu", "equal", "tensor", "new_tensor"),
+_NUMBER_READS = {"item", "__int__", "__index__", "tolist"}
+_SYNCHRONISING = _NUMBER_READS | {
+    *("__bool__", "__float__", "numpy", "cpu", "equal", "tensor", "new_tensor"),
     *("nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount"),
 }
 _INDEXING = {"index_select", "gather", "index_add", "index_add_"}
@@ -64,8 +64,11 @@ class _DeviceCalls(TorchFunctionMode):
                 assert args[0].is_floating_point(), "an NPU sorts integers slowly: use sort_keys"
         if STATE.log is not None and _synchronises(name, args, kwargs):
             STATE.log.synchronisations.append(name)
-        if STATE.length is not None and name in _SCALAR_READS:
-            return STATE.length
+        if STATE.answers is not None and name in _NUMBER_READS:
+            answer = next(STATE.answers)
+            if name == "tolist" and isinstance(answer, int):
+                return torch.full_like(args[0], answer).tolist()
+            return answer
         try:
             result = func(*args, **kwargs)
         except (IndexError, RuntimeError) as error:
@@ -75,6 +78,8 @@ class _DeviceCalls(TorchFunctionMode):
             raise
         if STATE.refuse_ai_cpu and active_chip().kind == "npu":
             assert not _runs_on_ai_cpu(name, result), f"this `{name}` runs on the NPU's slow AI CPU"
+        if STATE.log is not None and name in _NUMBER_READS:
+            STATE.log.read_back.append(result)
         if name in _ALLOCATIONS:
             with _disable_current_modes():
                 _poison(result)

@@ -73,7 +73,7 @@ def _operand_key(operand: Any) -> object:
     handle = operand.handle
     if handle.data.size > _LARGEST_REMEMBERED:
         return None
-    return operand.type.name, handle.data.tobytes(), "regular" in handle.attr
+    return operand.type.name, handle.data.tobytes()
 
 
 def _binary_op(left: Any, right: Any, operation: Any) -> Any:

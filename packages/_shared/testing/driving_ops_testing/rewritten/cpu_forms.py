@@ -260,7 +260,15 @@ def _atomic(operation: _Operation) -> str:
     if operation.result or "f" in out.element:
         raise LookupError
     update = _ATOMICS[operation.option("atomic_kind")]
-    return _lanewise(operation, [value], f"{update} %old, %in0 : {out.element}")
+    places = [f"%at{axis}" for axis in range(len(out.shape))]
+    return _lanewise(
+        operation,
+        [value],
+        *(f"{place} = linalg.index {axis} : index" for axis, place in enumerate(places)),
+        # Unlike `%old`, a load has its address checked.
+        f"%before = memref.load {out.name}[{', '.join(places)}] : {out.type}",
+        f"{update} %before, %in0 : {out.element}",
+    )
 
 
 _FORMS: dict[str, Callable[[_Operation], str]] = {

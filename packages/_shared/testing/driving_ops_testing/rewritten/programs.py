@@ -17,7 +17,13 @@ _SCALARS: dict[str, Any] = {
     "i64": ctypes.c_int64,
     "f32": ctypes.c_float,
 }
-_FAULTS = {1: "load", 2: "store", 3: "load and store"}
+_FAULTS = {
+    1: "out-of-bounds load. An NPU keeps a load's mask only if it and the address come from "
+    "`arange` and scalars: otherwise, clamp the address",
+    2: "out-of-bounds store",
+    4: "one program rewrites what another wrote. An NPU reads and writes back the lanes that a "
+    "contiguous store leaves out by their data",
+}
 
 
 def run(launch: Launch, given: dict[str, Any], spans: list[range], order: Iterable[int]) -> None:
@@ -29,14 +35,13 @@ def run(launch: Launch, given: dict[str, Any], spans: list[range], order: Iterab
         part for kind, value in zip(kinds[:-3], values, strict=True) for part in _pass(kind, value)
     ]
     borders = [border for span in spans for border in (span.start, span.stop)]
-    support().begin_launch((ctypes.c_size_t * len(borders))(*borders), len(spans))
+    find_races = STATE.both_orders and launch.programs > 1
+    support().begin_launch((ctypes.c_size_t * len(borders))(*borders), len(spans), find_races)
     for program in order:
+        support().begin_program(program)
         function(*arguments, program, 0, 0)
-    faults = support().launch_faults()
-    assert not faults, (
-        f"out-of-bounds {_FAULTS[faults]} in {variant.kernel}. An NPU keeps a mask only if it and "
-        "the address come from `arange` and scalars: otherwise, clamp the address"
-    )
+    faults = [fault for bit, fault in _FAULTS.items() if bit & support().launch_faults()]
+    assert not faults, f"{variant.kernel}: {'; '.join(faults)}"
 
 
 @functools.cache

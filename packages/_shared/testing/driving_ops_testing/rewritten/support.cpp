@@ -1,4 +1,4 @@
-// What a rewritten kernel calls: memory for its tiles, and copies and accesses that check bounds.
+// What a rewritten kernel calls: memory for its tiles, and copies and accesses that are checked.
 
 #include <sys/mman.h>
 
@@ -13,8 +13,15 @@ constexpr std::uintptr_t kArenaBytes = std::uintptr_t{1} << 32;
 constexpr std::size_t kHeaderBytes = 64;  // holds a tile's size, and keeps the tile aligned
 constexpr int kPoison = 0x7f;             // huge as an integer or a float, and NaN in float16
 
+// Which programs, counted from 1, last touched a byte of a tensor.
+struct History {
+  std::uint8_t reader, writer;
+  bool rewritten;  // by a program that had read it
+};
+
 struct Span {
   std::uintptr_t begin, end;
+  std::vector<History> bytes;  // empty unless races are looked for
   bool holds(std::uintptr_t low, std::uintptr_t high) const { return begin <= low && high <= end; }
 };
 
@@ -35,14 +42,32 @@ char* const arena = static_cast<char*>(mmap(nullptr, kArenaBytes, PROT_READ | PR
 std::size_t arena_used;
 std::unordered_map<std::size_t, std::vector<char*>> free_tiles;
 std::vector<Span> spans;
+std::uint8_t program;
 int faults;
 
 enum Access { kLoad = 1, kStore = 2 };
+constexpr int kRace = 4;
+
+// Programs run one after another here. On a chip, one that reads a byte and writes it back can undo
+// what another wrote between the two.
+void record(History* bytes, std::int64_t count, Access access) {
+  for (History* byte = bytes; byte != bytes + count; ++byte) {
+    if (access == kLoad) {
+      byte->reader = program;
+      continue;
+    }
+    byte->rewritten |= byte->reader == program;
+    if (byte->rewritten && byte->writer && byte->writer != program) faults |= kRace;
+    byte->writer = program;
+  }
+}
 
 bool allowed(const char* first, std::int64_t bytes, Access access) {
   const auto low = reinterpret_cast<std::uintptr_t>(first);
-  for (const Span& span : spans) {
-    if (span.holds(low, low + bytes)) return true;
+  for (Span& span : spans) {
+    if (!span.holds(low, low + bytes)) continue;
+    if (!span.bytes.empty()) record(&span.bytes[low - span.begin], bytes, access);
+    return true;
   }
   faults |= access;
   return false;
@@ -77,17 +102,20 @@ char* checked(char* address, Access access) {
 extern "C" {
 
 // `borders` has the first address of each tensor, and the one after its last.
-void begin_launch(const std::uintptr_t* borders, int tensors) {
+void begin_launch(const std::uintptr_t* borders, int tensors, bool find_races) {
   const auto base = reinterpret_cast<std::uintptr_t>(arena);
-  spans.assign({{base, base + kArenaBytes}});
+  spans.assign({{base, base + kArenaBytes, {}}});
   for (int tensor = 0; tensor < tensors; ++tensor) {
-    spans.push_back({borders[2 * tensor], borders[2 * tensor + 1]});
+    const std::uintptr_t begin = borders[2 * tensor], end = borders[2 * tensor + 1];
+    spans.push_back({begin, end, std::vector<History>(find_races ? end - begin : 0)});
   }
   arena_used = faults = 0;
   free_tiles.clear();
 }
 
-// The kinds of `Access` that left the launch's tensors.
+void begin_program(int id) { program = id + 1; }
+
+// The kinds of `Access` that left the launch's tensors, and `kRace`.
 int launch_faults() { return faults; }
 
 void* new_tile(std::size_t bytes) {

@@ -1,4 +1,6 @@
-"""The interpreter backends catch what they claim to catch."""
+"""The emulated backends catch what they claim to catch."""
+
+from dataclasses import dataclass
 
 import pytest
 import torch
@@ -7,31 +9,30 @@ from runtime.accelerator.launch import launch
 from runtime.accelerator.segments import segment_sum, tile_segments
 from runtime.accelerator.sorting import group_by_key, sort_into_groups
 from runtime.accelerator.tiling import Split
-from runtime.operator import Operator
+from runtime.operator import Call, Operator
 
+from driving_ops_testing.emulation.fixtures import HostCalls
+from driving_ops_testing.emulation.state import STATE
+from driving_ops_testing.emulation.torch_calls import on_device
 from driving_ops_testing.tiling import assert_launched
 
-pytestmark = pytest.mark.accelerator_only
-
-
-@pytest.fixture(autouse=True)
-def _interpreted(backend):
-    if not backend.interpreted:
-        pytest.skip("is about the interpreter")
+pytestmark = [pytest.mark.accelerator_only, pytest.mark.usefixtures("emulated")]
 
 
 def programs(count):
-    return Split(count, count, 1, 1)
+    return Split(count, count, 1)
 
 
 def test_ops_reach_the_accelerator_implementation():
-    probe = Operator(
-        "_which_backend(Tensor any) -> Tensor",
-        check=lambda _: None,
-        fake=torch.empty_like,
-        cpu=torch.zeros_like,
-        accelerator=torch.ones_like,
-    )
+    @dataclass
+    class Probe(Call):
+        schema = "_which_backend(Tensor any) -> Tensor"
+        any: torch.Tensor
+
+        def check(self):
+            pass
+
+    probe = Operator(Probe, lambda call: torch.ones_like(call.any))
     assert probe(torch.zeros(1)).item() == 1
 
 
@@ -66,8 +67,6 @@ def test_a_torch_call_with_an_index_outside_fails():
 def test_what_only_an_npu_forbids_fails_only_there(backend, kernels):
     values, index = torch.ones(4), torch.tensor([0, -1, 3, 1])
     faults = {
-        "clamp the address": lambda: launch(kernels.gather_unclamped, programs(1), values, index),
-        "rewrites": lambda: launch(kernels.store_where_positive, programs(1), values, index),
         "vector cores": lambda: launch(kernels.number_programs, programs(73), torch.ones(73), 1),
         "float64": lambda: launch(kernels.number_programs, programs(1), values.double(), 1),
         "sort_keys": index.sort,
@@ -96,3 +95,15 @@ def test_a_reduction_launches_its_plan(device_log):
     plan = tile_segments(300, 3, 130, rows.dtype, device_limits(rows.device), with_winners=False)
     tile = {"SEGMENTS": plan.tile.tile_rows, "CHANNELS": plan.tile.tile_channels}
     assert_launched(device_log.launches[-1], plan.tile.split, **tile)
+
+
+def test_host_calls_are_launches_and_torch_calls_that_compute(kernels):
+    issued = []
+    with STATE.changed(issued=issued), on_device():
+        result = torch.empty(2, 2).view(4)
+        launch(kernels.number_programs, programs(4), result, 1)
+        result.add(1)
+    assert issued == ["number_programs", "aten::add.Tensor"]
+    HostCalls(issued, []).assert_within(2)
+    with pytest.raises(AssertionError, match="over 1 calls backward"):
+        HostCalls(issued, issued).assert_within(2, 1)
