@@ -116,6 +116,10 @@ def refuse_jit_trace(call: str) -> None:
         )
 
 
+class ResultTooLargeError(ValueError, RuntimeError):
+    """A bad argument, which code that catches the allocator's `RuntimeError` also catches."""
+
+
 def new_result(
     like: Tensor, shape: Sequence[int], sized_by: str, dtype: torch.dtype | None = None
 ) -> Tensor:
@@ -123,7 +127,7 @@ def new_result(
     if type(like) is Tensor and not like.is_meta:
         needed = math.prod(shape) * (dtype or like.dtype).itemsize
         if needed > (memory := _memory_bytes(like.device)):
-            raise ValueError(
+            raise ResultTooLargeError(
                 f"{sized_by} must leave the result within the {memory / 1e9:.0f} GB of "
                 f"{like.device}, got shape {list(shape)}, which takes {needed / 1e9:.0f} GB"
             )

@@ -13,6 +13,7 @@ from .torch_internals import EXTENSION_PATH
 
 _MAX_DIMS = 6
 _HEADER = Struct("PPqq")
+_DESCRIPTOR_BYTES = 24 + 16 * _MAX_DIMS
 _TENSOR = [
     Struct("qqP" + f"{dims}q{8 * (_MAX_DIMS - dims)}x" * 2).pack for dims in range(_MAX_DIMS + 1)
 ]
@@ -51,7 +52,7 @@ def _entry(kernel: str) -> Callable[[bytes], int]:
     return entry
 
 
-def call(kernel: str, *arguments: Tensor | float | None) -> int:
+def call(kernel: str, *arguments: Tensor | float | bytes | None) -> int:
     """Runs the function declared with `DRIVING_OPS_ENTRY(kernel)`, without holding the GIL."""
     result = _entry(kernel)(pack(arguments))
     if result < 0:
@@ -59,9 +60,15 @@ def call(kernel: str, *arguments: Tensor | float | None) -> int:
     return result
 
 
-def pack(arguments: tuple[Tensor | float | None, ...]) -> bytes:
+def pack(arguments: tuple[Tensor | float | bytes | None, ...]) -> bytes:
     """A `CallHeader` and one descriptor an argument."""
-    packed = [_HEADER.pack(*_OPENMP, torch.get_num_threads(), len(arguments))]
+    body = describe(arguments)
+    return _HEADER.pack(*_OPENMP, torch.get_num_threads(), len(body) // _DESCRIPTOR_BYTES) + body
+
+
+def describe(arguments: tuple[Tensor | float | bytes | None, ...]) -> bytes:
+    """The arguments' descriptors. A caller may keep those of numbers, and pass them again."""
+    packed = []
     for value in arguments:
         if isinstance(value, Tensor):
             dims = value.ndim
@@ -75,7 +82,7 @@ def pack(arguments: tuple[Tensor | float | None, ...]) -> bytes:
         elif isinstance(value, int):
             packed.append(_INTEGER(_KIND[int], value))
         else:
-            packed.append(_REAL(_KIND[float], value))
+            packed.append(value if isinstance(value, bytes) else _REAL(_KIND[float], value))
     return b"".join(packed)
 
 

@@ -155,10 +155,7 @@ class Operator(Generic[_Arguments, _Result]):
     # torch.library.register_autograd would let forward-mode derivatives through as zeros, whereas
     # a Function without a `jvp` refuses them.
     def _with_autograd(self, *arguments: Any) -> Any:
-        records = torch.is_grad_enabled() and any(
-            isinstance(value, Tensor) and value.requires_grad for value in arguments
-        )
-        if records or torch_internals.in_forward_mode():
+        if _needs_gradient(arguments) or torch_internals.in_forward_mode():
             return self._function.apply(*arguments)
         return self.without_autograd(*arguments)
 
@@ -179,6 +176,13 @@ class Operator(Generic[_Arguments, _Result]):
             f"driving_ops::{self.name} cannot be exported to ONNX: no standard operators express "
             "it. Run it outside the exported model and pass its result in."
         )
+
+
+def _needs_gradient(arguments: tuple[Any, ...]) -> bool:
+    for value in arguments:
+        if getattr(value, "requires_grad", False):
+            return torch.is_grad_enabled()
+    return False
 
 
 def unknown_length() -> int:

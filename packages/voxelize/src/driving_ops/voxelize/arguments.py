@@ -1,8 +1,10 @@
 """Internal: the arguments that this package's ops have in common."""
 
+from functools import lru_cache
+
 from torch import Tensor
 
-from ._runtime import checks
+from ._runtime import checks, native
 from ._runtime.checks import Numbers
 from ._runtime.voxel_grid import voxel_grid
 
@@ -19,9 +21,15 @@ class OnGrid:
         cells = voxel_grid(self.voxel_sizes, self.coor_ranges).cells
         return cells[::-1] if is_zyx(self.layout) else cells
 
-    def grid_arguments(self) -> tuple[float, ...]:
+    def native_grid(self) -> bytes:
         """What a C++ kernel's `OrderedGrid` parameter reads."""
-        return *voxel_grid(self.voxel_sizes, self.coor_ranges).arguments(), is_zyx(self.layout)
+        return _native_grid(self.layout, *self.voxel_sizes, *self.coor_ranges)
+
+
+# Packing these ten numbers on every call would be a noticeable part of a small one.
+@lru_cache(maxsize=64)
+def _native_grid(layout: str, *numbers: float) -> bytes:
+    return native.describe((*voxel_grid(numbers[:3], numbers[3:]).arguments(), is_zyx(layout)))
 
 
 def is_zyx(layout: str) -> bool:

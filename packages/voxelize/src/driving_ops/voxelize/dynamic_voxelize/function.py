@@ -26,7 +26,7 @@ class Locate(Call[Tensor], OnGrid):
 
     def _run(self, kernel: str) -> Tensor:
         result = self.allocate()
-        native.call(kernel, dense_xyz(self.points), *self.grid_arguments(), result)
+        native.call(kernel, dense_xyz(self.points), self.native_grid(), result)
         return result
 
 
@@ -67,7 +67,7 @@ class VoxelToPoint(Call[Tensor], OnGrid):
 
     def cpu(self) -> Tensor:
         coors = self.allocate()
-        native.call("voxel_to_point", self.voxels.contiguous(), *self.grid_arguments(), coors)
+        native.call("voxel_to_point", self.voxels.contiguous(), self.native_grid(), coors)
         return coors
 
 
