@@ -1,0 +1,82 @@
+"""Suppression on CUDA and the NPU. The host waits only for the number of boxes kept."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from .._runtime.accelerator.device import device_limits
+from .._runtime.accelerator.launch import launch
+from ..boxes import box_planes
+from . import tiling
+
+if TYPE_CHECKING:
+    from .function import Suppress
+
+# Room for a cosine, a sine, 7 numbers and 4 digits of a group.
+_MOST_PLANES = 16
+
+
+def bev_nms(call: Suppress) -> Tensor:
+    from . import kernels
+
+    boxes, most_kept, digits = call.boxes.detach(), call.most_kept(), None
+    count, columns = boxes.shape
+    if most_kept == 0:
+        return call.allocate_for(0)
+    order = _by_falling_score(call.scores.detach())
+    if call.groups is not None:
+        # 16-bit digits are exact as floats, which the NPU compares on its vector unit.
+        digits = call.groups.index_select(0, order).view(torch.int16).view(count, -1)
+    planes = box_planes(boxes.index_select(0, order), rotated=call.rotated, extra=digits)
+    blocks = tiling.tile_blocks(count, planes.dtype, device_limits(boxes.device))
+
+    table_rows = tiling.KEPT_SHARES + blocks[0].count
+    table = planes.new_empty((table_rows, tiling.BLOCK_BOXES), dtype=torch.float16)
+    kept, kept_planes = order.new_empty(most_kept, dtype=torch.int32), torch.empty_like(planes)
+    totals = kept.new_zeros(len(blocks) + 1)
+    # A tensor, since a kernel's float argument would round float64.
+    threshold = planes.new_full((1,), min(call.iou_threshold, 1.0))
+    for number, block in enumerate(blocks):
+        shared: dict[str, Any] = {
+            "totals": totals,
+            "planes": planes,
+            "block": number,
+            "first": block.first,
+            "count": block.count,
+            "shares": block.shares,
+            "stride": count,
+            "plane_count": len(planes),
+            "most_kept": most_kept,
+            "BLOCK": tiling.BLOCK_BOXES,
+        }
+        pairs = {
+            "threshold": threshold,
+            "columns": columns,
+            "column_tiles": block.within.column_tiles,
+            "ROWS": block.within.tile_rows,
+            "COLUMNS": block.within.tile_columns,
+            **shared,
+        }
+        launch(kernels.earlier_kernel, block.earlier, table, kept_planes, **pairs)
+        launch(kernels.within_kernel, block.within.split, table, block.within.row_tiles, **pairs)
+        launch(
+            kernels.greedy_kernel,
+            block.greedy,
+            kept,
+            kept_planes,
+            table,
+            PLANES=_MOST_PLANES,
+            **shared,
+        )
+    kept = kept[: int(totals[-1])]
+    return torch.index_select(order, 0, kept, out=call.allocate_for(len(kept)))
+
+
+def _by_falling_score(scores: Tensor) -> Tensor:
+    # A rising sort puts NaN last. Sorts that go by bits need a single NaN and a single zero.
+    keys = torch.nan_to_num(0 - scores, nan=math.nan, posinf=math.inf, neginf=-math.inf)
+    return torch.sort(keys, stable=True).indices

@@ -1,0 +1,1 @@
+"""The overlap of rotated boxes, seen from above or in 3D."""

@@ -1,0 +1,69 @@
+"""IoU and its gradient on CUDA and the NPU."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from .._runtime.accelerator.device import device_limits
+from .._runtime.accelerator.launch import launch
+from ..boxes import box_planes
+from ..tiling import tile_aligned, tile_pairs
+
+if TYPE_CHECKING:
+    from .function import Aligned, AlignedBackward, BevPairs, Comparison
+
+
+def pairwise_iou(call: BevPairs) -> Tensor:
+    from . import kernels
+
+    result = call.allocate()
+    rows, columns = result.shape
+    tiling = tile_pairs(rows, columns, result.dtype, device_limits(result.device))
+    launch(
+        kernels.pairwise_kernel,
+        tiling.split,
+        result,
+        rows,
+        columns,
+        tiling.row_tiles,
+        tiling.column_tiles,
+        ROWS=tiling.tile_rows,
+        COLUMNS=tiling.tile_columns,
+        **_comparison(call),
+    )
+    return result
+
+
+def aligned_iou(call: Aligned) -> Tensor:
+    from . import kernels
+
+    result = call.allocate()
+    count = result.numel()
+    tiling = tile_aligned(1, count, result.dtype, device_limits(result.device))
+    named = {"LANES": tiling.lanes, **_comparison(call)}
+    launch(kernels.aligned_kernel, tiling.split, result, count, **named)
+    return result
+
+
+def aligned_iou_backward(call: AlignedBackward) -> tuple[Tensor, Tensor]:
+    from . import kernels
+
+    gradients, grad = call.allocate(), call.grad.contiguous()
+    count, columns = grad.numel(), call.boxes_a.shape[-1]
+    tiling = tile_aligned(2, count, grad.dtype, device_limits(grad.device))
+    by_column = grad.new_empty((2, columns, count))
+    named = {"LANES": tiling.lanes, **_comparison(call)}
+    launch(kernels.aligned_backward_kernel, tiling.split, by_column, grad, count, **named)
+    for gradient, planes in zip(gradients, by_column, strict=True):
+        gradient.view(count, columns).copy_(planes.mT)
+    return gradients
+
+
+def _comparison(call: Comparison) -> dict[str, Any]:
+    """The arguments that all the kernels take."""
+    columns = call.boxes_a.shape[-1]
+    both = torch.cat([call.boxes_a.reshape(-1, columns), call.boxes_b.reshape(-1, columns)])
+    return {"planes": box_planes(both), "columns": columns, **call.measure()._asdict()}
