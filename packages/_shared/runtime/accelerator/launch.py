@@ -1,11 +1,15 @@
 """The one way a kernel is started."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from .device import active_driver, device_limits
 from .tiling import Split
+
+_COMPILE_TRIES = 4
 
 
 def launch(kernel: Any, split: Split, *args: object, num_warps: int = 4, **named: object) -> None:
@@ -21,12 +25,24 @@ def launch(kernel: Any, split: Split, *args: object, num_warps: int = 4, **named
         # A fused multiply-add rounds once, and would put border points in other cells.
         named.update(num_warps=num_warps, enable_fp_fusion=False)
     args = tuple(_readable(arg) for arg in args)
-    start = kernel[(split.programs,)]
+    start = functools.partial(kernel[(split.programs,)], split.tasks, split.tasks_per_program)
     if device.index == active_driver().get_current_device():
-        start(split.tasks, split.tasks_per_program, *args, **named)
+        _retrying(start, args, named)
     else:
         with torch.get_device_module(device).device(device):
-            start(split.tasks, split.tasks_per_program, *args, **named)
+            _retrying(start, args, named)
+
+
+def _retrying(start: Callable[..., None], args: tuple[object, ...], named: dict[str, Any]) -> None:
+    """triton-ascend 3.2.0 reads freed memory as it compiles some kernels, and crashes at times."""
+    for tries_left in reversed(range(_COMPILE_TRIES)):
+        try:
+            start(*args, **named)
+        except Exception as error:
+            if not tries_left or "[ConvertTritonIRToLinalgIR]" not in str(error):
+                raise
+        else:
+            return
 
 
 def _readable(arg: object) -> object:

@@ -67,7 +67,7 @@ def prepare_process(kind: str) -> None:
 
 
 @functools.cache
-def through_triton(variant: Variant) -> Any:
+def through_triton(variant: Variant, retries: int = 3) -> Any:
     """Triton's `CompiledKernel`, by its own launch path. An NPU's "npubin" is linalg text."""
     import triton
 
@@ -82,6 +82,8 @@ def through_triton(variant: Variant) -> Any:
         with ChipDriver(CHIPS_BY_NAME[variant.chip]).active(), contextlib.redirect_stdout(None):
             return kernel.run(grid=(1,), warmup=True, **arguments)
     except Exception as error:
+        if retries and "[ConvertTritonIRToLinalgIR]" in str(error):  # as `launch` does
+            return through_triton(variant, retries - 1)
         causes = [str(error)]
         while error.__cause__ is not None:
             error = error.__cause__  # type: ignore[assignment]
