@@ -6,7 +6,12 @@ import peers
 import torch
 from torch import Tensor
 
-from driving_ops.roiaware_pool3d import points_in_boxes_all, points_in_boxes_part, roiaware_pool3d
+from driving_ops.roiaware_pool3d import (
+    points_in_boxes_all,
+    points_in_boxes_part,
+    roiaware_pool3d,
+    roipoint_pool3d,
+)
 from driving_ops_testing.bench.case import Case, Workload
 
 
@@ -51,9 +56,22 @@ def _batch(workload: Workload) -> tuple[Tensor, ...]:
     return pts[None], rois[None]
 
 
+def _with_features(workload: Workload) -> tuple[Tensor, ...]:
+    """PointRCNN pools a score, a depth and 128 channels."""
+    points, boxes = _batch(workload)
+    return points, torch.randn(*points.shape[:2], 130, requires_grad=True), boxes
+
+
 CASES = [
     _pooling("max", 16),
     _pooling("avg", 4),
+    Case(
+        name="roipoint_pool3d PointRCNN",
+        make=_with_features,
+        ours=partial(roipoint_pool3d, num_sampled_points=512),
+        plain={"index_select": partial(peers.roipoint_pool3d, num_sampled_points=512)},
+        tiny=lambda: (torch.rand(1, 8, 3) + 0.5, torch.ones(1, 8, 1), torch.ones(1, 1, 7)),
+    ),
     *(
         Case(
             name=f"{ours.__name__} KITTI",

@@ -54,3 +54,17 @@ def roiaware_pool3d(
     pooled = F.embedding_bag(point[order[in_time]], features, starts, mode=reduction)
     grids = features.new_zeros(len(rois) * out_size**3, features.shape[1])
     return grids.index_copy_(0, occupied, pooled).view(len(rois), *[out_size] * 3, -1)
+
+
+def roipoint_pool3d(
+    points: Tensor, features: Tensor, boxes: Tensor, num_sampled_points: int
+) -> tuple[Tensor, Tensor]:
+    """All pairs tested at once, a search of their running counts, and one `index_select`."""
+    batches, count = points.shape[:2]
+    so_far = _inside(boxes, points)[0].cumsum(2)
+    held, slots = so_far[..., -1:], torch.arange(num_sampled_points, device=points.device)
+    picks = torch.searchsorted(so_far, slots % held.clamp(min=1) + 1)
+    # An empty box finds the row after its cloud, which is zero.
+    rows = F.pad(torch.cat([points, features], 2), (0, 0, 0, 1)).flatten(0, 1)
+    picks += torch.arange(batches, device=points.device).view(-1, 1, 1) * (count + 1)
+    return rows.index_select(0, picks.flatten()).view(*picks.shape, -1), (held[..., 0] == 0).int()

@@ -34,3 +34,10 @@ def scene(rois, points, channels, out_size, dtype=torch.float32):
     boxes = random_boxes(rois)
     pts = clear_of_borders(boxes, random_points(points), out_size)
     return boxes, pts, torch.randn(points, channels).to(dtype).requires_grad_()
+
+
+def clouds_with_boxes(batches, points, boxes, channels):
+    """`(points, point_features, boxes)`; the first two want a gradient."""
+    scenes = [scene(boxes, points, channels, (1, 1, 1)) for _ in range(batches)]
+    rois, clouds, features = (torch.stack(part).detach() for part in zip(*scenes, strict=True))
+    return clouds.requires_grad_(), features.requires_grad_(), rois

@@ -14,20 +14,6 @@ RoiGeometry RoiGeometry::read(Arguments& arguments) {
   return geometry;
 }
 
-RoiSearch::RoiSearch(const Threads& threads, const RoiGeometry& given)
-    : geometry(given),
-      rois(given.rois, given.roi_count, given.origin_level),
-      blocks(ceil_div(given.point_count, kBlockPoints)),
-      points(blocks.size() * kBlockPoints) {
-  threads.for_ranges(blocks.size(), 4, [&](Range range) {
-    for (int64_t block = range.begin; block < range.end; ++block) {
-      const int64_t first = block * kBlockPoints;
-      blocks[block].fill(rois, {geometry.points[first], geometry.points.stride},
-                         points_in_block(block, geometry.point_count), &points[first]);
-    }
-  });
-}
-
 // Lists have room to spare, as entries are written before they are known to be wanted.
 RoiCells::RoiCells(const RoiSearch& search)
     : search_(search),

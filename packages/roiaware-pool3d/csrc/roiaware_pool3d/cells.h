@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "../sieve.h"
+#include "../sieved_cloud.h"
 #include "driving_ops/entry.h"
 #include "driving_ops/row_groups.h"
 
@@ -28,14 +28,13 @@ struct RoiGeometry {
   int64_t roi_capacity() const { return std::min(point_count, cells() * cell_capacity); }
 };
 
-// The sieve over all the points, which every thread reads.
-struct RoiSearch {
-  RoiSearch(const Threads& threads, const RoiGeometry& given);
+struct RoiSearch : SievedCloud {
+  RoiSearch(const Threads& threads, const RoiGeometry& given)
+      : SievedCloud(threads, given.rois, given.roi_count, given.origin_level, given.points,
+                    given.point_count),
+        geometry(given) {}
 
   RoiGeometry geometry;
-  Scene rois;
-  Buffer<SieveBlock> blocks;
-  Buffer<PaddedPoint> points;
 };
 
 // A point that a RoI keeps, and which of the RoI's groups it is in.

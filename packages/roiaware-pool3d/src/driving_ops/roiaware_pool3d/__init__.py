@@ -1,11 +1,19 @@
-"""RoI-aware 3D pooling and points-in-boxes tests. Submodules are internal."""
+"""RoI-aware and RoI point pooling, and points-in-boxes tests. Submodules are internal."""
 
 from ._runtime.moved import keep_old_paths
 from .points_in_boxes.api import points_in_boxes_all, points_in_boxes_part
 from .roiaware_pool3d.api import RoIAwarePool3d, roiaware_pool3d
+from .roipoint_pool3d.api import RoIPointPool3d, roipoint_pool3d
 
 __version__ = "0.2.0"
-__all__ = ["RoIAwarePool3d", "points_in_boxes_all", "points_in_boxes_part", "roiaware_pool3d"]
+__all__ = [
+    "RoIAwarePool3d",
+    "RoIPointPool3d",
+    "points_in_boxes_all",
+    "points_in_boxes_part",
+    "roiaware_pool3d",
+    "roipoint_pool3d",
+]
 
 keep_old_paths(
     __name__,

@@ -1,0 +1,1 @@
+"""A fixed number of points from each box, with their features."""
