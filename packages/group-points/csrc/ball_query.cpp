@@ -80,7 +80,8 @@ class BallSearch {
       const auto padding = broadcast(hits[0]);
       for (int64_t at = 0, end = balls_.samples; at < end; at += kLanes) {
         const auto found = lane_numbers() < broadcast<int32_t>(count - at);
-        store_first(row + at, select(found, load(hits + std::min(at, count)), padding), std::min<int64_t>(end - at, kLanes));
+        store_first(row + at, select(found, load(hits + std::min(at, count)), padding),
+                    std::min<int64_t>(end - at, kLanes));
       }
     });
   }

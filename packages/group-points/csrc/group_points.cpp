@@ -2,25 +2,10 @@
 #include "driving_ops/entry.h"
 #include "driving_ops/streaming.h"
 #include "quad_table.h"
+#include "row_parts.h"
 
 namespace driving_ops {
 namespace {
-
-template <class T>
-void fill_table(const ChannelQuad<const T> from, int64_t points, int64_t stride, Wide<T>* table) {
-  int64_t point = 0;
-  for (; stride == 1 && point + kLanes <= points; point += kLanes) {
-    Vec<Wide<T>> columns[kQuad];
-    from.read(point, columns);
-#pragma GCC unroll 8
-    for (int i = 0; i < kLanes; ++i) {
-      store_quad(table + kQuad * (point + i), quad_of(columns[i % kQuad], i / kQuad));
-    }
-  }
-  for (; point < points; ++point) {
-    for (int i = 0; i < kQuad; ++i) table[kQuad * point + i] = widen(from.rows[i][point * stride]);
-  }
-}
 
 template <class T>
 void gather_from_table(const Wide<T>* table, IndexChunk& indices, Range slots,
@@ -33,7 +18,8 @@ void gather_from_table(const Wide<T>* table, IndexChunk& indices, Range slots,
   }
 }
 
-// The same for slots in whole cache lines. Streaming is only fast a row at a time, hence the tile.
+// The same with streaming stores, for slots that fill whole cache lines. Such stores are fast only
+// along one row, so a chunk is first gathered into a tile and then written channel by channel.
 template <class T>
 void stream_from_table(const Wide<T>* table, IndexChunk& indices, Range slots,
                        const ChannelQuad<T> to) {
@@ -69,7 +55,8 @@ void gather_directly(const ChannelQuad<const T> from, int64_t stride, IndexChunk
   }
 }
 
-// A group's padding repeats one point, whose additions would each wait for the one before.
+// Groups are padded by repeating one point. Adding to it slot by slot is slow, as each addition
+// waits for the one before, so such a run is summed first.
 DRIVING_OPS_INLINE bool all_the_same(const int32_t* points) {
   return lane_bits(load(points) != broadcast(points[0])) == 0;
 }
@@ -101,7 +88,7 @@ void add_to_table(const ChannelQuad<const T> from, IndexChunk& indices, Range sl
   }
 }
 
-// For a quad of one channel, with one sum a point.
+// add_to_table for a single channel: `sums` has one value for each point.
 template <class T>
 void add_to_row(const ChannelQuad<const T> from, IndexChunk& indices, Range slots, Wide<T>* sums) {
   const int32_t* points = indices.data();
@@ -140,19 +127,16 @@ void group_points(const Threads& threads, Tensor features, Tensor indices, Tenso
       const Range mine{units.begin * unit, units.end * unit};
       IndexChunk chunk(indices, points);
       Buffer<Wide<T>> table;
-      for (int64_t quad = mine.begin / slots; quad * slots < mine.end; ++quad) {
-        const Range part{std::max<int64_t>(mine.begin - quad * slots, 0),
-                         std::min(mine.end - quad * slots, slots)};
+      for_row_parts(mine, slots, [&](int64_t quad, Range part) {
         const ChannelQuad<const T> from(features, quad);
         const ChannelQuad<T> to(result, quad);
-        if (to.channels == 1 || 2 * part.size() < points) {
-          gather_directly(from, stride, chunk, part, to);
-          continue;
-        }
+        // A table pays only if it has several channels and most of it is read.
+        if (to.channels == 1 || 2 * part.size() < points)
+          return gather_directly(from, stride, chunk, part, to);
         if (!table.data()) table = Buffer<Wide<T>>(kQuad * points);
-        fill_table(from, points, stride, table.data());
+        fill_table(from, {0, points}, stride, table.data());
         (streaming ? stream_from_table<T> : gather_from_table<T>)(table.data(), chunk, part, to);
-      }
+      });
     });
   });
 }

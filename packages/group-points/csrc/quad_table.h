@@ -1,5 +1,6 @@
-// The parts of grouping and its gradient. Both take four channels at a time and keep them side by
-// side for each point, in a table, so that one index moves four values.
+// What grouping, interpolation and their gradients share. They take four channels (a quad) at a
+// time and copy them into a table in which a point's four values are adjacent, so that one index
+// moves all four.
 #pragma once
 
 #include <algorithm>
@@ -18,9 +19,9 @@ template <class T>
 struct ChannelQuad {
   int64_t batch;
   int channels;
-  T* rows[kQuad];  // past `channels`, the last one again
+  T* rows[kQuad];  // rows past `channels` repeat the last one
 
-  // Quads are numbered through the batch.
+  // Quads are numbered across all batch entries.
   ChannelQuad(const Tensor& tensor, int64_t quad) {
     const int64_t quads = ceil_div(tensor.size(1), kQuad), first = quad % quads * kQuad;
     batch = quad / quads;
@@ -72,11 +73,30 @@ struct ChannelQuad {
   }
 };
 
+// Copies `points` of a quad, which lie `stride` apart, to the start of a table.
+template <class T>
+void fill_table(const ChannelQuad<const T> from, Range points, int64_t stride, Wide<T>* table) {
+  int64_t point = 0;
+  for (; stride == 1 && point + kLanes <= points.size(); point += kLanes) {
+    Vec<Wide<T>> columns[kQuad];
+    from.read(points.begin + point, columns);
+#pragma GCC unroll 8
+    for (int i = 0; i < kLanes; ++i) {
+      store_quad(table + kQuad * (point + i), quad_of(columns[i % kQuad], i / kQuad));
+    }
+  }
+  for (; point < points.size(); ++point) {
+    for (int i = 0; i < kQuad; ++i)
+      table[kQuad * point + i] = widen(from.rows[i][(points.begin + point) * stride]);
+  }
+}
+
 inline int64_t count_quads(const Tensor& tensor) {
   return tensor.size(0) * ceil_div(tensor.size(1), kQuad);
 }
 
-// Reads a contiguous [B, M, S] index tensor as checked int32 values, a cached chunk at a time.
+// Reads a contiguous [B, M, S] index tensor as checked int32 values, in chunks that stay in the
+// cache. A slot is one of a batch entry's M * S indices.
 class IndexChunk {
  public:
   static constexpr int64_t kSize = 256;
@@ -90,7 +110,7 @@ class IndexChunk {
     }
   }
 
-  // Loads the first of a batch entry's `slots` and returns how many.
+  // Loads as many of `slots` as fit, from the first on, and returns how many.
   [[gnu::noinline]] int64_t load(int64_t batch, Range slots) {
     const int64_t first = batch * slots_ + slots.begin, count = std::min(kSize, slots.size());
     wide_ ? copy(wide_ + first, count, batch) : copy(narrow_ + first, count, batch);
@@ -104,7 +124,7 @@ class IndexChunk {
   void copy(const Index* __restrict from, int64_t count, int64_t batch) {
     using Bits = std::make_unsigned_t<Index>;
     const Bits last = points_ - 1;
-    Bits signs = 0;
+    Bits signs = 0;  // its top bit gets set by an index below 0 or above `last`
     for (int64_t i = 0; i < count; ++i) {
       signs |= from[i] | (last - from[i]);
       values_[i] = from[i];

@@ -46,9 +46,31 @@ def non_finite(points):
     return xyz
 
 
+def outliers(points):
+    """Nine far points, each a thousand times as far as the one before."""
+    xyz = uniform(points)
+    far = torch.logspace(3, 27, 9)[:points]
+    xyz[:, torch.randperm(points)[:9], 0] = far
+    return xyz
+
+
+def corrupt_rows(points):
+    """A third of the rows are random bits."""
+    noise = torch.randint(-(2**31), 2**31, (2, points, 3)).int().view(torch.float32)
+    return torch.where(torch.rand(2, points, 1) < 1 / 3, noise, uniform(points))
+
+
+def padded(points):
+    """Filled up to a common size with one point."""
+    xyz = uniform(points)
+    xyz[0, points // 4 :], xyz[1, points // 2 :] = 0, 0.5
+    return xyz
+
+
 KINDS = [
     *(uniform, lattice, coincident, line),
     *(far_from_origin, nested_clusters, overflowing, non_finite),
+    *(outliers, corrupt_rows, padded),
 ]
 
 

@@ -3,9 +3,10 @@ import pytest
 import torch
 from clouds import KINDS, lattice, on_x_axis
 
-from driving_ops.group_points import ball_query, knn
+from driving_ops.group_points import ball_query, knn, three_nn
 from driving_ops.group_points.ball_query.reference import ball_query as reference_ball_query
 from driving_ops.group_points.knn.reference import knn as reference_knn
+from driving_ops.group_points.knn.reference import three_nn as reference_three_nn
 from driving_ops_testing import memory
 from driving_ops_testing.compare import assert_identical
 
@@ -62,6 +63,45 @@ def test_awkward_clouds(backend, kind):
     assert_balls_like_reference(backend, 0, 0.25, 9, xyz, center_xyz)
     assert_balls_like_reference(backend, 0.25, 0.5, 5, xyz, center_xyz)
     assert_knn_like_reference(backend, 9, xyz, center_xyz)
+    assert_identical(three_nn(*backend.put(center_xyz, xyz)), reference_three_nn(center_xyz, xyz))
+
+
+@pytest.mark.parametrize(
+    ("xs", "target", "distances", "indices"),
+    [
+        pytest.param((9, -2, 2, 1), 0, [1, 2, 2], [3, 1, 2], id="ties"),
+        pytest.param((4, 3), 0, [3, 4, INF], [1, 0, 0], id="points run out"),
+        pytest.param((), 0, [INF] * 3, [0, 0, 0], id="no points"),
+        pytest.param((NAN, 1e30, 5), 0, [5, INF, INF], [2, 0, 0], id="non-finite points"),
+        pytest.param((1, 2, 3), NAN, [INF] * 3, [0, 0, 0], id="NaN target"),
+    ],
+)
+def test_small_three_nn(backend, xs, target, distances, indices):
+    found = three_nn(*backend.put(on_x_axis(target).requires_grad_(), on_x_axis(*xs)))
+    assert [tensor.tolist() for tensor in found] == [[[distances]], [[indices]]]
+    assert not found[0].requires_grad
+
+
+@pytest.mark.full_size
+@pytest.mark.parametrize("radii", [(0, 2), (0, 0.6), (1.2, 2), (0.5, 0.501)])
+def test_large_balls_and_thin_shells(backend, radii):
+    xyz = torch.rand(1, 6000, 3)
+    assert_balls_like_reference(backend, *radii, 32, xyz, xyz[:, :300])
+
+
+@pytest.mark.cpu_only
+def test_a_million_points_in_every_ball():
+    xyz = torch.rand(1, 10**6, 3)
+    assert (ball_query(0, 2, 4, xyz, xyz[:, :250_000]) == torch.arange(4)).all()
+
+
+@pytest.mark.full_size
+def test_a_crowd_just_out_of_reach(backend):
+    """Every box on the way to the first centres keeps the whole crowd."""
+    xyz, centres = torch.rand(1, 20000, 3), torch.rand(1, 140, 3)
+    xyz[0, :19000] = 0.5
+    centres[0, :2] = torch.tensor([[0.49] * 3, [0.51] * 3])
+    assert_balls_like_reference(backend, 0, 0.01, 5, xyz, centres)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +161,7 @@ def test_empty_input(backend, batches, points, centres):
     clouds = backend.put(torch.rand(batches, points, 3), torch.rand(batches, centres, 3))
     zeros = torch.zeros(batches, centres, 4, dtype=torch.int32)
     assert_identical((ball_query(0, 1, 4, *clouds), knn(4, *clouds)), (zeros, zeros.mT))
+    assert_identical(three_nn(*clouds[::-1]), (zeros[..., :3] + INF, zeros[..., :3]))
 
 
 @pytest.mark.parametrize("number", [np.int32, torch.tensor])

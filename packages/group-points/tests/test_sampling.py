@@ -3,8 +3,9 @@ import pytest
 import torch
 from clouds import KINDS, lattice, non_finite, on_x_axis
 
-from driving_ops.group_points import furthest_point_sample
+from driving_ops.group_points import furthest_point_sample, furthest_point_sample_with_dist
 from driving_ops.group_points.furthest_point_sample import reference
+from driving_ops.group_points.knn.reference import squared_distances
 from driving_ops_testing.compare import assert_identical
 
 
@@ -28,13 +29,47 @@ def assert_like_reference(backend, xyz, count):
     ],
 )
 def test_small_examples(backend, xs, expected):
-    assert furthest_point_sample(backend.put(on_x_axis(*xs)), len(expected)).tolist() == [expected]
+    xyz = on_x_axis(*xs)
+    assert furthest_point_sample(backend.put(xyz), len(expected)).tolist() == [expected]
+    matrix = backend.put(squared_distances(xyz, xyz))
+    assert furthest_point_sample_with_dist(matrix, len(expected)).tolist() == [expected]
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_awkward_clouds(backend, kind):
     points, count = (150, 12) if backend.interpreted else (1500, 300)
     assert_like_reference(backend, kind(points), count)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("kind", KINDS)
+def test_clouds_that_are_sampled_in_rounds(backend, kind):
+    assert_like_reference(backend, kind(6500), 300)
+
+
+@pytest.mark.cpu_only
+def test_rounds_until_the_points_run_out(backend):
+    assert_like_reference(backend, torch.rand(1, 900, 3).repeat(1, 5, 1), 910)
+
+
+@pytest.mark.parametrize("points", [1, 7, 8, 9, 70, 1030])
+def test_a_matrix_is_read_by_rows(backend, dtype, points):
+    """Not symmetric, with ties, negative distances and a diagonal that is not zero."""
+    matrix = (torch.randint(-1, 60, (2, points, points)) / 4).to(dtype)
+    matrix[torch.rand(matrix.shape) < 0.01] = torch.nan
+    for given in (matrix, matrix.mT):
+        picks = furthest_point_sample_with_dist(backend.put(given), 9)
+        assert_identical(picks, reference.furthest_point_sample_with_dist(given, 9))
+
+
+def test_a_matrix_is_compared_in_float32(backend, dtype):
+    matrix = torch.tensor([0, 1, 1 + 1e-12], dtype=torch.float64).repeat(1, 3, 1).to(dtype)
+    assert furthest_point_sample_with_dist(backend.put(matrix), 2).tolist() == [[0, 1]]
+
+
+def test_a_matrix_must_be_square():
+    with pytest.raises(ValueError, match=r"points_dist must have shape \[B, N, N\].*\[1, 5, 3\]"):
+        furthest_point_sample_with_dist(torch.rand(1, 5, 3), 2)
 
 
 @pytest.mark.full_size
@@ -69,6 +104,8 @@ def test_any_float_dtype_is_measured_in_float32(backend, dtype):
 def test_empty_input(backend, batches, points, count):
     picks = furthest_point_sample(backend.put(torch.rand(batches, points, 3)), count)
     assert_identical(picks, torch.zeros(batches, count, dtype=torch.int32))
+    matrix = backend.put(torch.rand(batches, points, points))
+    assert_identical(furthest_point_sample_with_dist(matrix, count), picks)
 
 
 @pytest.mark.parametrize("count", [np.int64(2), torch.tensor(2)])

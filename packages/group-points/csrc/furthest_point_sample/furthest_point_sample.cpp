@@ -22,8 +22,7 @@ constexpr float kBarHeight = 0.75f;
 
 // Adds to the `made` picks until there are `count` or no point is further than `bar` from them.
 // Returns how many there are then.
-int64_t pick_above(float bar, Sampler& sampler, int32_t* picks, int64_t made,
-                   int64_t count) {
+int64_t pick_above(float bar, Sampler& sampler, int32_t* picks, int64_t made, int64_t count) {
   while (made < count && sampler.furthest().distance[0] > bar) {
     picks[made] = sampler.furthest().index[0];
     sampler.add(picks[made++]);
@@ -43,14 +42,16 @@ int64_t pick_above(float bar, Sampler& sampler, int32_t* picks, int64_t made,
     };
     IndexedPoints points;
     for (int axis = 0; axis < 3; ++axis) {
-      points.axes[axis] = gather(kNaN, [=](const Points& from) -> auto& { return from.axes[axis]; });
+      points.axes[axis] =
+          gather(kNaN, [=](const Points& from) -> auto& { return from.axes[axis]; });
     }
     points.index = gather(kNoIndex, [](const IndexedPoints& from) -> auto& { return from.index; });
     return points;
   });
 }
 
-void sample_in_rounds(const Cloud& cloud, const SpatialOrder& order, int32_t* picks, int64_t count) {
+void sample_in_rounds(const Cloud& cloud, const SpatialOrder& order, int32_t* picks,
+                      int64_t count) {
   const BoxTree tree(cloud, order.indices.data(), order.size, PickDistances::kLeaf);
   PickDistances distances(tree);
   const Buffer<int32_t> places(order.size + kLanes);

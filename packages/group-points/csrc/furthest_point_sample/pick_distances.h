@@ -93,11 +93,13 @@ class PickDistances {
       Pick* const near = level.picks.data();
       int64_t kept = 0;
       for (int64_t first = 0; first < count; first += kGroup) {
-        for_lanes(level.reached[first / kGroup][lane], [&](int i) { near[kept++] = picks[first + i]; });
+        for_lanes(level.reached[first / kGroup][lane],
+                  [&](int i) { near[kept++] = picks[first + i]; });
       }
       const int64_t child = BoxTree::child(id, lane);
       set_lane(most, lane,
-               tree_.is_leaf(child) ? add_to_leaf(near, kept, child) : add(near, kept, child, depth + 1));
+               tree_.is_leaf(child) ? add_to_leaf(near, kept, child)
+                                    : add(near, kept, child, depth + 1));
     });
     greatest_[id] = most;
     return greatest(most);
@@ -112,7 +114,8 @@ class PickDistances {
     for (const Pick* pick = picks; pick < picks + count; ++pick) {
       const Points centre = spread(*pick);
 #pragma GCC unroll 8
-      for (int i = 0; i < kLeaf; ++i) nearest[i] = min(squared_distance(points[i], centre), nearest[i]);
+      for (int i = 0; i < kLeaf; ++i)
+        nearest[i] = min(squared_distance(points[i], centre), nearest[i]);
     }
 #pragma GCC unroll 8
     for (int i = 0; i < kLeaf; ++i) most = max(most, stored[i] = nearest[i]);

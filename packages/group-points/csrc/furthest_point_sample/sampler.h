@@ -25,7 +25,8 @@ class Sampler {
 
   // `nearest` has each point's squared distance to the picks made so far, laid out as in the tree.
   Sampler(const Cloud& cloud, const BoxTree& tree, Buffer<Vec<float>> nearest)
-      : cloud_(cloud), tree_(tree),
+      : cloud_(cloud),
+        tree_(tree),
         nearest_(std::move(nearest)),
         children_(tree.node_count(), {broadcast(kUnused), broadcast(kNoIndex)}) {
     const auto occupied = [&](int64_t id) {
@@ -62,7 +63,8 @@ class Sampler {
     });
     children_[id] = children;
     const auto most = greatest(children.distance);
-    const auto index = least(select(children.distance == most, children.index, broadcast(kNoIndex)));
+    const auto index =
+        least(select(children.distance == most, children.index, broadcast(kNoIndex)));
     cloud_.prefetch(index[0]);  // it is likely to be picked soon
     return {most, index};
   }

@@ -83,8 +83,8 @@ class PointList {
 // The points that are within reach of a box, taken from the list of the enclosing box or, at the
 // top of the tree, from the cloud.
 //
-// A list starts empty and is filled on demand. Balls stop at their first few points, so with a large
-// radius only the start of the cloud is ever looked at.
+// A list starts empty and is filled on demand. Balls stop at their first few points, so with a
+// large radius only the start of the cloud is ever looked at.
 class Candidates {
  public:
   Candidates(const Cloud& cloud, Candidates* source, const Shell& shell, int64_t capacity)
@@ -141,8 +141,9 @@ class Candidates {
     for (int64_t at = range.begin; at < range.end; at += kLanes) {
       const IndexedPoints points = read(at);
       const auto nearest = squared_distance(points, box);
-      const auto reached = shell.inner > 0 ? shell.meets(nearest, squared_distance_across(points, box))
-                                   : nearest <= broadcast(shell.outer);
+      const auto reached = shell.inner > 0
+                               ? shell.meets(nearest, squared_distance_across(points, box))
+                               : nearest <= broadcast(shell.outer);
       size = to.put(size, points, lane_bits(reached));
     }
     points_.end_at(size);

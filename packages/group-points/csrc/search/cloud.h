@@ -111,7 +111,8 @@ class Cloud {
         return first + lane < end ? static_cast<int32_t>(index_at(first + lane)) : kNoIndex;
       }));
     }
-    const auto index = from_lanes<int32_t>([&](int lane) { return static_cast<int32_t>(index_at(first + lane)); });
+    const auto index =
+        from_lanes<int32_t>([&](int lane) { return static_cast<int32_t>(index_at(first + lane)); });
     if (lane_bits(index >= broadcast(overreadable_)) != 0) return read_each(index);
     const auto row = [&](int lane) { return data_ + index_at(first + lane) * point_stride_; };
     Vec<float> axes[kQuad];

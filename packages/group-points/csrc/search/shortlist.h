@@ -1,5 +1,5 @@
-// The k best points so far, by squared distance and then index. A list starts out full of copies of
-// one entry, which points must beat to get in.
+// The k best points so far, by squared distance and then index. A list starts out filled with a
+// placeholder entry, so that a point gets in only by beating the worst entry.
 #pragma once
 
 #include <algorithm>
@@ -31,6 +31,8 @@ class SortedShortlist {
     std::fill_n(entries_, ceil_div(size_, kLanes), Entries{broadcast(distance), broadcast(index)});
   }
 
+  float distance_at(int64_t i) const { return entries_[i / kLanes].distance[i % kLanes]; }
+
   Entries worst() const {
     return {broadcast(distance_at(size_ - 1)), broadcast(index_at(size_ - 1))};
   }
@@ -50,7 +52,8 @@ class SortedShortlist {
   }
 
  private:
-  // Moves the beaten lanes up by one, behind `offered`. Lane 0 of `carry` links the vectors.
+  // Moves the beaten lanes up by one and puts `offered` in the gap. Lane 0 of `carry` brings in the
+  // value that fell off the previous vector, and takes out the one that falls off this one.
   template <class T>
   static DRIVING_OPS_INLINE void make_room(Vec<T>& values, Mask<T> beaten, Vec<T> offered,
                                            Vec<T>& carry) {
@@ -61,7 +64,6 @@ class SortedShortlist {
     carry = moved;
   }
 
-  float distance_at(int64_t i) const { return entries_[i / kLanes].distance[i % kLanes]; }
   int32_t index_at(int64_t i) const { return entries_[i / kLanes].index[i % kLanes]; }
 
   int64_t size_;

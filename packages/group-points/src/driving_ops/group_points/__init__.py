@@ -1,11 +1,12 @@
-"""Point grouping, sampling and neighbour search. Submodules are internal."""
+"""Point grouping, sampling, neighbour search and interpolation. Submodules are internal."""
 
 from ._runtime.moved import keep_old_paths
 from .ball_query.api import ball_query
-from .furthest_point_sample.api import furthest_point_sample
+from .furthest_point_sample.api import furthest_point_sample, furthest_point_sample_with_dist
 from .group_points.api import gather_points, group_points, grouping_operation, npu_group_points
-from .knn.api import knn
+from .knn.api import knn, three_nn
 from .query_and_group.api import GroupAll, QueryAndGroup
+from .three_interpolate.api import three_interpolate
 
 __version__ = "0.2.0"
 __all__ = [
@@ -13,11 +14,14 @@ __all__ = [
     "QueryAndGroup",
     "ball_query",
     "furthest_point_sample",
+    "furthest_point_sample_with_dist",
     "gather_points",
     "group_points",
     "grouping_operation",
     "knn",
     "npu_group_points",
+    "three_interpolate",
+    "three_nn",
 ]
 
 keep_old_paths(

@@ -1,4 +1,4 @@
-"""The op behind `ball_query`."""
+"""The ops behind `ball_query`, for a batch of clouds and for stacked ones."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator
-from ..clouds import check_count, check_search
+from ..clouds import check_batch_counts, check_cloud, check_count, check_search
 from . import accelerator
 
 
@@ -46,4 +46,43 @@ class BallQuery(Call[Tensor]):
         return indices
 
 
+@dataclass
+class StackedBallQuery(Call[Tensor]):
+    schema = (
+        "stacked_ball_query(float min_radius, float max_radius, SymInt sample_num, Tensor xyz, "
+        "Tensor center_xyz, Tensor xyz_batch_cnt, Tensor center_xyz_batch_cnt) -> Tensor"
+    )
+    min_radius: float
+    max_radius: float
+    sample_num: int
+    xyz: Tensor
+    center_xyz: Tensor
+    xyz_batch_cnt: Tensor
+    center_xyz_batch_cnt: Tensor
+
+    def check(self) -> None:
+        check_radii(self.min_radius, self.max_radius)
+        check_count("sample_num", self.sample_num, 1)
+        checks.shapes(("xyz", self.xyz, ("N", 3)), ("center_xyz", self.center_xyz, ("M", 3)))
+        check_cloud("xyz", self.xyz)
+        check_cloud("center_xyz", self.center_xyz)
+        check_batch_counts(
+            xyz_batch_cnt=self.xyz_batch_cnt, center_xyz_batch_cnt=self.center_xyz_batch_cnt
+        )
+
+    def allocate(self) -> Tensor:
+        shape = self.center_xyz.shape[0], self.sample_num
+        return checks.new_result(self.xyz, shape, "sample_num", torch.int32)
+
+    def cpu(self) -> Tensor:
+        indices, radii = self.allocate(), (self.min_radius, self.max_radius)
+        clouds = self.xyz.float(), self.center_xyz.float()
+        counts = self.xyz_batch_cnt.contiguous(), self.center_xyz_batch_cnt.contiguous()
+        native.call("stacked_ball_query", *radii, *clouds, *counts, indices)
+        return indices
+
+
 ball_query_op = Operator(BallQuery, accelerator.ball_query, differentiable=False)
+stacked_ball_query_op = Operator(
+    StackedBallQuery, lambda call: accelerator.stacked_ball_query(call), differentiable=False
+)

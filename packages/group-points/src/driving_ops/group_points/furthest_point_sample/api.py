@@ -1,11 +1,11 @@
-"""The public sampling call."""
+"""The public sampling calls."""
 
 from typing import SupportsIndex
 
 from torch import Tensor
 
 from .._runtime import checks
-from .function import sample_op
+from .function import sample_op, sample_with_dist_op
 
 
 def furthest_point_sample(points_xyz: Tensor, num_points: SupportsIndex) -> Tensor:
@@ -24,3 +24,21 @@ def furthest_point_sample(points_xyz: Tensor, num_points: SupportsIndex) -> Tens
     """
     checks.tensors(points_xyz=points_xyz)
     return sample_op(points_xyz, checks.integer("num_points", num_points))
+
+
+def furthest_point_sample_with_dist(points_dist: Tensor, num_points: SupportsIndex) -> Tensor:
+    """`furthest_point_sample` by any measure of distance, such as one between features.
+
+    Distances are compared in float32, and a NaN is ignored. After point 0, no point whose distance
+    from itself is NaN is picked. When no point is at a positive distance from all picks, the
+    remaining picks are 0.
+
+    Args:
+        points_dist: `[B, N, N]`, of any float dtype. Row `i` has the distances from point `i`.
+        num_points: how many to pick from each cloud; it may exceed `N`.
+
+    Returns:
+        int32 `[B, num_points]`.
+    """
+    checks.tensors(points_dist=points_dist)
+    return sample_with_dist_op(points_dist, checks.integer("num_points", num_points))

@@ -1,4 +1,4 @@
-"""The op behind `furthest_point_sample`."""
+"""The ops behind `furthest_point_sample` and `furthest_point_sample_with_dist`."""
 
 from dataclasses import dataclass
 
@@ -32,4 +32,32 @@ class FurthestPointSample(Call[Tensor]):
         return picks
 
 
+@dataclass
+class SampleWithDist(Call[Tensor]):
+    schema = "furthest_point_sample_with_dist(Tensor points_dist, SymInt num_points) -> Tensor"
+    points_dist: Tensor
+    num_points: int
+
+    def check(self) -> None:
+        checks.shapes(("points_dist", self.points_dist, ("B", "N", "N")))
+        checks.float_dtype("points_dist", self.points_dist)
+        batches, points, _ = self.points_dist.shape
+        checks.fits_int32("the number of points in points_dist", batches * points)
+        check_count("num_points", self.num_points, 0)
+
+    def allocate(self) -> Tensor:
+        shape = self.points_dist.shape[0], self.num_points
+        return checks.new_result(self.points_dist, shape, "num_points", torch.int32)
+
+    def cpu(self) -> Tensor:
+        picks = self.allocate()
+        native.call("furthest_point_sample_with_dist", self.points_dist, picks)
+        return picks
+
+
 sample_op = Operator(FurthestPointSample, accelerator.furthest_point_sample, differentiable=False)
+sample_with_dist_op = Operator(
+    SampleWithDist,
+    lambda call: accelerator.furthest_point_sample_with_dist(call),
+    differentiable=False,
+)

@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from .._runtime import checks
+from ..clouds import batch_counts
 from .function import group_op
+from .stacked import stacked_group_op
 
 
 def group_points(features: Tensor, indices: Tensor) -> Tensor:
@@ -28,9 +30,33 @@ def group_points(features: Tensor, indices: Tensor) -> Tensor:
     return group_op(features, indices)
 
 
-def grouping_operation(features: Tensor, indices: Tensor) -> Tensor:
-    """`group_points`, under the name that mmcv gives it."""
-    return group_points(features, indices)
+def grouping_operation(
+    features: Tensor,
+    indices: Tensor,
+    features_batch_cnt: Tensor | None = None,
+    indices_batch_cnt: Tensor | None = None,
+) -> Tensor:
+    """`group_points`, under the name that mmcv gives it. With both counts it groups stacked clouds.
+
+    Args:
+        features: for stacked clouds, `[N, C]`: the rows of one cloud after another.
+        indices: for stacked clouds, `[M, S]`, counted from the start of each group's own cloud.
+        features_batch_cnt, indices_batch_cnt: int32 or int64 `[B]`, each cloud's number of rows.
+
+    Returns:
+        For stacked clouds, `[M, C, S]`. An index outside its cloud reads zero and sends no
+        gradient, on every backend.
+
+    Raises:
+        ValueError: on CPU, for counts that are negative or do not sum to the rows.
+    """
+    checks.tensors(features=features, indices=indices)
+    counts = batch_counts(
+        features_batch_cnt=features_batch_cnt, indices_batch_cnt=indices_batch_cnt
+    )
+    if counts is None:
+        return group_op(features, indices)
+    return stacked_group_op(features, indices, *counts)
 
 
 def npu_group_points(features: Tensor, indices: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from .._runtime.operator import Call, Operator, OpFunction
 from . import accelerator
 
 
-def _check_sizes(indices: Tensor, num_points: int) -> None:
+def check_indices(indices: Tensor, num_points: int) -> None:
     checks.index_dtype("indices", indices)
     checks.fits_int32("the number of points in features", indices.shape[0] * num_points)
     checks.fits_int32("the number of indices", indices.numel())
@@ -28,7 +28,7 @@ class Group(Call[Tensor]):
         checks.shapes(
             ("features", features, ("B", "C", "N")), ("indices", indices, ("B", "M", "S"))
         )
-        _check_sizes(indices, features.shape[2])
+        check_indices(indices, features.shape[2])
 
     def allocate(self) -> Tensor:
         return self.features.new_empty(*self.features.shape[:2], *self.indices.shape[1:])
@@ -89,7 +89,7 @@ class GroupBackward(Call[Tensor]):
         checks.feature_dtype("grad", grad)
         checks.shapes(("grad", grad, ("B", "C", "M", "S")), ("indices", indices, ("B", "M", "S")))
         checks.at_least("num_points", self.num_points, 0)
-        _check_sizes(indices, self.num_points)
+        check_indices(indices, self.num_points)
 
     def allocate(self) -> Tensor:
         return checks.new_result(self.grad, (*self.grad.shape[:2], self.num_points), "num_points")

@@ -1,11 +1,11 @@
-"""The public `knn`."""
+"""The public `knn` and `three_nn`."""
 
 from typing import SupportsIndex
 
 from torch import Tensor
 
 from .._runtime import checks
-from .function import knn_op
+from .function import knn_op, three_nn_op
 
 
 def knn(
@@ -31,3 +31,18 @@ def knn(
         checks.shapes(("xyz", xyz, ("B", 3, "N")), ("center_xyz", center_xyz, ("B", 3, "M")))
         xyz, center_xyz = xyz.transpose(1, 2), center_xyz.transpose(1, 2)
     return knn_op(checks.integer("k", k), xyz, center_xyz)
+
+
+def three_nn(target: Tensor, source: Tensor) -> tuple[Tensor, Tensor]:
+    """Finds the three source points nearest to each target, as `knn` does, and their distances.
+
+    Args:
+        target: `[B, N, 3]`, of any float dtype.
+        source: `[B, M, 3]`.
+
+    Returns:
+        The float32 Euclidean distances, which have no gradient, and the int32 indices. Both are
+        `[B, N, 3]`, nearest first, and hold infinity and 0 once a target's neighbours run out.
+    """
+    checks.tensors(target=target, source=source)
+    return three_nn_op(target, source)

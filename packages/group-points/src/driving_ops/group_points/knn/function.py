@@ -1,4 +1,4 @@
-"""The op behind `knn`."""
+"""The ops behind `knn` and `three_nn`."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator
-from ..clouds import check_count, check_search
+from ..clouds import check_cloud, check_count, check_search
 from . import accelerator
 
 
@@ -32,4 +32,27 @@ class Knn(Call[Tensor]):
         return indices
 
 
+@dataclass
+class ThreeNn(Call[tuple[Tensor, Tensor]]):
+    schema = "three_nn(Tensor target, Tensor source) -> (Tensor, Tensor)"
+    target: Tensor
+    source: Tensor
+
+    def check(self) -> None:
+        target, source = self.target, self.source
+        checks.shapes(("target", target, ("B", "N", 3)), ("source", source, ("B", "M", 3)))
+        check_cloud("target", target)
+        check_cloud("source", source)
+
+    def allocate(self) -> tuple[Tensor, Tensor]:
+        distances = self.target.new_empty(self.target.shape, dtype=torch.float32)
+        return distances, torch.empty_like(distances, dtype=torch.int32)
+
+    def cpu(self) -> tuple[Tensor, Tensor]:
+        distances, indices = self.allocate()
+        native.call("three_nn", self.target.float(), self.source.float(), distances, indices)
+        return distances, indices
+
+
 knn_op = Operator(Knn, accelerator.knn, differentiable=False)
+three_nn_op = Operator(ThreeNn, lambda call: accelerator.three_nn(call), differentiable=False)

@@ -1,4 +1,4 @@
-"""`knn`, defined in plain PyTorch on all pairs."""
+"""`knn` and `three_nn`, defined in plain PyTorch on all pairs."""
 
 import torch
 from torch import Tensor
@@ -19,3 +19,11 @@ def lowest(keys: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def knn(k: int, xyz: Tensor, center_xyz: Tensor) -> Tensor:
     order, found = lowest(squared_distances(xyz, center_xyz), k)
     return torch.where(found, order, 0).transpose(1, 2).contiguous()
+
+
+def three_nn(target: Tensor, source: Tensor) -> tuple[Tensor, Tensor]:
+    d2 = torch.nn.functional.pad(squared_distances(source, target), (0, 3), value=torch.inf)
+    order, found = lowest(d2, 3)
+    # Through float64, since torch's own float32 root is not always correctly rounded.
+    distances = d2.gather(2, order.long()).double().sqrt().float()
+    return torch.where(found, distances, torch.inf), torch.where(found, order, 0)

@@ -1,0 +1,1 @@
+"""Interpolation on the NPU and CUDA."""
