@@ -1,4 +1,4 @@
-"""The first two set-abstraction levels of VoteNet, on batches of eight rooms."""
+"""VoteNet's layers on batches of eight rooms, 3DSSD's sampling and PV-RCNN's stacked clouds."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,9 +11,13 @@ from driving_ops.group_points import (
     QueryAndGroup,
     ball_query,
     furthest_point_sample,
+    furthest_point_sample_with_dist,
     gather_points,
     group_points,
+    grouping_operation,
     knn,
+    three_interpolate,
+    three_nn,
 )
 from driving_ops_testing.bench.case import Case, Workload
 
@@ -67,6 +71,44 @@ def tiny_clouds() -> tuple[Tensor, Tensor]:
 
 def picks(xyz: Tensor) -> int:
     return max(xyz.shape[1] * 2048 // 20000, 2)
+
+
+def propagation_clouds(workload: Workload) -> tuple[Tensor, Tensor]:
+    """2,048 targets and the 512 points that pass their features on to them."""
+    target, _ = clouds(2, workload)
+    return target, sampled(target, 512 * workload.scale)
+
+
+def interpolation_inputs(workload: Workload) -> tuple[Tensor, Tensor, Tensor]:
+    target, source = propagation_clouds(workload)
+    distances, indices = three_nn(target, source)
+    indices = torch.zeros_like(indices) if workload.skewed else indices
+    return features(source, 256), indices, (-distances).softmax(2)
+
+
+def feature_distances(workload: Workload) -> tuple[Tensor]:
+    """More points are more clouds, since a matrix grows as the square of its cloud."""
+    rows = torch.randn(2 * workload.scale, 4096, 67) * (not workload.skewed)
+    return (torch.cdist(rows, rows),)
+
+
+def stacked_scans(workload: Workload) -> tuple[Tensor, ...]:
+    """Two scans of different sizes, and 2,048 keypoints in each. More points are more scans."""
+    scans = [workload.scans.front[:, :3], workload.scans.front[:15000, :3]] * workload.scale
+    scans = [scan / 1000 for scan in scans] if workload.skewed else scans
+    keypoints = [sampled(scan[None], 2048)[0] for scan in scans]
+    counts = [torch.tensor([len(rows) for rows in part]).int() for part in (scans, keypoints)]
+    return torch.cat(scans), torch.cat(keypoints), *counts
+
+
+def stacked_groups(workload: Workload) -> tuple[Tensor, ...]:
+    xyz, keypoints, *counts = stacked_scans(workload)
+    indices = ball_query(0, 0.8, 16, xyz, keypoints, *counts)
+    return torch.randn(len(xyz), 32, requires_grad=True), indices, *counts
+
+
+def tiny_counts() -> tuple[Tensor, Tensor]:
+    return torch.tensor([5, 3]), torch.tensor([1, 1])
 
 
 def with_outliers(xyz: Tensor) -> Tensor:
@@ -132,5 +174,41 @@ CASES = [
         QueryAndGroup(0.4, 32),
         {"all pairs": partial(peers.query_and_group, 0.4, 32)},
         lambda: (*tiny_clouds(), torch.ones(1, 4, 8)),
+    ),
+    Case(
+        "three_nn VoteNet",
+        propagation_clouds,
+        three_nn,
+        {"all pairs": peers.three_nn_all_pairs},
+        tiny_clouds,
+        {"SciPy": lambda target, source: peers.scipy_knn(3, source, target)},
+    ),
+    Case(
+        "three_interpolate VoteNet",
+        interpolation_inputs,
+        three_interpolate,
+        {"gather": peers.interpolate_by_gather, "embedding_bag": peers.interpolate_by_bag},
+        lambda: (torch.ones(1, 4, 8), torch.zeros(1, 2, 3, dtype=torch.int32), torch.ones(1, 2, 3)),
+    ),
+    Case(
+        "furthest_point_sample_with_dist 3DSSD",
+        feature_distances,
+        partial(furthest_point_sample_with_dist, num_points=512),
+        {"rows": partial(peers.sample_by_rows, count=512)},
+        lambda: (torch.rand(1, 8, 8),),
+    ),
+    Case(
+        "ball_query stacked PV-RCNN",
+        stacked_scans,
+        partial(ball_query, 0.0, 0.8, 16),
+        {"all pairs": partial(peers.stacked_ball_all_pairs, 0.8, 16)},
+        lambda: (torch.rand(8, 3), torch.rand(2, 3), *tiny_counts()),
+    ),
+    Case(
+        "grouping_operation stacked PV-RCNN C=32",
+        stacked_groups,
+        grouping_operation,
+        {"index_select": peers.stacked_index_select},
+        lambda: (torch.ones(8, 4), torch.zeros(2, 2, dtype=torch.int32), *tiny_counts()),
     ),
 ]

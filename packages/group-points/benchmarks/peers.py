@@ -16,6 +16,30 @@ def gather(features: Tensor, indices: Tensor) -> Tensor:
     return features.gather(2, slots).view(*features.shape[:2], *indices.shape[1:])
 
 
+def stacked_index_select(
+    features: Tensor, indices: Tensor, sizes: Tensor, groups: Tensor
+) -> Tensor:
+    starts = (sizes.cumsum(0) - sizes).repeat_interleave(groups, output_size=len(indices))
+    rows = features.index_select(0, (indices + starts[:, None]).flatten())
+    return rows.view(*indices.shape, -1).mT.contiguous()
+
+
+def interpolate_by_gather(features: Tensor, indices: Tensor, weight: Tensor) -> Tensor:
+    return (gather(features, indices) * weight[:, None]).sum(3)
+
+
+def interpolate_by_bag(features: Tensor, indices: Tensor, weight: Tensor) -> Tensor:
+    batches, channels, points = features.shape
+    starts = torch.arange(batches, device=indices.device)[:, None, None] * points
+    rows = torch.nn.functional.embedding_bag(
+        (indices + starts).view(-1, 3),
+        features.mT.reshape(-1, channels),
+        mode="sum",
+        per_sample_weights=weight.view(-1, 3),
+    )
+    return rows.view(batches, -1, channels).mT.contiguous()
+
+
 def _squared_distances(planes: Tensor, centres: Tensor) -> Tensor:
     """`[..., 3, N]` points and `[..., 3]` centres give `[..., N]`."""
     total = (planes[..., 0, :] - centres[..., 0:1]).square_()
@@ -43,6 +67,15 @@ def sample_all_points(xyz: Tensor, count: int) -> Tensor:
     return picks.T.int().contiguous()
 
 
+@torch.compiler.disable(recursive=False)  # type: ignore[untyped-decorator]
+def sample_by_rows(distances: Tensor, count: int) -> Tensor:
+    batch = torch.arange(len(distances), device=distances.device)
+    picks, nearest = batch.new_zeros(count, len(batch)), torch.full_like(distances[:, 0], torch.inf)
+    for step in range(1, count):
+        picks[step] = nearest.clamp_(max=distances[batch, picks[step - 1]]).argmax(1)
+    return picks.T.int().contiguous()
+
+
 def ball_all_pairs(radius: float, count: int, xyz: Tensor, center_xyz: Tensor) -> Tensor:
     limit, blocks = xyz.new_full((), radius).square(), []
     wanted = torch.arange(1, count + 1, dtype=torch.int32, device=xyz.device)
@@ -54,6 +87,14 @@ def ball_all_pairs(radius: float, count: int, xyz: Tensor, center_xyz: Tensor) -
     return torch.where(found < xyz.shape[1], found, first)
 
 
+def stacked_ball_all_pairs(
+    radius: float, count: int, xyz: Tensor, center_xyz: Tensor, sizes: Tensor, centres: Tensor
+) -> Tensor:
+    """No ball may be empty."""
+    clouds = zip(xyz.split(sizes.tolist()), center_xyz.split(centres.tolist()), strict=True)
+    return torch.cat([ball_all_pairs(radius, count, a[None], b[None])[0] for a, b in clouds])
+
+
 def knn_all_pairs(k: int, xyz: Tensor, center_xyz: Tensor) -> Tensor:
     index, blocks = torch.arange(xyz.shape[1], device=xyz.device), []
     for distances in _distance_blocks(xyz, center_xyz):
@@ -61,6 +102,11 @@ def knn_all_pairs(k: int, xyz: Tensor, center_xyz: Tensor) -> Tensor:
         keys = torch.add(index, distances.view(torch.int32), alpha=2**32)
         blocks.append(keys.topk(k, largest=False).indices)
     return torch.cat(blocks).view(len(xyz), -1, k).mT.int().contiguous()
+
+
+def three_nn_all_pairs(target: Tensor, source: Tensor) -> tuple[Tensor, Tensor]:
+    indices = knn_all_pairs(3, source, target).mT.contiguous()
+    return (gather(source.mT, indices) - target.mT[..., None]).square_().sum(1).sqrt_(), indices
 
 
 def query_and_group(
