@@ -5,10 +5,12 @@ import triton.language as tl
 from .index_kernels import clamp_index
 from .jit import aligned, divide, jit, lanes_left, locate_tile, program_tasks, widen
 
-# Only triton-ascend has this, and 3.2.1 moved it.
+# Only triton-ascend has these, and 3.2.1 moved them.
 try:
+    from triton.language.extra.cann.extension import extract_slice as _extract_slice
     from triton.language.extra.cann.extension import insert_slice as _insert_slice
 except ImportError:
+    _extract_slice = getattr(tl, "extract_slice", None)
     _insert_slice = getattr(tl, "insert_slice", None)
 
 
@@ -87,6 +89,13 @@ def put_row(tile: tl.tensor, lane: tl.tensor, row: tl.tensor, NPU: tl.constexpr)
     else:
         tile = tl.where(tl.arange(0, tile.shape[0])[:, None] == lane, row[None, :], tile)
     return tile
+
+
+@jit
+def take_row(tile: tl.tensor, lane: tl.tensor) -> tl.tensor:
+    """Row `lane` of `tile`. For the NPU only."""
+    LENGTH: tl.constexpr = tile.shape[1]
+    return _extract_slice(tile, [lane, lane * 0], [1, LENGTH], [1, 1]).reshape(LENGTH)
 
 
 @jit

@@ -34,7 +34,7 @@ def install() -> None:
     # This repeats each integer operation in 64 bits for an assertion that only debug mode keeps.
     builder.options = dataclasses.replace(builder.options, sanitize_overflow=False)
     builder.binary_op = _binary_op
-    builder.create_insert_slice = _insert_slice
+    builder.create_extract_slice, builder.create_insert_slice = _extract_slice, _insert_slice
     tl.tensor.__index__ = lambda scalar: scalar.handle.data.item()
     _cast_bfloat16_with_torch(builder)
     _vectorise_ascend_reductions()
@@ -83,15 +83,24 @@ def _binary_op(left: Any, right: Any, operation: Any) -> Any:
     return interpreter.TensorHandle(data, tl.int1 if data.dtype == bool else left.dtype.scalar)
 
 
+def _extract_slice(whole: Any, starts: list[Any], sizes: list[Any], strides: list[Any]) -> Any:
+    """triton-ascend's interpreter lacks this, and `_insert_slice`."""
+    part = whole.data[_window(starts, [getattr(size, "value", size) for size in sizes], strides)]
+    return interpreter.TensorHandle(part.copy(), whole.dtype.scalar)
+
+
 def _insert_slice(
     whole: Any, part: Any, starts: list[Any], sizes: list[Any], strides: list[Any]
 ) -> Any:
-    """triton-ascend's interpreter lacks this."""
-    assert all(stride == 1 for stride in strides)
     data = whole.data.copy()
-    firsts = [start.data.item() for start in starts]
-    data[tuple(map(slice, firsts, np.add(firsts, part.data.shape)))] = part.data
+    data[_window(starts, part.data.shape, strides)] = part.data
     return interpreter.TensorHandle(data, whole.dtype.scalar)
+
+
+def _window(starts: list[Any], sizes: list[int], strides: list[Any]) -> tuple[slice, ...]:
+    assert all(stride == 1 for stride in strides)
+    firsts = [start.data.item() for start in starts]
+    return tuple(map(slice, firsts, np.add(firsts, sizes)))
 
 
 def _cast_bfloat16_with_torch(builder: Any) -> None:

@@ -95,7 +95,7 @@ def _translate(line: str) -> str:
     if not (found := _OPERATION.match(line)):
         return line
     result, name, text = found.groups()
-    if name == "annotation.mark":
+    if name in ("annotation.mark", "hfusion.barrier"):  # a CPU runs a program in order
         return ""
     if name in ("arith.maxnumf", "arith.minnumf"):
         # What the compiler left of these, in reductions, becomes the chip's unguarded instruction.

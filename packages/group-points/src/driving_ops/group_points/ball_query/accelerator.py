@@ -1,4 +1,4 @@
-"""`ball_query` on the NPU and CUDA."""
+"""`ball_query` on the NPU and CUDA, for batched and for stacked clouds."""
 
 from __future__ import annotations
 
@@ -7,17 +7,56 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
-from ..knn.accelerator import search
+from .._runtime.accelerator.launch import launch
+from .._runtime.accelerator.rows import point_planes
+from .tiling import tile_balls
 
 if TYPE_CHECKING:
-    from .function import BallQuery
+    from .function import BallQuery, StackedBallQuery
 
 
 def ball_query(call: BallQuery) -> Tensor:
-    from ..knn import kernels
+    return _query(call, len(call.xyz), None, None)
 
-    radii = call.min_radius, call.max_radius
-    arguments = call.allocate(), call.sample_num, call.xyz, call.center_xyz, *radii
-    if device_limits(call.xyz.device).kind == "cuda":
-        return search(kernels.ball_kernel, *arguments)
-    return search(kernels.shortlist_kernel, *arguments, BALL=True)
+
+def stacked_ball_query(call: StackedBallQuery) -> Tensor:
+    counts = call.center_xyz_batch_cnt.contiguous(), call.xyz_batch_cnt.contiguous()
+    return _query(call, len(call.xyz_batch_cnt), *counts)
+
+
+def _query(
+    call: BallQuery | StackedBallQuery,
+    clouds: int,
+    centre_counts: Tensor | None,
+    point_counts: Tensor | None,
+) -> Tensor:
+    from . import kernels
+
+    result = call.allocate()
+    xyz, centres = call.xyz.flatten(0, -2), call.center_xyz.flatten(0, -2)
+    limits = device_limits(result.device)
+    tiling = tile_balls(clouds, len(centres), limits, stacked=centre_counts is not None)
+    if limits.kind == "cuda":
+        kernel = kernels.lane_ball_kernel
+        coordinates = xyz.float().contiguous(), centres.float().contiguous()
+    else:
+        kernel = kernels.tile_ball_kernel
+        coordinates = point_planes(xyz), point_planes(centres)
+    launch(
+        kernel,
+        tiling.split,
+        result,
+        *coordinates,
+        centre_counts,
+        point_counts,
+        call.min_radius,
+        call.max_radius,
+        clouds,
+        len(centres),
+        len(xyz),
+        call.sample_num,
+        CENTRES=tiling.tile_centres,
+        POINTS=tiling.tile_points,
+        num_warps=1,
+    )
+    return result

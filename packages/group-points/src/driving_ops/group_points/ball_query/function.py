@@ -84,5 +84,5 @@ class StackedBallQuery(Call[Tensor]):
 
 ball_query_op = Operator(BallQuery, accelerator.ball_query, differentiable=False)
 stacked_ball_query_op = Operator(
-    StackedBallQuery, lambda call: accelerator.stacked_ball_query(call), differentiable=False
+    StackedBallQuery, accelerator.stacked_ball_query, differentiable=False
 )

@@ -1,4 +1,4 @@
-"""Sampling on the NPU and CUDA."""
+"""Sampling on the NPU and CUDA, from coordinates or from a matrix of distances."""
 
 from __future__ import annotations
 
@@ -10,46 +10,61 @@ from torch import Tensor
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import point_planes
-from .tiling import tile_sampling
+from .tiling import MOST_PARTS, tile_sampling
 
 if TYPE_CHECKING:
-    from .function import FurthestPointSample
+    from .function import FurthestPointSample, SampleWithDist
 
 
 def furthest_point_sample(call: FurthestPointSample) -> Tensor:
+    # Once every point is picked, all distances are 0 and point 0 wins.
+    count = min(call.num_points, call.points_xyz.shape[1])
+    return _sample(call.allocate(), count, point_planes(call.points_xyz), None)
+
+
+def furthest_point_sample_with_dist(call: SampleWithDist) -> Tensor:
+    matrices = call.points_dist.contiguous()
+    count = call.num_points if matrices.shape[1] else 0
+    return _sample(call.allocate(), count, matrices, matrices.diagonal(0, 1, 2).contiguous())
+
+
+def _sample(picks: Tensor, count: int, clouds: Tensor, diagonals: Tensor | None) -> Tensor:
+    """Makes the first `count` picks, and the rest 0."""
     from . import kernels
 
-    batches, points, _ = call.points_xyz.shape
-    picks, num_points = call.allocate().zero_(), call.num_points
-    count = min(num_points, points)
-    if batches == 0 or count <= 1:
+    if count < picks.shape[1]:
+        picks.zero_()
+    if count == 0:
         return picks
+    batches, lines, points = clouds.shape
     limits = device_limits(picks.device)
     tiling = tile_sampling(batches, points, limits)
-    clouds = point_planes(call.points_xyz)
-    # A non-finite point starts as if already picked.
-    nearest = torch.where(clouds.isfinite().all(1), torch.inf, torch.zeros_like(clouds[:, 0]))
-    tensors = picks, clouds, nearest.contiguous()
-    if tiling.variant != "stepping":
-        kernel = (
-            kernels.resident_kernel if tiling.variant == "resident" else kernels.sweeping_kernel
-        )
+    arguments = picks, clouds, diagonals, picks.shape[1], lines, points
+    constants = {"LANES": tiling.lanes, "NPU": limits.kind == "npu"}
+    if tiling.variant == "resident":
         launch(
-            kernel, tiling.split, *tensors, points, count, num_points,
-            LANES=tiling.lanes, num_warps=tiling.warps,
+            kernels.resident_kernel, tiling.split, *arguments, count,
+            num_warps=tiling.warps, **constants,
         )  # fmt: skip
         return picks
 
-    # Zeros make point 0 the first pick.
+    nearest = None if tiling.kept else picks.new_empty(batches, points, dtype=torch.float32)
+    if tiling.variant != "stepping":
+        launch(
+            kernels.sweeping_kernel, tiling.split, *arguments, nearest, count,
+            KEPT=tiling.kept, num_warps=tiling.warps, **constants,
+        )  # fmt: skip
+        return picks
+
+    # Each part's furthest distance and point. Zeros make point 0 the first pick.
+    tasks = tiling.split.tasks
     previous, following = (
-        (clouds.new_zeros(tiling.split.tasks), picks.new_zeros(tiling.split.tasks))
-        for _ in range(2)
+        (picks.new_zeros(tasks, dtype=torch.float32), picks.new_zeros(tasks)) for _ in range(2)
     )
     for step in range(count):
         launch(
-            kernels.stepping_kernel, tiling.split, *tensors, *previous, *following,
-            points, num_points, step, tiling.parts, tiling.points_per_part,
-            LANES=tiling.lanes, PARTS=1 << limits.cores.bit_length(),
+            kernels.stepping_kernel, tiling.split, *arguments, nearest, *previous, *following,
+            step, tiling.parts, tiling.points_per_part, PARTS=MOST_PARTS, LANES=tiling.lanes,
         )  # fmt: skip
         previous, following = following, previous
     return picks

@@ -58,6 +58,6 @@ class SampleWithDist(Call[Tensor]):
 sample_op = Operator(FurthestPointSample, accelerator.furthest_point_sample, differentiable=False)
 sample_with_dist_op = Operator(
     SampleWithDist,
-    lambda call: accelerator.furthest_point_sample_with_dist(call),
+    accelerator.furthest_point_sample_with_dist,
     differentiable=False,
 )

@@ -4,50 +4,62 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .._runtime.accelerator.device import DeviceLimits
-from .._runtime.accelerator.tiling import Split, ceil_div, split_tasks, tile_length
+from .._runtime.accelerator.tiling import Split, ceil_div, split_tasks
 
-# Three coordinates, the distance to the nearest pick, and four temporaries.
-_BYTES_PER_POINT = 32
-_SMALL_CLOUD = 1024
-# A cloud has a whole CUDA multiprocessor to itself, and so more registers than a usual tile.
-_CUDA_WIDENING = 8
+Variant = Literal["resident", "streaming", "sweeping", "stepping"]
+
+# The most points of each variant, and its lanes; a resident cloud gets the lanes that it needs.
+# On CUDA a cloud has a multiprocessor to itself. On the NPU 32,768 distances take 128 KiB.
+_VARIANTS: dict[str, list[tuple[Variant, int, int]]] = {
+    "cuda": [("resident", 8192, 0), ("sweeping", 2**31, 4096)],
+    "npu": [
+        ("resident", 2048, 0),
+        ("streaming", 32768, 1024),
+        ("sweeping", 65536, 2048),
+        ("stepping", 2**31, 2048),
+    ],
+}
+_FEWEST_LANES = {"cuda": 32, "npu": 256}
+_LANES_PER_WARP = 256
+_MOST_WARPS = 16
+# The NPU counts a part's points in float32, and this many such parts hold any cloud.
+_LONGEST_PART = 2**24
+MOST_PARTS = 128
 
 
 @dataclass(frozen=True)
 class SamplingTiling:
     """Each pick depends on the one before, so the variant follows from where distances can live.
 
-    resident: a task keeps a whole cloud on chip.
-    sweeping: a task streams a cloud through memory once per pick.
-    stepping: an NPU kernel cannot reload what it stored, so each pick is a launch, and `parts`
-        tasks share a cloud.
+    resident: a task keeps a cloud's points and distances on chip.
+    streaming: it keeps `kept` distances on chip, and reads the points again for each pick.
+    sweeping: the distances too go through memory for each pick.
+    stepping: each pick is a launch, so that `parts` tasks can share a cloud.
     """
 
-    variant: Literal["resident", "sweeping", "stepping"]
+    variant: Variant
     split: Split
     lanes: int
+    warps: int
+    kept: int
     parts: int
     points_per_part: int
-    warps: int
 
 
 def tile_sampling(batches: int, points: int, limits: DeviceLimits) -> SamplingTiling:
-    on_npu = limits.kind == "npu"
-    most_lanes = tile_length(_BYTES_PER_POINT, limits) * (1 if on_npu else _CUDA_WIDENING)
-    variant: Literal["resident", "sweeping", "stepping"]
-    if points <= most_lanes:
-        variant, lanes = "resident", _SMALL_CLOUD if points <= _SMALL_CLOUD else most_lanes
-    else:
-        variant, lanes = "stepping" if on_npu else "sweeping", most_lanes // 2
-    tiles = max(ceil_div(points, lanes), 1)
-    spare_cores = max(limits.cores // max(batches, 1), 1) if variant == "stepping" else 1
-    tiles_per_part = ceil_div(tiles, spare_cores)
+    variant, most_points, lanes = next(row for row in _VARIANTS[limits.kind] if points <= row[1])
+    lanes = lanes or max(1 << (points - 1).bit_length(), _FEWEST_LANES[limits.kind])
+    tiles = tiles_per_part = max(ceil_div(points, lanes), 1)
+    if variant == "stepping":
+        spare_cores = min(max(limits.cores // max(batches, 1), 1), MOST_PARTS)
+        tiles_per_part = min(ceil_div(tiles, spare_cores), _LONGEST_PART // lanes)
     parts = ceil_div(tiles, tiles_per_part)
     return SamplingTiling(
         variant=variant,
         split=split_tasks(batches * parts if points else 0, limits),
         lanes=lanes,
+        warps=min(ceil_div(lanes, _LANES_PER_WARP), _MOST_WARPS),
+        kept=most_points if variant == "streaming" else 0,
         parts=parts,
         points_per_part=tiles_per_part * lanes,
-        warps=4 if lanes == _SMALL_CLOUD else 16,
     )

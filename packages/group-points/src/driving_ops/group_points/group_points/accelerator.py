@@ -1,7 +1,12 @@
-"""Grouping on the NPU and CUDA. Both directions move a point's channels as one contiguous row."""
+"""Grouping on the NPU and CUDA. Both directions move a point's channels as one contiguous row.
+
+Backward sorts the slots by point, so that each point's sum has a fixed order, and leaves the sums
+to the shared `segment_sum` and its tiling.
+"""
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import torch
@@ -9,65 +14,141 @@ from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from .._runtime.accelerator.rows import to_channels_last
+from .._runtime.accelerator.rows import gatherable, to_channels_last
 from .._runtime.accelerator.segments import segment_sum
-from .._runtime.accelerator.sorting import group_by_key, narrow_index
-from .tiling import tile_grouping
+from .._runtime.accelerator.sorting import kernel_index, sort_into_groups
+from .tiling import tile_grouping, tile_keys
 
 if TYPE_CHECKING:
     from .function import Group, GroupAfter, GroupBackward
+    from .stacked import StackedGroup, StackedGroupBackward
 
 
 def group_points(call: Group) -> Tensor:
-    return _group_into(call.features, call.indices, call.allocate())
+    return group_into(call.allocate(), call.features, call.indices)
 
 
 def group_points_after(call: GroupAfter) -> Tensor:
     result, groups = call.start()
-    _group_into(call.features, call.indices, groups)
-    return result
-
-
-def _group_into(features: Tensor, indices: Tensor, result: Tensor) -> Tensor:
-    """Fills and returns `result`, which may be some channels of a contiguous tensor."""
-    from . import kernels
-
-    if result.numel() == 0:
-        return result
-    batches, channels, points = features.shape
-    slots = indices.shape[1] * indices.shape[2]
-    tiling = tile_grouping(batches, channels, slots, features.dtype, device_limits(result.device))
-    # A bad index reads row 0, even of a cloud without points.
-    rows = features.new_empty(max(features.numel(), channels) + tiling.tile_channels)
-    rows[: features.numel()].view(batches, points, channels).copy_(features.transpose(1, 2))
-    launch(
-        kernels.group_kernel,
-        tiling.split,
-        result,
-        rows,
-        narrow_index(indices, points),
-        result.stride(0),
-        points,
-        channels,
-        slots,
-        tiling.row_tiles,
-        tiling.channel_tiles,
-        SLOTS=tiling.tile_rows,
-        CHANNELS=tiling.tile_channels,
-        ALIGNMENT=tiling.alignment,
-    )
+    group_into(groups, call.features, call.indices)
     return result
 
 
 def group_points_backward(call: GroupBackward) -> Tensor:
-    """Sorts the slots by point, so that each point's sum has one owner and a fixed order."""
-    grad, indices, num_points = call.grad, call.indices, call.num_points
-    batches = grad.shape[0]
-    if grad.numel() == 0 or num_points == 0:
-        return call.allocate().zero_()
-    point = narrow_index(indices, num_points).flatten(1)
-    first = torch.arange(batches, dtype=torch.int32, device=grad.device)[:, None] * num_points
-    keys = torch.where((point >= 0) & (point < num_points), first + point, -1)
-    order, offsets = group_by_key(keys.flatten(), batches * num_points)
-    rows = to_channels_last(grad.flatten(2)).flatten(0, 1)
-    return segment_sum(rows, order, offsets, channels_first=(batches, num_points))
+    result, grad = call.allocate(), call.grad
+    if grad.numel() == 0 or result.numel() == 0:
+        return result.zero_()
+    points = len(grad) * call.num_points
+    order, groups = sort_into_groups(point_keys(call.indices, len(grad), points), points)
+    return segment_sum(to_channels_last(grad.flatten(2)).flatten(0, 1), order, groups, out=result)
+
+
+def stacked_group_points(call: StackedGroup) -> Tensor:
+    result, points = call.allocate(), len(call.features)
+    if result.numel():
+        keys = _stacked_keys(call, points)
+        _gather(result, gatherable(call.features), keys, None, points, stacked=True)
+    return result
+
+
+def stacked_group_points_backward(call: StackedGroupBackward) -> Tensor:
+    result, grad = call.allocate(), call.grad
+    if grad.numel() == 0 or result.numel() == 0:
+        return result.zero_()
+    order, groups = sort_into_groups(_stacked_keys(call, call.num_points), call.num_points)
+    return segment_sum(grad.mT.flatten(0, 1), order, groups, out=result)
+
+
+def group_into(
+    result: Tensor, features: Tensor, indices: Tensor, weights: Tensor | None = None
+) -> Tensor:
+    """Fills and returns `result`, which may be some channels of a contiguous tensor.
+
+    With `weights`, a slot is the weighted sum of the points in the last dimension of `indices`.
+    """
+    if result.numel():
+        points = features.shape[2]
+        rows, indices = feature_rows(features), kernel_index(indices, points)
+        _gather(result, rows, indices, weights, points, stacked=False)
+    return result
+
+
+def feature_rows(features: Tensor) -> Tensor:
+    """`[B, C, N]` as `gatherable` rows, `[B * N, C]`."""
+    return gatherable(to_channels_last(features).flatten(0, 1))
+
+
+def point_keys(
+    indices: Tensor,
+    clouds: int,
+    points: int,
+    group_counts: Tensor | None = None,
+    point_counts: Tensor | None = None,
+) -> Tensor:
+    """Flat int32: each index counted among the `points` of all clouds, or -1 outside its own."""
+    from . import kernels
+
+    keys = indices.new_empty(indices.numel(), dtype=torch.int32)
+    limits = device_limits(keys.device)
+    tiling = tile_keys(clouds, len(keys), limits, stacked=group_counts is not None)
+    launch(
+        kernels.keys_kernel,
+        tiling.split,
+        keys,
+        kernel_index(indices, points),
+        group_counts,
+        point_counts,
+        clouds,
+        len(keys),
+        points,
+        indices.shape[-1],
+        LANES=tiling.lanes,
+    )
+    return keys
+
+
+def _stacked_keys(call: StackedGroup | StackedGroupBackward, points: int) -> Tensor:
+    counts = call.indices_batch_cnt.contiguous(), call.features_batch_cnt.contiguous()
+    return point_keys(call.indices, len(call.indices_batch_cnt), points, *counts)
+
+
+def _gather(
+    result: Tensor,
+    rows: Tensor,
+    indices: Tensor,
+    weights: Tensor | None,
+    points: int,
+    *,
+    stacked: bool,
+) -> None:
+    """A batch entry has `points` rows of its own, but `stacked` groups all index the same ones."""
+    from . import kernels
+
+    batches, channels, *grid = result.shape
+    slots, limits = math.prod(grid), device_limits(result.device)
+    weighted = weights is not None
+    tiling = tile_grouping(
+        batches, channels, slots, result.dtype, limits, weighted=weighted, stacked=stacked
+    )
+    launch(
+        kernels.group_kernel,
+        tiling.tile.split,
+        result,
+        rows,
+        indices,
+        None if weights is None else weights.contiguous(),
+        0.0 if stacked else math.nan,
+        result.stride(0) // slots,
+        0 if stacked else points,
+        points,
+        channels,
+        slots,
+        tiling.tile.row_tiles,
+        tiling.tile.channel_tiles,
+        TERMS=indices.shape[-1] if weighted else 1,
+        SLOTS=tiling.tile.tile_rows,
+        CHANNELS=tiling.tile.tile_channels,
+        ALIGNMENT=tiling.tile.alignment,
+        LINE_ALIGNMENT=tiling.line_alignment,
+        NPU=limits.kind == "npu",
+    )

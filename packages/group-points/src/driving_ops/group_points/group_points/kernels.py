@@ -1,9 +1,11 @@
-"""The Triton kernel for grouping."""
+"""The Triton kernels for grouping."""
 
 import triton.language as tl
 
-from .._runtime.accelerator.jit import aligned, jit, lanes_left, locate_tile, program_tasks, widen
-from .._runtime.accelerator.row_kernels import tile_pointers
+from .._runtime.accelerator.index_kernels import clamp_index
+from .._runtime.accelerator.jit import aligned, jit, lanes_left, locate_tile, program_tasks
+from .._runtime.accelerator.row_kernels import gather_tile, tile_pointers
+from ..cloud_kernels import locate_rows
 
 
 @jit
@@ -13,30 +15,68 @@ def group_kernel(
     result: tl.tensor,
     rows: tl.tensor,
     indices: tl.tensor,
-    result_batch_stride: tl.int64,
+    weights: tl.tensor,
+    fill: tl.float32,
+    result_channels: tl.int64,
+    rows_per_batch: tl.int32,
     points: tl.int32,
     channels: tl.int32,
     slots: tl.int32,
     slot_tiles: tl.int32,
     channel_tiles: tl.int32,
+    TERMS: tl.constexpr,
     SLOTS: tl.constexpr,
     CHANNELS: tl.constexpr,
     ALIGNMENT: tl.constexpr,
+    LINE_ALIGNMENT: tl.constexpr,
+    NPU: tl.constexpr,
 ) -> None:
-    """`rows` is `[B, N, C]` and then `CHANNELS` spare values, as rows are read without a mask."""
-    channels = aligned(channels, ALIGNMENT)
+    """A slot is one row, or a weighted sum of `TERMS` rows. A bad index reads `fill`."""
+    channels, slots = aligned(channels, ALIGNMENT), aligned(slots, LINE_ALIGNMENT)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         batch, slot, channel = locate_tile(task, slot_tiles, channel_tiles, SLOTS, CHANNELS)
-        present = lanes_left(slot, slots, SLOTS)
-        point = tl.load(indices + (batch * slots + slot) + tl.arange(0, SLOTS), present, other=0)
-        found = (point >= 0) & (point < points)
-        row_starts = tl.where(found, point, 0).to(tl.int64) * channels
-        cloud = rows + (batch * points * channels + channel)
-        tile = widen(tl.load(cloud + row_starts[:, None] + tl.arange(0, CHANNELS)[None, :]))
-        tile = tl.where(found[:, None], tile, float("nan"))
-        start = result + (batch * result_batch_stride + channel * slots + slot)
+        cloud = rows + batch * rows_per_batch * channels
+        present, lanes = lanes_left(slot, slots, SLOTS), tl.arange(0, SLOTS) * TERMS
+        for term in tl.static_range(TERMS):
+            first = (batch * slots + slot) * TERMS + term
+            point, found = clamp_index(tl.load(indices + first + lanes, present, other=-1), points)
+            values = gather_tile(cloud, point, found, channels, channel, CHANNELS, NPU)
+            values = tl.where(found[:, None], values, fill)
+            if weights is not None:
+                values *= tl.load(weights + first + lanes, present, other=0)[:, None]
+            if term == 0:
+                tile = values
+            else:
+                tile += values
+        start = result + ((batch * result_channels + channel) * slots + slot)
         targets, mask = tile_pointers(
             start, slots, channels - channel, slots - slot, CHANNELS, SLOTS
         )
         tl.store(targets, tl.trans(tile, 1, 0), mask=mask)
+
+
+@jit
+def keys_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    keys: tl.tensor,
+    indices: tl.tensor,
+    group_counts: tl.tensor,
+    point_counts: tl.tensor,
+    clouds: tl.int32,
+    slots: tl.int32,
+    points: tl.int32,
+    group_size: tl.int32,
+    LANES: tl.constexpr,
+) -> None:
+    lanes = tl.arange(0, LANES)
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        slot, own_slots, first_point, own_points = locate_rows(
+            task, group_counts, point_counts, clouds, slots, points, LANES, group_size
+        )
+        index = tl.load(indices + slot + lanes, mask=lanes < own_slots, other=0)
+        point, found = clamp_index(index, own_points)
+        key = tl.where(found, first_point.to(tl.int32) + point.to(tl.int32), -1)
+        tl.store(keys + slot + lanes, key, mask=lanes < own_slots)

@@ -101,11 +101,9 @@ class StackedGroupBackwardFunction(OpFunction):
         return {"grad": stacked_group_op(grad, *ctx.saved_tensors)}
 
 
-stacked_group_op = Operator(
-    StackedGroup, lambda call: accelerator.stacked_group_points(call), StackedGroupFunction
-)
+stacked_group_op = Operator(StackedGroup, accelerator.stacked_group_points, StackedGroupFunction)
 backward_op = Operator(
     StackedGroupBackward,
-    lambda call: accelerator.stacked_group_points_backward(call),
+    accelerator.stacked_group_points_backward,
     StackedGroupBackwardFunction,
 )

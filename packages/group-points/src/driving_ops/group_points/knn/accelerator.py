@@ -1,56 +1,57 @@
-"""Neighbour searches on the NPU and CUDA."""
+"""`knn` and `three_nn` on the NPU and CUDA."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import point_planes
-from .tiling import tile_search
+from .tiling import tile_knn
 
 if TYPE_CHECKING:
-    from .function import Knn
+    from .function import Knn, ThreeNn
 
 
 def knn(call: Knn) -> Tensor:
+    indices = call.allocate()
+    _search(indices, None, call.k, call.xyz, call.center_xyz)
+    return indices
+
+
+def three_nn(call: ThreeNn) -> tuple[Tensor, Tensor]:
+    distances, indices = call.allocate()
+    _search(indices, distances, 3, call.source, call.target)
+    return distances, indices
+
+
+def _search(
+    indices: Tensor, distances: Tensor | None, count: int, xyz: Tensor, center_xyz: Tensor
+) -> None:
     from . import kernels
 
-    result = call.allocate()
-    return search(kernels.shortlist_kernel, result, call.k, call.xyz, call.center_xyz, BALL=False)
-
-
-def search(
-    kernel: Any,
-    result: Tensor,
-    count: int,
-    xyz: Tensor,
-    center_xyz: Tensor,
-    min_radius: float = 0.0,
-    max_radius: float = 0.0,
-    **variant: Any,
-) -> Tensor:
-    if xyz.numel() == 0:
-        return result.zero_()
-    batches, centres, _ = center_xyz.shape
-    tiling = tile_search(batches, centres, device_limits(xyz.device))
+    points, centres = xyz.flatten(0, 1), center_xyz.flatten(0, 1)
+    limits = device_limits(indices.device)
+    tiling = tile_knn(len(xyz), len(centres), count, limits)
+    if limits.kind == "cuda":
+        kernel, centre_coordinates = kernels.warp_knn_kernel, centres.float().contiguous()
+    else:
+        kernel, centre_coordinates = kernels.tile_knn_kernel, point_planes(centres)
     launch(
         kernel,
         tiling.split,
-        result,
-        point_planes(xyz),
-        point_planes(center_xyz),
-        min_radius,
-        max_radius,
-        xyz.shape[1],
-        centres,
+        indices,
+        distances,
+        point_planes(points),
+        centre_coordinates,
+        len(xyz),
+        len(centres),
+        len(points),
         count,
-        tiling.centre_tiles,
         CENTRES=tiling.tile_centres,
         POINTS=tiling.tile_points,
         SLOTS=tiling.tile_slots,
-        **variant,
+        num_warps=1,
     )
-    return result

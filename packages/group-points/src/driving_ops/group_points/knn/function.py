@@ -55,4 +55,4 @@ class ThreeNn(Call[tuple[Tensor, Tensor]]):
 
 
 knn_op = Operator(Knn, accelerator.knn, differentiable=False)
-three_nn_op = Operator(ThreeNn, lambda call: accelerator.three_nn(call), differentiable=False)
+three_nn_op = Operator(ThreeNn, accelerator.three_nn, differentiable=False)

@@ -1,38 +1,121 @@
-"""The Triton kernels for the neighbour searches. Distances exist only a tile at a time."""
+"""The Triton kernels for `knn` and `three_nn`. Distances exist only a tile at a time.
+
+Both list each centre's `count` points of lowest finite key, the squared distance, with ties to the
+lowest index. `result` is `[B, count, M]`; with `distances`, both are `[B, M, count]`. `centres` and
+`points` count those of all the clouds.
+"""
 
 import triton.language as tl
 
-from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks
+from .._runtime.accelerator.jit import jit, program_tasks
 from .._runtime.accelerator.row_kernels import tile_pointers
-from ..cloud_kernels import load_points, squared_length
+from ..cloud_kernels import (
+    INFINITY,
+    float_lanes,
+    load_points,
+    locate_rows,
+    pair_distances,
+    squared_length,
+    tile_count,
+)
 
-INFINITY = tl.constexpr(float("inf"))
-NO_INDEX = tl.constexpr(2**31 - 1)
+INFINITY_BITS = tl.constexpr(0x7F800000)
 
 
 @jit
-def _distances(
-    cloud: tl.tensor,
-    first: tl.tensor,
-    points: tl.tensor,
-    centre_x: tl.tensor,
-    centre_y: tl.tensor,
-    centre_z: tl.tensor,
-    POINTS: tl.constexpr,
+def _insert(
+    keys: tl.tensor,
+    indices: tl.tensor,
+    ranks: tl.tensor,
+    size: tl.tensor,
+    key: tl.tensor,
+    index: tl.tensor,
+    rank: tl.tensor,
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    """The list with a new entry at `rank`. Entries never move: it overwrites the last in rank."""
+    replaced = (ranks == size - 1) & (rank < size)
+    ranks = tl.where(replaced, rank, tl.where((ranks >= rank) & (ranks < size), ranks + 1, ranks))
+    return tl.where(replaced, key, keys), tl.where(replaced, index, indices), ranks
+
+
+@jit
+def _comes_after(keys: tl.tensor, lanes: tl.tensor, key: tl.tensor, lane: tl.tensor) -> tl.tensor:
+    """A further scan lists only what follows the last entry of the one before."""
+    return (keys > key) | ((keys == key) & (lanes > lane))
+
+
+@jit
+def _column(
+    result: tl.tensor, centre: tl.tensor, columns: tl.tensor, count: tl.tensor
 ) -> tl.tensor:
-    """`[centres, POINTS]` squared distances to the points from `first` on."""
-    x, y, z = load_points(cloud, first, points, POINTS)
-    return squared_length(
-        x[None, :] - centre_x[:, None],
-        y[None, :] - centre_y[:, None],
-        z[None, :] - centre_z[:, None],
-    )
+    """Where a centre's nearest neighbour goes in `[B, count, columns]`."""
+    column = centre.to(tl.int32) % columns
+    return result + ((centre - column) * count + column)
 
 
 @jit
-def _in_ball(distance: tl.tensor, min_radius: tl.tensor, max_radius: tl.tensor) -> tl.tensor:
-    inner, outer = min_radius * min_radius, max_radius * max_radius
-    return ((distance >= inner) & (distance < outer)) | (distance == 0)
+def warp_knn_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    result: tl.tensor,
+    distances: tl.tensor,
+    planes: tl.tensor,
+    center_xyz: tl.tensor,
+    clouds: tl.int32,
+    centres: tl.int32,
+    points: tl.int32,
+    count: tl.int32,
+    CENTRES: tl.constexpr,
+    POINTS: tl.constexpr,
+    SLOTS: tl.constexpr,
+) -> None:
+    """For CUDA: a warp has one centre, and so needs no barrier.
+
+    Keys are the distances' bits, since a warp reduces integers in one instruction.
+    """
+    lanes = tl.arange(0, POINTS)
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        centre, _, first_point, own_points = locate_rows(
+            task, None, None, clouds, centres, points, CENTRES
+        )
+        at = center_xyz + centre * 3
+        centre_x, centre_y, centre_z = tl.load(at), tl.load(at + 1), tl.load(at + 2)
+        last_key, last_index = count * 0, count * 0
+        for scan in range(tile_count(count, SLOTS)):
+            slot = tl.cast(scan, tl.int32) * SLOTS
+            size = tl.minimum(count - slot, SLOTS)
+            ranks, indices = tl.arange(0, SLOTS), tl.zeros((SLOTS,), tl.int32)
+            keys = tl.where(ranks < size, INFINITY_BITS, 0)
+            worst = tl.max(keys, 0)
+            for tile in range(tl.where(slot < own_points, tile_count(own_points, POINTS), 0)):
+                first = tl.cast(tile, tl.int32) * POINTS
+                xs = planes + (first_point + first)
+                x, y, z = load_points(xs, points, own_points - first, POINTS)
+                distance = squared_length(x - centre_x, y - centre_y, z - centre_z)
+                offer = distance.to(tl.int32, bitcast=True) & 0x7FFFFFFF  # NaN may have a sign
+                if slot > 0:
+                    unlisted = _comes_after(offer, lanes, last_key, last_index - first)
+                    offer = tl.where(unlisted, offer, INFINITY_BITS)
+                best = tl.min(offer, 0)
+                while best < worst:
+                    lane = tl.min(tl.where(offer == best, lanes, POINTS), 0)
+                    rank = tl.sum(tl.where((ranks < size) & (keys <= best), 1, 0), 0)
+                    keys, indices, ranks = _insert(
+                        keys, indices, ranks, size, best, first + lane, rank
+                    )
+                    offer = tl.where(lanes == lane, INFINITY_BITS, offer)
+                    best, worst = tl.min(offer, 0), tl.max(keys, 0)
+            last_key, last_index = worst, tl.sum(tl.where(ranks == size - 1, indices, 0), 0)
+            if distances is None:
+                columns = centres // clouds
+                below = (slot + ranks).to(tl.int64) * columns
+                tl.store(_column(result, centre, columns, count) + below, indices, ranks < size)
+            else:
+                places = centre * count + slot + ranks
+                lengths = tl.sqrt_rn(keys.to(tl.float32, bitcast=True))
+                tl.store(result + places, indices, mask=ranks < size)
+                tl.store(distances + places, lengths, mask=ranks < size)
 
 
 @jit
@@ -41,147 +124,92 @@ def _admit(
     indices: tl.tensor,
     ranks: tl.tensor,
     size: tl.tensor,
-    offered: tl.tensor,
+    offer: tl.tensor,
     first: tl.tensor,
     POINTS: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """Merges a tile of keys into each row's shortlist, lowest first.
-
-    Entries never move: a new one overwrites the last in rank. It has the highest index so far, and
-    so ranks after its equals. Ranks and lanes are floats, which the NPU compares faster.
-    """
-    lanes = tl.arange(0, POINTS).to(tl.float32)[None, :]
-    listed = ranks < size
-    hopefuls = tl.sum(tl.where(offered < tl.max(keys, 1)[:, None], 1.0, 0.0), 1)
+    """Merges a tile of keys into each row's list, lowest first, each after its equals."""
+    lanes = float_lanes(POINTS)[None, :]
+    hopefuls = tl.sum(tl.where(offer < tl.max(keys, 1)[:, None], 1.0, 0.0), 1)
     turns = tl.max(hopefuls, 0).to(tl.int32)
     # Huawei's compiler crashes on a loop whose bound comes from what an outer loop carries.
     for turn in range(size):
-        if turns > turn:
-            best = tl.min(offered, 1)
-            lane = tl.min(tl.where(offered == best[:, None], lanes, POINTS), 1)[:, None]
-            rank = tl.sum(tl.where(listed & (keys <= best[:, None]), 1.0, 0.0), 1)[:, None]
-            replaced = (ranks == size - 1) & (rank < size)
-            ranks = tl.where(replaced, rank, tl.where(listed & (ranks >= rank), ranks + 1, ranks))
-            keys = tl.where(replaced, best[:, None], keys)
-            indices = tl.where(replaced, first + lane.to(tl.int32), indices)
-            offered = tl.where(lanes == lane, INFINITY, offered)
+        if turn < turns:
+            best = tl.min(offer, 1)[:, None]
+            lane = tl.min(tl.where(offer == best, lanes, POINTS), 1)[:, None]
+            rank = tl.sum(tl.where((ranks < size) & (keys <= best), 1.0, 0.0), 1)[:, None]
+            index = first + lane.to(tl.int32)
+            keys, indices, ranks = _insert(keys, indices, ranks, size, best, index, rank)
+            offer = tl.where(lanes == lane, INFINITY, offer)
     return keys, indices, ranks
 
 
 @jit
-def _by_rank(
-    values: tl.tensor, ranks: tl.tensor, size: tl.tensor, SLOTS: tl.constexpr
-) -> tl.tensor:
+def _by_rank(values: tl.tensor, ranks: tl.tensor, size: tl.tensor) -> tl.tensor:
     """Each row's first `size` values, put in the order of their ranks."""
     ordered = values
     for rank in range(size):
         value = tl.sum(tl.where(ranks == rank, values, 0), 1)
-        ordered = tl.where(tl.arange(0, SLOTS)[None, :] == rank, value[:, None], ordered)
+        ordered = tl.where(float_lanes(ranks.shape[1])[None, :] == rank, value[:, None], ordered)
     return ordered
 
 
 @jit
-def shortlist_kernel(
+def tile_knn_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     result: tl.tensor,
+    distances: tl.tensor,
     planes: tl.tensor,
     centre_planes: tl.tensor,
-    min_radius: tl.float32,
-    max_radius: tl.float32,
-    points: tl.int32,
+    clouds: tl.int32,
     centres: tl.int32,
+    points: tl.int32,
     count: tl.int32,
-    centre_tiles: tl.int32,
     CENTRES: tl.constexpr,
     POINTS: tl.constexpr,
     SLOTS: tl.constexpr,
-    BALL: tl.constexpr,
 ) -> None:
-    """Lists each centre's `count` points of lowest finite key, ties to the lowest index.
-
-    The key is the squared distance, and `result` is `[B, count, M]`. For a `BALL` the key is 0
-    inside and infinite outside, and `result` is `[B, M, count]`.
-    """
+    """For the NPU, whose vectors are long: each step serves a tile of centres."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
-        batch, centre, _ = locate_tile(task, centre_tiles, 1, CENTRES, 1)
-        cloud = planes + batch * points * 3
-        x, y, z = load_points(centre_planes + batch * centres * 3, centre, centres, CENTRES)
-        present = lanes_left(centre, centres, CENTRES)[:, None]
-        # A pass lists what comes after the previous pass's last entry.
-        last_key = tl.full((CENTRES, 1), -1.0, tl.float32)
+        centre, own_centres, first_point, own_points = locate_rows(
+            task, None, None, clouds, centres, points, CENTRES
+        )
+        centre_x, centre_y, centre_z = load_points(
+            centre_planes + centre, centres, own_centres, CENTRES
+        )
+        last_key = tl.zeros((CENTRES, 1), tl.float32)
         last_index = tl.zeros((CENTRES, 1), tl.int32)
-        padding = tl.zeros((CENTRES, 1), tl.int32)
-        for turn in range((count - 1) // SLOTS + 1):
-            slot = tl.cast(turn, tl.int32) * SLOTS
+        for scan in range(tile_count(count, SLOTS)):
+            slot = tl.cast(scan, tl.int32) * SLOTS
             size = tl.minimum(count - slot, SLOTS)
             indices = tl.zeros((CENTRES, SLOTS), tl.int32)
             ranks = (indices + tl.arange(0, SLOTS)[None, :]).to(tl.float32)
-            keys = tl.where(present & (ranks < size), INFINITY, 0.0)
-            for tile in range(tl.where(slot < points, (points - 1) // POINTS + 1, 0)):
-                if tl.max(tl.max(keys, 1), 0) > 0:
-                    first = tl.cast(tile, tl.int32) * POINTS
-                    offer = _distances(cloud, first, points, x, y, z, POINTS)
-                    if BALL:
-                        offer = tl.where(_in_ball(offer, min_radius, max_radius), 0.0, INFINITY)
-                    later = first + tl.arange(0, POINTS)[None, :] > last_index
-                    unlisted = (offer > last_key) | ((offer == last_key) & later)
+            keys = tl.where(ranks < size, INFINITY, 0.0)
+            for tile in range(tl.where(slot < own_points, tile_count(own_points, POINTS), 0)):
+                first = tl.cast(tile, tl.int32) * POINTS
+                xs = planes + (first_point + first)
+                x, y, z = load_points(xs, points, own_points - first, POINTS)
+                offer = pair_distances(centre_x, centre_y, centre_z, x, y, z)
+                offer = tl.where(offer < INFINITY, offer, INFINITY)
+                if slot > 0:
+                    last_lane = (last_index - first).to(tl.float32)
+                    unlisted = _comes_after(
+                        offer, float_lanes(POINTS)[None, :], last_key, last_lane
+                    )
                     offer = tl.where(unlisted, offer, INFINITY)
-                    keys, indices, ranks = _admit(keys, indices, ranks, size, offer, first, POINTS)
+                keys, indices, ranks = _admit(keys, indices, ranks, size, offer, first, POINTS)
             last_key = tl.max(keys, 1)[:, None]
             last_index = tl.sum(tl.where(ranks == size - 1, indices, 0), 1)[:, None]
-            if BALL:
-                padding += tl.sum(tl.where(slot + ranks == 0, indices, 0), 1)[:, None]
-            neighbours = _by_rank(tl.where(keys < INFINITY, indices, padding), ranks, size, SLOTS)
-            own = result + batch * centres * count
-            if BALL:
-                start = own + (centre * count + slot)
-                places, mask = tile_pointers(start, count, centres - centre, size, CENTRES, SLOTS)
+            neighbours = _by_rank(indices, ranks, size)
+            if distances is None:
+                columns = centres // clouds
+                start = _column(result, centre, columns, count) + slot.to(tl.int64) * columns
+                places, mask = tile_pointers(start, columns, size, own_centres, SLOTS, CENTRES)
+                tl.store(places, tl.trans(neighbours, 1, 0), mask=mask)
             else:
-                start = own + (slot.to(tl.int64) * centres + centre)
-                places, mask = tile_pointers(start, centres, size, centres - centre, SLOTS, CENTRES)
-                neighbours = tl.trans(neighbours, 1, 0)
-            tl.store(places, neighbours, mask=mask)
-
-
-@jit
-def ball_kernel(
-    tasks: tl.int32,
-    tasks_per_program: tl.int32,
-    result: tl.tensor,
-    planes: tl.tensor,
-    centre_planes: tl.tensor,
-    min_radius: tl.float32,
-    max_radius: tl.float32,
-    points: tl.int32,
-    centres: tl.int32,
-    count: tl.int32,
-    centre_tiles: tl.int32,
-    CENTRES: tl.constexpr,
-    POINTS: tl.constexpr,
-    SLOTS: tl.constexpr,
-) -> None:
-    """Stores each hit straight to its slot. For CUDA: the NPU would take every pair in turn."""
-    first_task, end_task = program_tasks(tasks, tasks_per_program)
-    for task in range(first_task, end_task):
-        batch, centre, _ = locate_tile(task, centre_tiles, 1, CENTRES, 1)
-        cloud = planes + batch * points * 3
-        x, y, z = load_points(centre_planes + batch * centres * 3, centre, centres, CENTRES)
-        rows = result + (batch * centres + centre + tl.arange(0, CENTRES))[:, None] * count
-        found = tl.where(lanes_left(centre, centres, CENTRES), 0, count)
-        lowest = tl.full((CENTRES, POINTS), NO_INDEX, tl.int32)
-        first = batch * 0
-        while (first < points) & (tl.min(found, 0) < count):
-            distance = _distances(cloud, first, points, x, y, z, POINTS)
-            inside = _in_ball(distance, min_radius, max_radius)
-            index = first.to(tl.int32) + tl.arange(0, POINTS)[None, :]
-            slots = found[:, None] + tl.cumsum(inside.to(tl.int32), 1) - 1
-            tl.store(rows + slots, index, mask=inside & (slots < count))
-            lowest = tl.minimum(lowest, tl.where(inside, index, NO_INDEX))
-            found += tl.sum(inside.to(tl.int32), 1)
-            first += POINTS
-        padding = tl.where(found > 0, tl.min(lowest, 1), 0)[:, None]
-        for turn in range((count - 1) // SLOTS + 1):
-            spare = tl.cast(turn, tl.int32) * SLOTS + tl.arange(0, SLOTS)[None, :]
-            tl.store(rows + spare, padding, mask=(spare >= found[:, None]) & (spare < count))
+                start = centre * count + slot
+                places, mask = tile_pointers(start, count, own_centres, size, CENTRES, SLOTS)
+                tl.store(result + places, neighbours, mask=mask)
+                tl.store(distances + places, tl.sqrt_rn(_by_rank(keys, ranks, size)), mask=mask)

@@ -1,37 +1,37 @@
-"""How the neighbour searches are cut up for an accelerator."""
+"""How `knn` and `three_nn` are cut up for an accelerator."""
 
 from dataclasses import dataclass
 
 from .._runtime.accelerator.device import DeviceLimits
-from .._runtime.accelerator.tiling import Split, ceil_div, split_tasks, tile_length
+from .._runtime.accelerator.tiling import Split, split_tasks, tile_length
+from ..cloud_tiling import cloud_tasks
 
+_TILE_POINTS = {"cuda": 256, "npu": 128}
+_FEW_AND_MANY_SLOTS = {"cuda": (32, 128), "npu": (16, 64)}
 # A distance, the differences that it comes from, and the masks and indices that choose by it.
-_BYTES_PER_PAIR = 32
-_TILE_POINTS = 128
-_TILE_SLOTS = 64
+_NPU_PAIR_BYTES = 32
 
 
 @dataclass(frozen=True)
-class SearchTiling:
-    """A task takes a tile of centres past the whole cloud, a tile of points at a time.
+class KnnTiling:
+    """A task takes a tile of centres past their cloud, a tile of points at a time.
 
-    It keeps up to `tile_slots` neighbours of each centre on chip, and makes another pass for more.
+    It keeps up to `tile_slots` neighbours of each centre on chip, and scans again for more.
     """
 
     split: Split
     tile_centres: int
     tile_points: int
     tile_slots: int
-    centre_tiles: int
 
 
-def tile_search(batches: int, centres: int, limits: DeviceLimits) -> SearchTiling:
-    tile_centres = tile_length(_BYTES_PER_PAIR * _TILE_POINTS, limits)
-    centre_tiles = ceil_div(centres, tile_centres)
-    return SearchTiling(
-        split=split_tasks(batches * centre_tiles, limits),
+def tile_knn(clouds: int, centres: int, count: int, limits: DeviceLimits) -> KnnTiling:
+    """`centres` counts those of all the clouds."""
+    tile_points, (few, many) = _TILE_POINTS[limits.kind], _FEW_AND_MANY_SLOTS[limits.kind]
+    tile_centres = tile_length(_NPU_PAIR_BYTES * tile_points, limits) if limits.kind == "npu" else 1
+    return KnnTiling(
+        split=split_tasks(cloud_tasks(clouds, centres, tile_centres, stacked=False), limits),
         tile_centres=tile_centres,
-        tile_points=_TILE_POINTS,
-        tile_slots=_TILE_SLOTS,
-        centre_tiles=centre_tiles,
+        tile_points=tile_points,
+        tile_slots=few if count <= few else many,
     )

@@ -1,1 +1,69 @@
-"""Interpolation on the NPU and CUDA."""
+"""`three_interpolate` on the NPU and CUDA.
+
+It is grouping with weights: forward uses grouping's kernel and tiling, and the features' gradient
+the shared `segment_sum`. Only the weights' gradient has its own.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from torch import Tensor
+
+from .._runtime.accelerator.device import device_limits
+from .._runtime.accelerator.launch import launch
+from .._runtime.accelerator.rows import to_channels_last
+from .._runtime.accelerator.segments import segment_sum
+from .._runtime.accelerator.sorting import kernel_index, sort_into_groups
+from ..group_points.accelerator import feature_rows, group_into, point_keys
+from .tiling import tile_weight_gradient
+
+if TYPE_CHECKING:
+    from .function import Interpolate, InterpolateBackward, InterpolateWeightBackward
+
+
+def three_interpolate(call: Interpolate) -> Tensor:
+    return group_into(call.allocate(), call.features, call.indices, call.weight)
+
+
+def three_interpolate_backward(call: InterpolateBackward) -> Tensor:
+    result, grad = call.allocate(), call.grad
+    if grad.numel() == 0 or result.numel() == 0:
+        return result.zero_()
+    points = len(grad) * call.num_points
+    order, groups = sort_into_groups(point_keys(call.indices, len(grad), points), points)
+    rows = to_channels_last(grad).flatten(0, 1)
+    return segment_sum(
+        rows, order // 3, groups, weights=call.weight, weight_index=order, out=result
+    )
+
+
+def three_interpolate_weight_backward(call: InterpolateWeightBackward) -> Tensor:
+    from . import kernels
+
+    result, grad = call.allocate(), call.grad
+    if grad.numel() == 0:
+        return result.zero_()
+    (batches, channels, targets), points = grad.shape, call.features.shape[2]
+    limits = device_limits(grad.device)
+    tiling = tile_weight_gradient(batches, channels, targets, grad.dtype, limits)
+    launch(
+        kernels.weight_gradient_kernel,
+        tiling.tile.split,
+        result,
+        grad.contiguous(),
+        feature_rows(call.features),
+        kernel_index(call.indices, points),
+        points,
+        channels,
+        targets,
+        tiling.tile.row_tiles,
+        tiling.tile.channel_tiles,
+        TARGETS=tiling.tile.tile_rows,
+        CHANNELS=tiling.tile.tile_channels,
+        ALIGNMENT=tiling.tile.alignment,
+        LINE_ALIGNMENT=tiling.line_alignment,
+        COLUMNS=8 if limits.kind == "npu" else 4,  # the NPU pads a row to 32 bytes anyway
+        NPU=limits.kind == "npu",
+    )
+    return result

@@ -162,16 +162,14 @@ class InterpolateWeightBackwardFunction(OpFunction):
         }
 
 
-interpolate_op = Operator(
-    Interpolate, lambda call: accelerator.three_interpolate(call), InterpolateFunction
-)
+interpolate_op = Operator(Interpolate, accelerator.three_interpolate, InterpolateFunction)
 backward_op = Operator(
     InterpolateBackward,
-    lambda call: accelerator.three_interpolate_backward(call),
+    accelerator.three_interpolate_backward,
     InterpolateBackwardFunction,
 )
 weight_backward_op = Operator(
     InterpolateWeightBackward,
-    lambda call: accelerator.three_interpolate_weight_backward(call),
+    accelerator.three_interpolate_weight_backward,
     InterpolateWeightBackwardFunction,
 )
