@@ -135,8 +135,8 @@ def workspace(session: nox.Session) -> None:
 
 def _emulated(session: nox.Session, environment: Environment, op: str | None, backend: str) -> None:
     sites = [builds.from_wheel(session, Package(op)) if op else TESTING.parent]
-    tests = Package(op).folder / "tests" if op else "ci/tests/accelerator"
-    _pytest(session, environment, sites, tests, f"--backend={backend}")
+    tests = [Package(op).folder / "tests", "ci/tests/models"] if op else ["ci/tests/accelerator"]
+    _pytest(session, environment, sites, *tests, f"--backend={backend}")
 
 
 per_op_and_shared = nox.parametrize("op", [nox.param(op, id=op or "shared") for op in (None, *OPS)])
@@ -145,7 +145,7 @@ per_op_and_shared = nox.parametrize("op", [nox.param(op, id=op or "shared") for 
 @nox.session
 @per_op_and_shared
 def ascend(session: nox.Session, op: str | None) -> None:
-    """The suite on the kernels as Huawei's compiler rewrites them."""
+    """The suite on the kernels as Huawei's compiler rewrites them, and the model sizes."""
     if sys.version_info >= (3, 12):
         session.error("triton-ascend needs Python 3.11 or older: remove .nox and use that")
     environment = Environment(session, "ascend", "torch", "test", "ascend")
@@ -153,6 +153,8 @@ def ascend(session: nox.Session, op: str | None) -> None:
         environment.add_release("ascendnpu-ir", release)
     Environment(session, "mlir", conda=MLIR)
     _emulated(session, environment, op, "npu-rewritten")
+    if "--full" in session.posargs:
+        _emulated(session, environment, op, "npu-interpreter")
 
 
 @nox.session

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from .backend import Backend
 from .chips import CHIPS
-from .compilers.ascend import RELEASES
+from .compilers.ascend import RELEASES, rewritten_ir
 from .conformance.calls import step, tensors_in
 from .emulation.kernel_compiler import KernelCompiler
 from .emulation.state import STATE, DeviceLog
+from .rewritten.cpu_forms import in_upstream_terms
 from .scans import Scans, real_scans, simulated_scans
 
 # Of a result's largest value: what adding some thousand float32 terms in another order can cost.
@@ -38,14 +39,23 @@ def assert_as_on_cpu(backend: Backend) -> Callable[..., None]:
         if backend.name != "npu-rewritten":
             _assert_same(step(call, backend.put(inputs)), expected, backend.name)
             return
-        log = DeviceLog()
+        log, code_run = DeviceLog(), []
         for release in RELEASES:
+            if _code(log, release) in code_run:  # the later two often agree to the letter
+                continue
+            log = DeviceLog()
             with STATE.changed(release=release, log=log):
                 _assert_same(step(call, inputs), expected, f"ascendnpu-ir {release}")
+            code_run.append(_code(log, release))
         chips = {chip.compiled_as: chip for chip in CHIPS if chip.kind == "npu"}
         KernelCompiler(list(chips.values()), None).replay(lambda: step(call, inputs), log)
 
     return check
+
+
+def _code(log: DeviceLog, release: str) -> list[str]:
+    variants = dict.fromkeys(launch.variant() for launch in log.launches)
+    return [in_upstream_terms(rewritten_ir(variant, release)) for variant in variants]
 
 
 def _assert_same(actual: Any, expected: Any, where: str) -> None:

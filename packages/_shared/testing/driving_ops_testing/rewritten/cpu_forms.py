@@ -92,6 +92,7 @@ def in_upstream_terms(ir: str) -> str:
 def _translate(line: str) -> str:
     if line.startswith("module"):
         return "module {"
+    line = re.sub(r" \{(?:hacc|tt)\.[^{}]*\}| attributes \{.*\}(?= \{$)", "", line)
     if not (found := _OPERATION.match(line)):
         return line
     result, name, text = found.groups()
