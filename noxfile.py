@@ -23,6 +23,7 @@ per_op = nox.parametrize("op", [nox.param(op, id=op) for op in OPS])
 OLDEST_TORCH = ("python=3.10", "pytorch=2.6.0=cpu_generic*", "pip")
 ASCEND_COMPILERS = ("1.0.0", "1.1.0", "1.2.0")
 MLIR = ("mlir=19.1.7", "llvm-tools=19.1.7")
+HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}  # spares model-sized tensors most page faults
 AARCH64 = f"-DCMAKE_TOOLCHAIN_FILE={ROOT}/ci/aarch64.cmake -DDRIVING_OPS_WERROR=ON"
 ONE_BUILD = (
     f"-DDRIVING_OPS_INSTRUCTION_SETS={'avx2' if platform.machine() == 'x86_64' else 'baseline'}"
@@ -136,7 +137,7 @@ def workspace(session: nox.Session) -> None:
 def _emulated(session: nox.Session, environment: Environment, op: str | None, backend: str) -> None:
     sites = [builds.from_wheel(session, Package(op)) if op else TESTING.parent]
     tests = [Package(op).folder / "tests", "ci/tests/models"] if op else ["ci/tests/accelerator"]
-    _pytest(session, environment, sites, *tests, f"--backend={backend}")
+    _pytest(session, environment, sites, *tests, f"--backend={backend}", env=HUGE_PAGES)
 
 
 per_op_and_shared = nox.parametrize("op", [nox.param(op, id=op or "shared") for op in (None, *OPS)])

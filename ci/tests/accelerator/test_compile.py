@@ -7,6 +7,7 @@ from runtime.accelerator.launch import launch
 from runtime.accelerator.tiling import Split
 
 from driving_ops_testing.chips import CHIPS_BY_NAME
+from driving_ops_testing.compilers.cuda import inexact_instructions
 from driving_ops_testing.compilers.tools import CompileError
 
 pytestmark = pytest.mark.kernel_compile
@@ -53,3 +54,17 @@ def test_approximate_division_fails_on_cuda(backend, compile_kernels, kernels):
         pytest.skip("only PTX is inspected")
     with pytest.raises(CompileError, match=r"div\.full"):
         compile_kernels(lambda: launch(kernels.divide_approximately, Split(1, 1, 1), torch.ones(2)))
+
+
+@pytest.mark.parametrize(
+    ("ptx", "sass", "found"),
+    [
+        ("mul.rn.f32x2 add.rn.f32x2", "FMUL2 FADD2", ()),
+        ("mul.rn.f32x2 add.rn.f32x2", "FMUL2 FFMA2", ("FFMA2",)),
+        ("mul.rn.f32x2 add.rn.f32x2", "FMUL FFMA", ("FFMA",)),
+        ("div.rn.f32", "MUFU.RCP FFMA", ()),
+        ("div.rn.f32 mul.rn.f32x2", "FFMA FFMA2", ("FFMA2",)),
+    ],
+)
+def test_what_the_assembler_fused_is_found(ptx, sass, found):
+    assert inexact_instructions(ptx, sass) == found

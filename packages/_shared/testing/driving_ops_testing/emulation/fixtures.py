@@ -89,6 +89,6 @@ def host_calls(emulated: None) -> Callable[..., HostCalls]:
 
 
 @pytest.fixture(autouse=True)
-def _one_order_at_full_size(request: pytest.FixtureRequest) -> Iterator[None]:
-    with STATE.changed(both_orders=not request.node.get_closest_marker("full_size")):
+def _note_full_size(request: pytest.FixtureRequest) -> Iterator[None]:
+    with STATE.changed(full_size=bool(request.node.get_closest_marker("full_size"))):
         yield

@@ -8,7 +8,7 @@ from ..chips import Chip, ChipDriver
 from ..compilers import ascend, cuda
 from ..compilers.tools import CompileError
 from ..compilers.variants import Compiled, Variant
-from .state import STATE, DeviceLog
+from .state import STATE, DeviceLog, active_chip
 
 
 class KernelCompiler:
@@ -40,24 +40,24 @@ class KernelCompiler:
         length: what the host gets when it reads an integer, such as a count of voxels.
         inexact: kernels that may divide approximately or fuse multiply-adds, as `tl.sin` does.
         """
-        return self._compile_call(call, None if length is None else [length], inexact)
+        numbers = [] if length is None else [length]
+        logs = {chip: _dry_run(call, chip, numbers) for chip in self.chips}
+        return self._compile_logs(logs, inexact)
 
     def replay(self, call: Callable[[], object], log: DeviceLog) -> list[Compiled]:
-        """As `inspect`, for a call that has run: the host reads what it read then."""
-        results = self._compile_call(call, log.read_back, inexact=())
-        ran = {launch.kernel.fn.__name__ for launch in log.launches}
-        assert ran <= {result.kernel for result in results}
-        return results
+        """As `inspect`, for a call that ran with `log`. A chip with another buffer tiles anew."""
+        buffer_bytes = active_chip().buffer_bytes
+        logs = {
+            chip: log if chip.buffer_bytes == buffer_bytes else _dry_run(call, chip, log.read_back)
+            for chip in self.chips
+        }
+        assert all(len(each.launches) == len(log.launches) for each in logs.values())
+        return self._compile_logs(logs, inexact=())
 
-    def _compile_call(
-        self, call: Callable[[], object], numbers: Sequence[object] | None, inexact: Collection[str]
+    def _compile_logs(
+        self, logs: dict[Chip, DeviceLog], inexact: Collection[str]
     ) -> list[Compiled]:
-        variants: list[Variant] = []
-        for chip in self.chips:
-            log, answers = DeviceLog(), itertools.cycle(numbers) if numbers else None
-            with ChipDriver(chip).active(), STATE.changed(log=log, dry_run=True, answers=answers):
-                call()
-                variants += [launch.variant() for launch in log.launches]
+        variants = [launch.variant(chip) for chip, log in logs.items() for launch in log.launches]
         assert variants, "the call launched no kernel"
         mapped = self._process.map if self._process else map
         results = [each for some in mapped(_compile, dict.fromkeys(variants)) for each in some]
@@ -65,6 +65,14 @@ class KernelCompiler:
             if result.inexact and result.kernel not in inexact:
                 raise CompileError(f"{result.variant} uses {result.inexact}")
         return results
+
+
+def _dry_run(call: Callable[[], object], chip: Chip, numbers: Sequence[object]) -> DeviceLog:
+    """`numbers` are what the host reads back, over and over."""
+    log, answers = DeviceLog(), itertools.cycle(numbers) if numbers else None
+    with ChipDriver(chip).active(), STATE.changed(log=log, dry_run=True, answers=answers):
+        call()
+    return log
 
 
 def _compile(variant: Variant) -> list[Compiled]:

@@ -44,7 +44,7 @@ def _launch(run: Runner, kernel: Any, programs: int, given: dict[str, Any]) -> N
 
     memory = {name: _whole_storage(tensor) for name, tensor in tensors.items()}
     spans = [range(m.data_ptr(), m.data_ptr() + m.nbytes) for m in memory.values()]
-    if programs == 1 or not STATE.both_orders:
+    if programs == 1 or STATE.full_size:
         run(launch, given, spans, reversed(range(programs)))
         return
     before = {name: storage.clone() for name, storage in memory.items()}

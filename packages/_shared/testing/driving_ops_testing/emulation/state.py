@@ -15,8 +15,8 @@ class Launch:
     programs: int
     arguments: dict[str, Any]  # by name, compiler options included; tensors as their `Pointer`
 
-    def variant(self) -> Variant:
-        """For the active chip."""
+    def variant(self, chip: Chip | None = None) -> Variant:
+        """For `chip`, or the active one."""
         import triton.language as tl
 
         function = self.kernel.fn
@@ -27,7 +27,8 @@ class Launch:
             if isinstance(annotation, tl.dtype)
         }
         arguments = tuple((self.arguments | placeholders).items())
-        return Variant(active_chip().compiled_as, function.__module__, function.__name__, arguments)
+        target = (chip or active_chip()).compiled_as
+        return Variant(target, function.__module__, function.__name__, arguments)
 
 
 @dataclass
@@ -45,7 +46,7 @@ class State:
     log: DeviceLog | None = None
     issued: list[str] | None = None  # the names of launches and torch calls, when they are counted
     cpu_kernels: bool = False  # ops run their C++ after all
-    both_orders: bool = True  # a launch's programs run twice, to show a race
+    full_size: bool = False  # launches are too long to run twice, or to be watched for races
     dry_run: bool = False  # kernels are logged but not run
     answers: Iterator[object] | None = None  # in a dry run, the numbers that the host reads back
     refuse_ai_cpu: bool = False

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import platform
 import re
 import sys
 from pathlib import Path
@@ -26,6 +27,13 @@ _TO_LLVM = (
     *("--convert-func-to-llvm", "--convert-cf-to-llvm", "--convert-index-to-llvm"),
     *("--convert-arith-to-llvm", "--reconcile-unrealized-casts"),
 )
+# None of these passes reorders or fuses float arithmetic.
+_VECTORISE = (
+    f"-mtriple={platform.machine()}-linux-gnu",
+    "-mcpu=native",
+    "-passes=function(instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),"
+    "loop-vectorize,instsimplify,simplifycfg)",
+)
 _SUPPORT_CALLS = {
     "malloc": "new_tile",
     "free": "free_tile",
@@ -44,25 +52,27 @@ def support() -> ctypes.CDLL:
     return ctypes.CDLL(str(cached(produce, source.read_text())), ctypes.RTLD_GLOBAL)
 
 
-def build(rewritten_ir: str) -> ctypes.CDLL:
-    """The kernel as a function that runs one program."""
+def build(rewritten_ir: str, *, vectorised: bool) -> ctypes.CDLL:
+    """The kernel as a function that runs one program. Vectorising pays at model sizes only."""
     upstream = _mark_single_accesses(in_upstream_terms(rewritten_ir))
 
     def produce(library: Path) -> None:
         lenient, objects = "--allow-unregistered-dialect", library.with_suffix(".o")
         lowered = run_tool(_TOOLS / "mlir-opt", lenient, *_TO_BUFFERS, *_TO_LLVM, text=upstream)
         llvm = run_tool(_TOOLS / "mlir-translate", lenient, "--mlir-to-llvmir", text=lowered)
+        llvm = _as_on_a_chip(llvm)
+        if vectorised:
+            llvm = run_tool(_TOOLS / "opt", "-S", *_VECTORISE, text=llvm)
         options = ("-O1", "-mcpu=native", "-relocation-model=pic", "-filetype=obj")
-        run_tool(_TOOLS / "llc", *options, "-o", objects, text=_as_on_a_chip(llvm))
+        run_tool(_TOOLS / "llc", *options, "-o", objects, text=llvm)
         run_tool("cc", "-shared", objects, "-lm", "-o", library)
 
     support()
-    return ctypes.CDLL(str(cached(produce, upstream, Path(__file__).read_text())))
+    return ctypes.CDLL(str(cached(produce, upstream, str(vectorised), Path(__file__).read_text())))
 
 
 def _mark_single_accesses(ir: str) -> str:
     """Only these and copies reach a tensor. The mark tells them from a tile's lanes in LLVM IR."""
-    ir = re.sub(r" \{(?:hacc|tt)\.[^{}]*\}| attributes \{.*\}(?= \{$)", "", ir, flags=re.M)
     return re.sub(r"(memref\.(?:load|store) [^\]]*\])(?: \{.*?\})?", r"\1 {nontemporal = true}", ir)
 
 
@@ -74,6 +84,7 @@ def _as_on_a_chip(llvm: str) -> str:
         llvm,
         flags=re.M,
     )
+    llvm = llvm.replace("declare ptr @malloc", "declare noalias ptr @malloc")
     for name, replacement in _SUPPORT_CALLS.items():
         llvm = llvm.replace(f"@{name}(", f"@{replacement}(")
     llvm = re.sub(

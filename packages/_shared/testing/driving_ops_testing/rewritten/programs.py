@@ -28,14 +28,14 @@ _FAULTS = {
 
 def run(launch: Launch, given: dict[str, Any], spans: list[range], order: Iterable[int]) -> None:
     variant = launch.variant()
-    function, names, kinds = _load(variant, STATE.release)
+    function, names, kinds = _load(variant, STATE.release, STATE.full_size)
     # The compiler's own arguments come first; the grid and the program's place in it come last.
     values = [0, None, None, *(given[name] for name in names), launch.programs, 1, 1]
     arguments = [
         part for kind, value in zip(kinds[:-3], values, strict=True) for part in _pass(kind, value)
     ]
     borders = [border for span in spans for border in (span.start, span.stop)]
-    find_races = STATE.both_orders and launch.programs > 1
+    find_races = not STATE.full_size and launch.programs > 1
     support().begin_launch((ctypes.c_size_t * len(borders))(*borders), len(spans), find_races)
     for program in order:
         support().begin_program(program)
@@ -45,12 +45,18 @@ def run(launch: Launch, given: dict[str, Any], spans: list[range], order: Iterab
 
 
 @functools.cache
-def _load(variant: Variant, release: str) -> tuple[Callable[..., None], list[str], list[str]]:
+def _load(
+    variant: Variant, release: str, vectorised: bool
+) -> tuple[Callable[..., None], list[str], list[str]]:
     """The function, the names of the arguments that are not constants, and the types of all."""
     ir, source = ascend.rewritten_ir(variant, release), through_triton(variant).src
     parameters = re.findall(rf"func\.func @{variant.kernel}\((.*?)\) attributes", ir)[0]
     names = [name for name in source.signature if name not in source.constants]
-    return build(ir)[variant.kernel], names, re.findall(r"%arg\d+: (\w+)", parameters)
+    return (
+        build(ir, vectorised=vectorised)[variant.kernel],
+        names,
+        re.findall(r"%arg\d+: (\w+)", parameters),
+    )
 
 
 def _pass(kind: str, value: Any) -> list[Any]:
