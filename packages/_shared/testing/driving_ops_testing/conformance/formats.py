@@ -47,6 +47,8 @@ class Formats:
         if not (backend.emulated and backend.kind == "npu"):
             pytest.skip("stands in for torch_npu")
         calls, torch_npu = raw_calls(sample.call, sample.make(2)), _TorchNpu()
+        if not calls:
+            pytest.skip("is made of torch's own calls")
 
         def private(tensor: Tensor) -> Tensor:
             return torch_npu.in_format(tensor, _NC1HWC0 if tensor.ndim == 4 else _NZ)
