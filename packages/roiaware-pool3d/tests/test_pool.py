@@ -10,7 +10,8 @@ import torch
 from comparisons import check_pooling, pool_and_gradient
 from scenes import clear_of_borders, scene
 
-from driving_ops.roiaware_pool3d import RoIAwarePool3d, roiaware_pool3d, tiling
+from driving_ops.roiaware_pool3d import RoIAwarePool3d, roiaware_pool3d
+from driving_ops.roiaware_pool3d.roiaware_pool3d import tiling
 from driving_ops_testing.compare import assert_close, assert_identical
 
 UNIT_BOX = torch.tensor([[0.5, 0.5, 0, 1, 1, 1, 0]])
@@ -139,6 +140,29 @@ def test_many_rois_that_keep_every_point(backend, mode):
 def test_rois_in_several_chunks(backend, mode, monkeypatch):
     monkeypatch.setattr(tiling, "_CHUNK_PAIRS", 60)
     check_pooling(backend, *scene(5, 30, 3, (2, 1, 1)), (2, 1, 1), 4, mode)
+
+
+@pytest.mark.accelerator_only
+@both_modes
+@pytest.mark.parametrize("limit", [5, 200, 1000])
+def test_cells_that_span_parts_of_the_cloud(backend, mode, limit, monkeypatch):
+    monkeypatch.setattr(tiling, "_SHORTEST_PART", 256)
+    rois = torch.cat([UNIT_BOX, UNIT_BOX + torch.eye(7)[0] / 4])
+    pts = torch.full((650, 3), 0.5)
+    pts[:, 0] = torch.tensor([0.1, 0.6, 0.6, 0.6, 1.1, 2])[torch.randint(6, (650,))]
+    check_pooling(backend, rois, pts, torch.randn(650, 3), (2, 1, 1), limit, mode)
+
+
+@pytest.mark.full_size
+@pytest.mark.slow
+@both_modes
+def test_cells_past_2_to_the_24(backend, mode):
+    out_size, wanted = (260, 256, 256), torch.tensor([[259, 255, 253], [259, 255, 254]] * 2)
+    pts, features = (wanted + 0.5) / torch.tensor(out_size), torch.tensor([[1.0], [2], [3], [4]])
+    pooled, grad = pool_and_gradient(backend, UNIT_BOX, pts, features, out_size, 128, mode)
+    assert pooled.nonzero()[:, 1:4].tolist() == wanted[:2].tolist()
+    assert pooled[pooled != 0].tolist() == ([3, 4] if mode == "max" else [2, 3])
+    assert grad.flatten().tolist() == ([0, 0, 1, 1] if mode == "max" else [0.5] * 4)
 
 
 @both_modes

@@ -2,7 +2,12 @@
 
 import pytest
 
-from driving_ops.roiaware_pool3d.tiling import rois_per_chunk, tile_pairs
+from driving_ops.roiaware_pool3d.roiaware_pool3d.tiling import (
+    RANK_LANES,
+    rois_per_chunk,
+    tile_parts,
+)
+from driving_ops.roiaware_pool3d.tiling import tile_pairs
 from driving_ops_testing.chips import CHIPS
 from driving_ops_testing.tiling import assert_covers_once, assert_fits, assert_tiles_cover
 
@@ -34,3 +39,19 @@ def test_a_chunk_is_one_roi_or_has_bounded_scratch(points, cells):
 
 def test_part_a2_is_one_chunk():
     assert rois_per_chunk(16384, 14**3) >= 128
+
+
+@given(st.integers(1, 200), st.integers(1, 10**7), st.integers(1, 10**6))
+def test_parts_cover_the_points_with_few_counters(rois, points, cells):
+    for chip in CHIPS:
+        plan = tile_parts(rois, points, cells, chip)
+        assert_covers_once(plan.split, chip)
+        assert plan.split.tasks == rois * plan.parts
+        assert plan.part_points % RANK_LANES == 0
+        assert (plan.parts - 1) * plan.part_points < points <= plan.parts * plan.part_points
+        assert plan.parts * cells <= points + cells
+
+
+def test_programs_share_the_points_of_a_lone_cell():
+    for chip in CHIPS:
+        assert tile_parts(1, 10**6, 1, chip).split.programs >= chip.cores * 0.9

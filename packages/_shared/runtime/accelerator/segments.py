@@ -212,7 +212,7 @@ def _reduce(
     chunk_totals = chunk_winners = None
     if share_crowded:
         shape = max(tiling.chunks, 1), items.channels
-        wide = torch.promote_types(result.dtype, torch.float32)
+        wide = torch.float64 if result.dtype == torch.float64 else torch.float32
         chunk_totals = result.new_empty(shape, dtype=wide)
         chunk_winners = None if chosen is None else chosen.new_empty(shape)
     constants = {

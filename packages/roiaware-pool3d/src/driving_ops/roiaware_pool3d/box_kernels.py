@@ -1,11 +1,52 @@
 """The box test on a tile of points and boxes, as the CPU computes it.
 
-Points and boxes come as `point_planes` and `box_planes`, so that every load is contiguous.
+Points and boxes come from `as_planes`, so that every load is contiguous.
 """
 
 import triton.language as tl
 
-from ._runtime.accelerator.jit import jit, lanes_left
+from ._runtime.accelerator.jit import jit, lanes_left, program_tasks
+
+
+@jit
+def planes_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    point_planes: tl.tensor,
+    box_planes: tl.tensor,
+    points: tl.tensor,
+    point_count: tl.int64,
+    point_batch_stride: tl.int64,
+    point_stride: tl.int64,
+    point_column_stride: tl.int64,
+    boxes: tl.tensor,
+    box_count: tl.int64,
+    box_batch_stride: tl.int64,
+    box_stride: tl.int64,
+    box_column_stride: tl.int64,
+    tiles: tl.int32,
+    LANES: tl.constexpr,
+) -> None:
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        batch, first = tl.cast(task // tiles, tl.int64), tl.cast(task % tiles, tl.int64) * LANES
+        item = first + tl.arange(0, LANES)
+        is_point, is_box = item < point_count, item < box_count
+        point = points + batch * point_batch_stride + item * point_stride
+        for axis in tl.static_range(3):
+            value = tl.load(point + axis * point_column_stride, mask=is_point).to(tl.float32)
+            tl.store(point_planes + (batch * 3 + axis) * point_count + item, value, mask=is_point)
+        if first < box_count:
+            box = boxes + batch * box_batch_stride + item * box_stride
+            spots = box_planes + batch * 8 * box_count + item
+            for column in tl.static_range(6):
+                field = tl.load(box + column * box_column_stride, mask=is_box).to(tl.float32)
+                tl.store(spots + column * box_count, field, mask=is_box)
+            # Rounded from float64, as on the CPU.
+            yaw = tl.load(box + 6 * box_column_stride, mask=is_box, other=0.0)
+            wide_yaw = yaw.to(tl.float32).to(tl.float64)
+            tl.store(spots + 6 * box_count, tl.cos(wide_yaw).to(tl.float32), mask=is_box)
+            tl.store(spots + 7 * box_count, tl.sin(wide_yaw).to(tl.float32), mask=is_box)
 
 
 @jit

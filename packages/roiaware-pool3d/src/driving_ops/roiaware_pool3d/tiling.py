@@ -8,9 +8,6 @@ from ._runtime.accelerator.tiling import Split, ceil_div, split_tasks, tile_leng
 _TILE_BOXES = 32
 # The float32 tiles that are alive at once. CUDA fuses most of them away.
 _BYTES_PER_PAIR = {"npu": 12 * 4, "cuda": 8 * 4}
-# These bound pooling's scratch memory. 2^24 keys are also what an NPU sorts in one pass.
-_CHUNK_PAIRS = 2**22
-_CHUNK_CELLS = 2**24
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,3 @@ def tile_pairs(
         point_tiles=point_tiles,
         box_tasks=box_tasks,
     )
-
-
-def rois_per_chunk(points: int, cells: int) -> int:
-    """How many RoIs of `cells` cells are pooled at a time, for at least one point."""
-    return max(1, min(_CHUNK_PAIRS // points, _CHUNK_CELLS // cells))

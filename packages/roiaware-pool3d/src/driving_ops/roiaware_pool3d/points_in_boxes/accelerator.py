@@ -8,8 +8,7 @@ from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from .._runtime.accelerator.rows import point_planes
-from ..boxes import box_planes, origin_level
+from ..boxes import as_planes, origin_level
 from ..tiling import tile_pairs
 
 if TYPE_CHECKING:
@@ -20,6 +19,8 @@ def points_in_boxes(call: PointsInBoxes) -> Tensor:
     from . import kernels
 
     result, points, boxes = call.allocate(), call.points, call.boxes
+    if result.numel() == 0:
+        return result
     batches, point_count, box_count = points.shape[0], points.shape[1], boxes.shape[1]
     first_only, limits = result.ndim == 2, device_limits(points.device)
     tiling = tile_pairs(batches, point_count, box_count, limits, whole_rows=first_only)
@@ -27,8 +28,7 @@ def points_in_boxes(call: PointsInBoxes) -> Tensor:
         kernels.first_box_kernel if first_only else kernels.all_boxes_kernel,
         tiling.split,
         result,
-        point_planes(points),
-        box_planes(boxes),
+        *as_planes(points, boxes),
         point_count,
         box_count,
         origin_level(call.z_origin),

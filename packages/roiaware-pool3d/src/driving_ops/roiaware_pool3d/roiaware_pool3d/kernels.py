@@ -1,51 +1,95 @@
-"""The Triton kernel that finds each point's cell in each RoI."""
+"""The Triton kernel for the gradient of pooling."""
 
 import triton.language as tl
 
-from .._runtime.accelerator.jit import jit, locate_tile, program_tasks
-from .._runtime.accelerator.row_kernels import tile_pointers
-from ..box_kernels import place, read_plane
+from .._runtime.accelerator.index_kernels import is_less
+from .._runtime.accelerator.jit import aligned, divide, jit, locate_tile, program_tasks, widen
+from .._runtime.accelerator.row_kernels import gather_tile, gather_won_tile, tile_pointers
+
+_NO_CELL = tl.constexpr(2**31 - 1)  # above every cell
 
 
 @jit
-def _axis_cell(depth: tl.tensor, size: tl.tensor, cells: tl.tensor) -> tl.tensor:
-    count = cells.to(tl.float32)
-    position = tl.div_rn(depth, tl.div_rn(size, count)[None, :])
-    return tl.minimum(tl.where(position > 0.0, position, 0.0), count - 1.0).to(tl.int32)
-
-
-@jit
-def cell_kernel(
+def shares_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     result: tl.tensor,
-    points: tl.tensor,
-    rois: tl.tensor,
-    point_count: tl.int32,
+    earlier: tl.tensor,
+    grad: tl.tensor,
+    winners: tl.tensor,
+    cells: tl.tensor,
+    members: tl.tensor,
+    offsets: tl.tensor,
+    cap: tl.int32,
     roi_count: tl.int32,
-    origin_level: tl.float32,
-    out_x: tl.int32,
-    out_y: tl.int32,
-    out_z: tl.int32,
+    point_count: tl.int32,
+    channels: tl.int32,
     point_tiles: tl.int32,
-    box_tasks: tl.int32,
+    channel_tiles: tl.int32,
     POINTS: tl.constexpr,
-    BOXES: tl.constexpr,
+    ROIS: tl.constexpr,
+    CHANNELS: tl.constexpr,
+    ALIGNMENT: tl.constexpr,
+    NPU: tl.constexpr,
 ) -> None:
-    """`result[point, roi]` is the flat index of (roi, x, y, z), or -1 outside the RoI."""
+    """For a maximum if there are `winners`, and otherwise for an average.
+
+    At a step each point of a tile takes its next cell, so RoIs that it is outside cost no step.
+    """
+    channels = aligned(channels, ALIGNMENT)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
-        _, point, roi = locate_tile(task, point_tiles, box_tasks, POINTS, BOXES)
-        inside, depth_x, depth_y, depth_z = place(
-            points, point_count, point, rois, roi_count, roi, origin_level, POINTS, BOXES
-        )
-        x = _axis_cell(depth_x, read_plane(rois, 3, roi_count, roi, BOXES), out_x)
-        y = _axis_cell(depth_y, read_plane(rois, 4, roi_count, roi, BOXES), out_y)
-        z = _axis_cell(depth_z, read_plane(rois, 5, roi_count, roi, BOXES), out_z)
-        numbers = (roi.to(tl.int32) + tl.arange(0, BOXES))[None, :]
-        cell = ((numbers * out_x + x) * out_y + y) * out_z + z
-        start = result + (point * roi_count + roi)
+        _, first, channel = locate_tile(task, point_tiles, channel_tiles, POINTS, CHANNELS)
+        point = first.to(tl.int32) + tl.arange(0, POINTS)
+        total = widen(tl.full((POINTS, CHANNELS), 0, grad.dtype.element_ty))
+        for roi in range(0, roi_count, ROIS):
+            start = cells + (tl.cast(roi, tl.int64) * point_count + first)
+            pairs, is_pair = tile_pointers(
+                start, point_count, roi_count - roi, point_count - first, ROIS, POINTS
+            )
+            left = tl.load(pairs, mask=is_pair, other=-1)
+            steps = tl.max(tl.sum(tl.where(left == -1, 0.0, 1.0), 0), 0).to(tl.int32)
+            left = tl.where(left == -1, _NO_CELL, left)
+            for _step in range(steps):
+                cell = tl.min(left, 0)
+                left = tl.where(left == cell[None, :], _NO_CELL, left)
+                inside = cell != _NO_CELL
+                cell = tl.where(inside, cell, 0)
+                if winners is None:
+                    total += _mean_shares(
+                        grad, cell, inside, point, members, offsets, cap,
+                        channels, channel, CHANNELS, NPU,
+                    )  # fmt: skip
+                else:
+                    total += gather_won_tile(
+                        grad, cell, inside, winners, point, channels, channel, CHANNELS, NPU
+                    )
+        place = first * channels + channel
         spots, mask = tile_pointers(
-            start, roi_count, point_count - point, roi_count - roi, POINTS, BOXES
+            place, channels, point_count - first, channels - channel, POINTS, CHANNELS
         )
-        tl.store(spots, tl.where(inside, cell, -1), mask=mask)
+        if earlier is not None:
+            total += tl.load(earlier + spots, mask=mask, other=0.0)
+        tl.store(result + spots, total, mask=mask)
+
+
+@jit
+def _mean_shares(
+    grad: tl.tensor,
+    cell: tl.tensor,
+    inside: tl.tensor,
+    point: tl.tensor,
+    members: tl.tensor,
+    offsets: tl.tensor,
+    cap: tl.tensor,
+    channels: tl.tensor,
+    channel: tl.tensor,
+    CHANNELS: tl.constexpr,
+    NPU: tl.constexpr,
+) -> tl.tensor:
+    """What each `point` gets from the average of its `cell`: nothing if it came too late."""
+    start = tl.load(offsets + cell)
+    count = tl.maximum(tl.minimum(tl.load(offsets + 1 + cell) - start, cap), 1)
+    last_kept = tl.load(members + tl.where(inside, start + count - 1, 0), mask=inside, other=0)
+    kept = inside & ~is_less(last_kept, point)
+    return divide(gather_tile(grad, cell, kept, channels, channel, CHANNELS, NPU), count[:, None])

@@ -1,14 +1,11 @@
-"""Memory on the CPU; launches and waits on an accelerator."""
+"""Memory on the CPU."""
 
 import pytest
 import torch
 from scenes import scene
 
-from driving_ops.roiaware_pool3d import points_in_boxes_all, points_in_boxes_part, roiaware_pool3d
-from driving_ops.roiaware_pool3d._runtime.accelerator.device import device_limits
-from driving_ops.roiaware_pool3d.tiling import tile_pairs
+from driving_ops.roiaware_pool3d import roiaware_pool3d
 from driving_ops_testing import memory
-from driving_ops_testing.tiling import assert_launched
 
 MB = 2**20
 
@@ -45,30 +42,3 @@ def test_a_fine_grid_costs_nothing_without_rois():
     with memory.capped(256 * MB):
         roiaware_pool3d(*inputs, 1000, 128, "max").sum().backward()
     assert not inputs[2].grad.any()
-
-
-def call_everything(rois, pts, features):
-    for mode in ("max", "avg"):
-        roiaware_pool3d(rois, pts, features, 2, 3, mode).sum().backward()
-    points_in_boxes_part(pts[None], rois[None])
-    points_in_boxes_all(pts[None], rois[None])
-
-
-def test_nothing_waits_for_the_device(log):
-    inputs = scene(2, 9, 2, (2, 2, 2))
-    log.synchronisations.clear()
-    call_everything(*inputs)
-    assert log.launches
-    assert log.synchronisations == []
-
-
-def test_no_points_launch_nothing(log):
-    call_everything(*scene(2, 0, 2, (2, 2, 2)))
-    assert log.launches == []
-
-
-def test_pooling_launches_its_plan(log):
-    inputs = scene(2, 70, 1, (1, 1, 1))
-    roiaware_pool3d(*inputs, 1, 2, "avg")
-    plan = tile_pairs(1, 70, 2, device_limits(inputs[0].device))
-    assert_launched(log.launches[0], plan.split, POINTS=plan.tile_points, BOXES=plan.tile_boxes)

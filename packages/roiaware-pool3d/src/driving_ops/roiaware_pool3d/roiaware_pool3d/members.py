@@ -1,0 +1,73 @@
+"""Lines up the points of every cell in input order.
+
+Few pairs of a point and a RoI lie inside, and the host may not wait to learn how many. CUDA places
+only those, by a counting sort. An NPU cannot read back what a kernel stores, so it sorts all pairs.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._runtime.accelerator.device import device_limits
+from .._runtime.accelerator.lanes import launch_lanes
+from .._runtime.accelerator.launch import launch
+from .._runtime.accelerator.sorting import group_by_key
+from ..boxes import as_planes, origin_level
+from ..tiling import tile_pairs
+from .tiling import RANK_LANES, tile_parts
+
+
+class Members(NamedTuple):
+    """A cell is named by the flat index of (RoI, x, y, z)."""
+
+    cells: Tensor  # [R, N] each point's cell in each RoI, or -1
+    points: Tensor  # cell c has points[offsets[c] : offsets[c + 1]]
+    offsets: Tensor
+
+
+def find_members(rois: Tensor, pts: Tensor, out_size: Sequence[int], z_origin: str) -> Members:
+    """For at least one RoI and one point."""
+    cells = pts.new_empty(len(rois), len(pts), dtype=torch.int32)
+    planes = as_planes(pts[None], rois[None])
+    geometry = (*planes, len(pts), len(rois), origin_level(z_origin), *out_size)
+    line_up = _by_counting if device_limits(pts.device).kind == "cuda" else _by_sorting
+    return line_up(cells, geometry, math.prod(out_size))
+
+
+def _by_counting(cells: Tensor, geometry: tuple[object, ...], roi_cells: int) -> Members:
+    from . import member_kernels
+
+    roi_count, point_count = cells.shape
+    cell_count = roi_count * roi_cells
+    tiling = tile_parts(roi_count, point_count, roi_cells, device_limits(cells.device))
+    # After a leading zero, `[cells, parts]` counts, which the running sum turns into starts.
+    starts, ranks = cells.new_zeros(1 + cell_count * tiling.parts), torch.empty_like(cells)
+    launch(
+        member_kernels.rank_kernel, tiling.split, cells, ranks, starts, *geometry,
+        tiling.parts, tiling.part_points, LANES=RANK_LANES,
+    )  # fmt: skip
+    starts.cumsum_(0, dtype=torch.int32)
+    members = Members(cells, cells.new_empty(cells.numel()), cells.new_empty(cell_count + 1))
+    launch_lanes(
+        member_kernels.place_kernel, max(cells.numel(), cell_count), *members, ranks, starts,
+        cells.numel(), cell_count, point_count, tiling.parts, tiling.part_points,
+    )  # fmt: skip
+    return members
+
+
+def _by_sorting(cells: Tensor, geometry: tuple[object, ...], roi_cells: int) -> Members:
+    from . import member_kernels
+
+    roi_count, point_count = cells.shape
+    tiling = tile_pairs(1, point_count, roi_count, device_limits(cells.device))
+    launch(
+        member_kernels.cell_kernel, tiling.split, cells, *geometry,
+        tiling.point_tiles, tiling.box_tasks, POINTS=tiling.tile_points, BOXES=tiling.tile_boxes,
+    )  # fmt: skip
+    pairs, offsets = group_by_key(cells.flatten(), roi_count * roi_cells)
+    points = torch.empty_like(pairs)
+    launch_lanes(member_kernels.point_kernel, len(pairs), points, pairs, point_count)
+    return Members(cells, points, offsets)
