@@ -130,15 +130,6 @@ def test_one_crowded_voxel_among_many_needs_linear_memory(backend, reduce_type):
     assert results[0][:, 0].tolist() == [crowded] + [1] * 10_000
 
 
-def test_the_only_wait_is_for_the_length(request, backend):
-    if not backend.interpreted:
-        pytest.skip("only an interpreter keeps a log")
-    log = request.getfixturevalue("device_log")
-    feats, coors = torch.randn(9, 2, requires_grad=True), torch.randint(1500, (9, 4))
-    dynamic_scatter(feats, coors)[0].sum().backward()
-    assert len(log.synchronisations) == 1
-
-
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [

@@ -83,6 +83,15 @@ def test_caps_across_blocks(backend, count, max_points, max_voxels):
     check(backend, cloud(count), *SMALL, max_points, max_voxels)
 
 
+@pytest.mark.parametrize("max_points", [2, 64, 65])
+def test_many_cells_and_a_crowded_one(backend, max_points):
+    grid = [0.01] * 3, SMALL[1]
+    cells = cloud(500, grid=grid)
+    points = torch.cat([cells, cells[:100], cells[7:8].expand(70, 4)])[torch.randperm(670)]
+    points[:, 3] = torch.arange(670)
+    check(backend, points, *grid, max_points, 400)
+
+
 def test_rows_that_lie_apart_or_coincide(backend):
     points = backend.put(cloud(40, 7))
     for view in points[::2, :4], points[1:2].expand(9, 7):

@@ -8,7 +8,9 @@ from driving_ops import voxelize
 
 pytestmark = pytest.mark.kernel_compile
 
-NUMBERING = {"locate_kernel", "slot_kernel", "assign_kernel", "describe_kernel"}
+BY_SORT = {"locate_kernel", "slot_kernel", "assign_kernel", "describe_kernel"}
+BY_HASH = {"locate_kernel", "insert_kernel", "look_up_kernel", "queue_kernel", "collect_kernel"}
+SEGMENTS = {"prepare_kernel", "reduce_kernel"}
 
 
 def points(features, dtype=torch.float32):
@@ -30,22 +32,26 @@ def test_stages(compile_kernels):
     [
         (4, torch.float32, SECOND),
         (5, torch.float32, CENTER_POINT),
-        (5000, torch.bfloat16, SECOND),
+        pytest.param(5000, torch.bfloat16, SECOND, marks=pytest.mark.slow),
+        pytest.param(4, torch.float32, (*SECOND[:2], 100, 100), marks=pytest.mark.slow),
         pytest.param(33, torch.float16, (*VAST, 5, 100), marks=pytest.mark.slow),
     ],
 )
-def test_hard_voxelize(compile_kernels, features, kind, settings):
+def test_hard_voxelize(backend, compile_kernels, features, kind, settings):
     def call():
         voxelize.hard_voxelize(points(features, kind), *settings, "ZYX").voxels.sum().backward()
 
-    assert compile_kernels(call, length=100) == NUMBERING | {"copy_kernel"}
+    is_hashed = backend.kind == "cuda" and settings in (SECOND, CENTER_POINT)
+    rows = {"copy_kernel", "rows_kernel", "gather_kernel"}
+    assert compile_kernels(call, length=100) == (BY_HASH if is_hashed else BY_SORT) | rows
 
 
-def test_batch_mean(compile_kernels):
+def test_batch_mean(backend, compile_kernels):
     def call():
         voxelize.voxelize_batch([points(5)] * 2, *CENTER_POINT, "ZYX", reduce="mean")
 
-    assert compile_kernels(call, length=9000) == NUMBERING | {"reduce_kernel"}
+    numbering = (BY_HASH if backend.kind == "cuda" else BY_SORT) | {"cloud_kernel"}
+    assert compile_kernels(call, length=9000) == numbering | {"members_kernel", "reduce_kernel"}
 
 
 @pytest.mark.parametrize(
@@ -62,12 +68,13 @@ def test_dynamic_scatter(compile_kernels, reduce_type, features, kind):
         coors = torch.randint(12, (17_000, 4))
         voxelize.dynamic_scatter(points(features, kind), coors, reduce_type)[0].sum().backward()
 
-    assert compile_kernels(call) == {
-        "offsets_kernel",
-        "prepare_kernel",
-        "reduce_kernel",
-        "gather_kernel",
-    }
+    compiled = compile_kernels.inspect(call)
+    grouping = {"pack_kernel", "mark_starts_kernel", "list_voxels_kernel"}
+    counting = {"offsets_kernel"} if reduce_type == "mean" else set()
+    assert {each.kernel for each in compiled} == grouping | counting | SEGMENTS | {"gather_kernel"}
+    # Only the 64-bit keys are scalar code on an NPU.
+    scalar = {each.kernel for each in compiled if each.scalar_warnings}
+    assert scalar <= {"pack_kernel", "mark_starts_kernel"}
 
 
 def test_pillar_scatter(compile_kernels):
@@ -76,12 +83,7 @@ def test_pillar_scatter(compile_kernels):
         coors = torch.zeros(17_000, 4, dtype=torch.int32)
         voxelize.pillar_scatter(points(64, torch.float16), coors, 1, (ny, nx)).sum().backward()
 
-    names = compile_kernels(call)
-    assert names == {
-        "pillar_kernel",
-        "offsets_kernel",
-        "prepare_kernel",
-        "reduce_kernel",
-        "transpose_kernel",
-        "gather_kernel",
-    }
+    compiled = compile_kernels.inspect(call)
+    gradient = {"transpose_kernel", "gather_kernel"}
+    assert {each.kernel for each in compiled} == {"pillar_kernel"} | SEGMENTS | gradient
+    assert [(each.kernel, line) for each in compiled for line in each.scalar_warnings] == []

@@ -37,6 +37,12 @@ def test_cloud_sizes(backend, sizes, reduce):
 
 
 @both_forms
+def test_clouds_with_many_points_a_voxel(backend, reduce):
+    clouds = [torch.rand(size, 4) * torch.tensor([2, 1, 1, 1]) for size in (0, 700, 0, 30)]
+    check(backend, clouds, *UNIT, 300, 9, reduce=reduce)
+
+
+@both_forms
 def test_no_clouds(backend, reduce):
     for clouds in [], backend.put(torch.zeros(0, 7, 3)):
         voxels, coors, counts = voxelize_batch(clouds, *UNIT, 5, 9, reduce=reduce)

@@ -1,4 +1,7 @@
-"""`dynamic_scatter` on CUDA and the NPU: a stable sort by cell, then the shared segment kernel."""
+"""`dynamic_scatter` on CUDA and the NPU: a stable sort by cell, then the shared segment kernel.
+
+The gradient is the shared gather kernel.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +12,11 @@ import torch
 from torch import Tensor
 
 from .._runtime import checks
+from .._runtime.accelerator.lanes import launch_lanes
 from .._runtime.accelerator.rows import gather_rows
 from .._runtime.accelerator.segments import segment_max, segment_sum
-from .._runtime.accelerator.sorting import group_by_key, prefix_sum, sort_keys
+from .._runtime.accelerator.sorting import SortedKeys, group_offsets, sort_into_groups, sort_keys
+from ..unique_voxel.accelerator import number_runs
 
 if TYPE_CHECKING:
     from .function import Results, Scatter, ScatterBackward
@@ -21,63 +26,67 @@ _PACKED_CELLS = 2**48
 
 
 def scatter(call: Scatter) -> Results:
-    feats, coors, reduce_type = call.feats, call.coors, call.reduce_type
-    if coors.shape[0] == 0:
+    from . import kernels
+
+    feats, coors = call.feats, call.coors
+    if len(coors) == 0:
         return call.allocate_for(0)
-    order, sorted_voxels, voxels = _sort_by_cell(coors)
-    borders = torch.arange(voxels + 1, dtype=torch.int32, device=coors.device)
-    offsets = torch.searchsorted(sorted_voxels, borders, out_int32=True)
-    if reduce_type == "max":
-        voxel_feats, _ = segment_max(feats, order, offsets)
+    order, voxels = _sort_by_cell(coors)
+    voxel_feats, voxel_coors, point_voxel = results = call.allocate_for(voxels.groups)
+    launch_lanes(
+        kernels.list_voxels_kernel, len(coors), voxel_coors,
+        point_voxel if call.return_map else None, voxels.keys, order, coors, *coors.stride(),
+        COLUMNS=coors.shape[1],
+    )  # fmt: skip
+    if call.reduce_type == "max":
+        segment_max(feats, order, voxels, out=voxel_feats)
     else:
-        voxel_feats = segment_sum(feats, order, offsets, mean=reduce_type == "mean")
-    voxel_coors = coors.index_select(0, order.index_select(0, offsets[:-1])).to(torch.int32)
-    point_voxel = _unsorted(sorted_voxels, order) if call.return_map else order.new_empty(0)
-    return voxel_feats, voxel_coors, point_voxel
+        segment_sum(feats, order, voxels, mean=call.reduce_type == "mean", out=voxel_feats)
+    return results
 
 
 def scatter_backward(call: ScatterBackward) -> Tensor:
-    grad, point_voxel, feats = call.grad, call.point_voxel, call.feats
-    if call.reduce_type == "sum":
-        return gather_rows(grad, point_voxel, fill=0.0)
-    order, offsets = group_by_key(point_voxel, grad.shape[0])
-    if feats is not None:
-        _, winners = segment_max(feats, order, offsets)
-        return gather_rows(grad, point_voxel, fill=0.0, winners=winners)
-    counts = (offsets[1:] - offsets[:-1]).to(torch.promote_types(grad.dtype, torch.float32))
-    return gather_rows(grad, point_voxel, fill=0.0, scales=counts.reciprocal())
+    grad, point_voxel = call.grad, call.point_voxel
+    winners = mean_of = None
+    if call.reduce_type != "sum":
+        order, voxels = sort_into_groups(point_voxel, len(grad))
+        if call.feats is not None:
+            _, winners = segment_max(call.feats, order, voxels)
+        else:
+            mean_of = group_offsets(voxels.keys, voxels.groups)
+    return gather_rows(
+        grad, point_voxel, fill=0.0, mean_of=mean_of, winners=winners, out=call.allocate()
+    )
 
 
-def _sort_by_cell(coors: Tensor) -> tuple[Tensor, Tensor, int]:
-    """The points in the order of their cells, the voxels of those, and the number of voxels."""
+def _sort_by_cell(coors: Tensor) -> tuple[Tensor, SortedKeys]:
+    """The points in the order of their cells, and the voxels of those: -1 for dropped points."""
+    from . import kernels
+
+    keys, largest = coors.new_empty(len(coors), dtype=torch.int64), coors.amax(0)
+    launch_lanes(
+        kernels.pack_kernel, len(coors), keys, largest, coors, *coors.stride(),
+        COLUMNS=coors.shape[1],
+    )  # fmt: skip
+    keys, order = sort_keys(keys, _PACKED_CELLS, narrow=False)
+    voxels = number_runs(keys)
+    # The one wait for the result's length also tells whether the keys were wide enough.
+    last_voxel, *highest = torch.cat([voxels[-1:], largest]).tolist()
+    if max(highest) >= 2**31 or math.prod(max(cell, 0) + 1 for cell in highest) > _PACKED_CELLS:
+        return _sort_by_far_cell(coors)
+    return order, SortedKeys(voxels, last_voxel + 1)
+
+
+def _sort_by_far_cell(coors: Tensor) -> tuple[Tensor, SortedKeys]:
+    """`_sort_by_cell` a column at a time: a rank and one more column always fit in a key."""
     kept = coors.amin(1) >= 0
     cells = torch.where(kept[:, None], coors, 0).to(torch.int64)
-    largest = cells.amax(0)
-    keys = cells[:, 0]
+    ranks = cells[:, 0]
     for column in range(1, cells.shape[1]):
-        keys = keys * (largest[column] + 1) + cells[:, column]
-    order, voxels = _rank(torch.where(kept, keys, -1), _PACKED_CELLS)
-    # The one wait for the result's length also tells whether the keys were wide enough.
-    last_voxel, *extents = torch.cat([voxels[-1:].to(torch.int64), largest]).tolist()
-    checks.fits_int32("coors", max(extents))
-    if math.prod(extent + 1 for extent in extents) > _PACKED_CELLS:
-        # A rank and one more column always fit in a key.
-        keys = cells[:, 0]
-        for column in range(1, cells.shape[1]):
-            keys = keys * 2**31 + cells[:, column]
-            order, voxels = _rank(torch.where(kept, keys, -1), 2**62)
-            keys = _unsorted(voxels, order).to(torch.int64)
-        last_voxel = int(voxels[-1])
-    return order, voxels, last_voxel + 1
-
-
-def _rank(keys: Tensor, bound: int) -> tuple[Tensor, Tensor]:
-    """The stable order of `keys`, and in that order their rank among distinct keys; -1 stays."""
-    keys, order = sort_keys(keys, bound)
-    is_new = keys != torch.cat([keys.new_full((1,), -1), keys[:-1]])
-    return order, prefix_sum(is_new)[1:] - 1
-
-
-def _unsorted(values: Tensor, order: Tensor) -> Tensor:
-    # The NPU has no `index_copy` or `scatter` for integers.
-    return torch.zeros_like(values).index_add_(0, order, values)
+        keys, order = sort_keys(torch.where(kept, ranks * 2**31 + cells[:, column], -1), 2**62)
+        voxels = number_runs(keys)
+        # The NPU has no `index_copy` or `scatter` for integers.
+        ranks = torch.zeros_like(voxels).index_add_(0, order, voxels).to(torch.int64)
+    last_voxel, highest = torch.stack([voxels[-1].to(torch.int64), cells.amax()]).tolist()
+    checks.fits_int32("coors", highest)
+    return order, SortedKeys(voxels, last_voxel + 1)

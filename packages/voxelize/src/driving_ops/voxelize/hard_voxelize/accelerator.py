@@ -1,25 +1,24 @@
-"""Hard voxelization on CUDA and the NPU, with no atomics.
+"""Hard voxelization on CUDA and the NPU: once each point has its place, its row is moved there.
 
-A stable sort by cell puts each voxel's points side by side in input order, so a point's slot is its
-distance from the start of its run. Clouds lie end to end and so stay in order within a cell: a run
-also ends where its cloud does. Counting the points of slot 0 in input order numbers the voxels.
+The mean is the shared segment kernel, and the gradient the shared gather kernel.
 """
 
 from __future__ import annotations
 
 import math
-from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from .._runtime import checks
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.lanes import launch_lanes
 from .._runtime.accelerator.launch import launch
+from .._runtime.accelerator.rows import gather_rows
 from .._runtime.accelerator.segments import segment_sum
-from .._runtime.accelerator.sorting import prefix_sum, sort_keys
-from ..dynamic_voxelize.accelerator import locate
+from .._runtime.accelerator.sorting import prefix_sum
+from .numbering import number_voxels
 from .tiling import tile_points
 
 if TYPE_CHECKING:
@@ -29,73 +28,49 @@ if TYPE_CHECKING:
 def hard_voxelize(call: HardVoxelize) -> Results:
     from . import kernels
 
-    points, cloud_sizes, cells = call.points, call.cloud_sizes, call.cells()
-    size = points.shape[0]
-    volume = math.prod(cells)
-    keys = points.new_empty(size, dtype=torch.int32 if volume < 2**31 else torch.int64)
-    keys, order = sort_keys(locate(keys, points, call), volume)
-    clouds = point_offsets = opened_before = voxel_offsets = None
-    if cloud_sizes is not None:
-        on_host = torch.tensor([0, *accumulate(cloud_sizes)], dtype=torch.int32, device="cpu")
-        point_offsets = on_host.to(points.device, non_blocking=True)
-        clouds = torch.searchsorted(point_offsets[1:], order, right=True, out_int32=True)
-
-    slots, opens = torch.empty_like(order), torch.empty_like(order)
-    last_slot, max_voxels = min(call.max_points, size) - 1, min(call.max_voxels, size)
-    launch_lanes(
-        kernels.slot_kernel, size, slots, opens, keys, order, clouds, point_offsets,
-        last_slot, (last_slot + 1).bit_length(),
-    )  # fmt: skip
-    arrivals = prefix_sum(opens)
-    if point_offsets is None:
-        count = min(int(arrivals[-1]), max_voxels)
-    else:
-        opened_before = arrivals.index_select(0, point_offsets)
-        voxel_offsets = prefix_sum((opened_before[1:] - opened_before[:-1]).clamp(max=max_voxels))
-        count = int(voxel_offsets[-1])
-
-    places, ends = call.allocate_places(), order.new_empty(count)
-    launch_lanes(
-        kernels.assign_kernel, size, places, ends, slots, order, arrivals, clouds, opened_before,
-        voxel_offsets, max_voxels,
-    )  # fmt: skip
-    voxels, coors, counts = call.allocate_voxels(count)
-    launch_lanes(kernels.describe_kernel, count, coors, counts, ends, slots, keys, clouds, *cells)
+    points, size = call.points, len(call.points)
+    if size == 0:
+        return *call.allocate_voxels(0), call.allocate_places()
+    voxels, _, counts, places = results = number_voxels(call)
     if call.mean:
-        voxels = segment_sum(points, order, prefix_sum(counts), starts=ends - counts, mean=True)
+        members, offsets = places.new_empty(size), prefix_sum(counts)
+        launch_lanes(kernels.members_kernel, size, members, offsets, places)
+        segment_sum(points, members, offsets, cap=call.max_points, mean=True, out=voxels)
     else:
         # Most of the result is padding, which a fill writes faster than any gather.
-        voxels.zero_()
-        _copy_rows(points.contiguous(), voxels, places, to_voxels=True)
-    return voxels, coors, counts, places
+        _copy_points(voxels.zero_(), points.contiguous(), places)
+    return results
 
 
 def hard_voxelize_backward(call: HardVoxelizeBackward) -> Tensor:
-    grad_points = call.allocate()
-    _copy_rows(grad_points, call.grad.contiguous(), call.places.contiguous(), to_voxels=False)
-    return grad_points
+    from . import kernels
+
+    grad, places = call.grad, call.places.contiguous()
+    checks.fits_int32("the number of voxels times max_points", grad.shape[0] * grad.shape[1])
+    rows = torch.empty_like(places[0])
+    launch_lanes(kernels.rows_kernel, len(rows), rows, places, *grad.shape[:2])
+    return gather_rows(grad.flatten(0, 1), rows, fill=math.nan, dropped=0.0, out=call.allocate())
 
 
-def _copy_rows(points: Tensor, voxels: Tensor, places: Tensor, *, to_voxels: bool) -> None:
-    from . import copy_kernels
+def _copy_points(voxels: Tensor, points: Tensor, places: Tensor) -> None:
+    from . import kernels
 
     limits = device_limits(points.device)
     size, features = points.shape
     tiling = tile_points(size, features, points.dtype, limits)
     launch(
-        copy_kernels.copy_kernel,
+        kernels.copy_kernel,
         tiling.split,
-        points,
         voxels,
+        points,
         places,
         size,
-        *voxels.shape[:2],
+        voxels.shape[1],
         features,
         tiling.row_tiles,
         tiling.channel_tiles,
         ROWS=tiling.tile_rows,
         CHANNELS=tiling.tile_channels,
         ALIGNMENT=tiling.alignment,
-        BY_ROW=limits.kind == "npu",
-        TO_VOXELS=to_voxels,
+        NPU=limits.kind == "npu",
     )

@@ -1,118 +1,99 @@
-"""Triton kernels that turn points sorted by cell into numbered voxels.
-
-`keys`, `order`, `slots` and `clouds` are indexed by position in that sort. For a lone cloud,
-`clouds` and the tensors indexed by it are None.
-"""
+"""Triton kernels that follow `places`, each point's voxel and slot, to the voxels' rows."""
 
 import triton.language as tl
 
-from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
-from ..dynamic_voxelize.kernels import store_decoded
+from .._runtime.accelerator.index_kernels import is_less
+from .._runtime.accelerator.jit import aligned, jit, lanes_left, locate_tile, program_tasks
+from .._runtime.accelerator.row_kernels import tile_pointers
 
 
 @jit
-def slot_kernel(
-    tasks: tl.int32,
-    tasks_per_program: tl.int32,
-    count: tl.int32,
-    slots: tl.tensor,
-    opens: tl.tensor,
-    keys: tl.tensor,
-    order: tl.tensor,
-    clouds: tl.tensor,
-    point_offsets: tl.tensor,
-    last_slot: tl.int32,
-    search_steps: tl.int32,
-    LANES: tl.constexpr,
-) -> None:
-    """Each position's slot, or -1 if it has none; and by point, whether it opens a voxel."""
-    first_task, end_task = program_tasks(tasks, tasks_per_program)
-    for task in range(first_task, end_task):
-        first = tl.cast(task, tl.int32) * LANES
-        present = lanes_left(first, count, LANES)
-        position = first + tl.arange(0, LANES)
-        key = tl.load(keys + position, mask=present, other=0)
-        if clouds is not None:
-            cloud_start = tl.load(point_offsets + tl.load(clouds + position, mask=present, other=0))
-        # Bisects backwards for the start of the run, no further than a voxel is long.
-        start = tl.where(present, position, 0)
-        for step in range(search_steps):
-            probe = tl.maximum(start - (1 << (search_steps - 1 - tl.cast(step, tl.int32))), 0)
-            in_run = tl.load(keys + probe) == key
-            if clouds is not None:
-                in_run = in_run & (tl.load(order + probe) >= cloud_start)
-            start = tl.where(in_run, probe, start)
-        slot = tl.where((key >= 0) & (position - start <= last_slot), position - start, -1)
-        tl.store(slots + position, slot, mask=present)
-        point = tl.load(order + position, mask=present, other=0)
-        tl.store(opens + point, (slot == 0).to(tl.int32), mask=present)
+def _read_places(
+    places: tl.tensor, size: tl.tensor, first: tl.tensor, LANES: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    place, present = places + first + tl.arange(0, LANES), lanes_left(first, size, LANES)
+    return tl.load(place, mask=present, other=-1), tl.load(place + size, mask=present, other=-1)
 
 
 @jit
-def assign_kernel(
+def copy_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    count: tl.int32,
+    voxels: tl.tensor,
+    points: tl.tensor,
     places: tl.tensor,
-    ends: tl.tensor,
-    slots: tl.tensor,
-    order: tl.tensor,
-    arrivals: tl.tensor,
-    clouds: tl.tensor,
-    opened_before: tl.tensor,
-    voxel_offsets: tl.tensor,
-    max_voxels: tl.int32,
-    LANES: tl.constexpr,
+    size: tl.int32,
+    slot_count: tl.int64,
+    features: tl.int32,
+    row_tiles: tl.int32,
+    channel_tiles: tl.int32,
+    ROWS: tl.constexpr,
+    CHANNELS: tl.constexpr,
+    ALIGNMENT: tl.constexpr,
+    NPU: tl.constexpr,
 ) -> None:
-    """Each point's voxel and slot, and for each voxel the position after its last kept point."""
+    """Copies the kept points bit for bit: the NPU a row at a time, and CUDA a tile of them."""
+    features, columns = aligned(features, ALIGNMENT), tl.arange(0, CHANNELS)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
-        first = tl.cast(task, tl.int32) * LANES
-        present = lanes_left(first, count, LANES)
-        position = first + tl.arange(0, LANES)
-        slot = tl.load(slots + position, mask=present, other=-1)
-        opener = tl.load(order + tl.where(slot != -1, position - slot, 0))
-        voxel = tl.load(arrivals + opener)
-        if clouds is not None:
-            cloud = tl.load(clouds + position, mask=present, other=0)
-            voxel -= tl.load(opened_before + cloud)
-        kept = (slot != -1) & (voxel < max_voxels)
-        if clouds is not None:
-            voxel += tl.load(voxel_offsets + cloud)
-        place = places + tl.load(order + position, mask=present, other=0)
-        tl.store(place, tl.where(kept, voxel, -1), mask=present)
-        tl.store(place + count, tl.where(kept, slot, -1), mask=present)
-        following = tl.load(slots + 1 + position, mask=lanes_left(first + 1, count, LANES), other=0)
-        tl.store(ends + voxel, position + 1, mask=kept & (following != slot + 1))
+        _, first, column = locate_tile(task, row_tiles, channel_tiles, ROWS, CHANNELS)
+        if NPU:
+            mask = lanes_left(column, features, CHANNELS)
+            for step in range(tl.minimum(size - first, ROWS).to(tl.int32)):
+                point = first + step
+                slot = tl.load(places + size + point)
+                if slot >= 0:
+                    row = tl.load(places + point) * slot_count + slot
+                    values = tl.load(points + (point * features + column) + columns, mask=mask)
+                    tl.store(voxels + (row * features + column) + columns, values, mask=mask)
+        else:
+            voxel, slot = _read_places(places, size, first, ROWS)
+            start = points + (first * features + column)
+            sources, mask = tile_pointers(
+                start, features, size - first, features - column, ROWS, CHANNELS
+            )
+            targets = voxels + ((voxel * slot_count + slot) * features + column)[:, None] + columns
+            tl.store(targets, tl.load(sources, mask=mask), mask=mask & (slot >= 0)[:, None])
 
 
 @jit
-def describe_kernel(
+def members_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    voxels: tl.int32,
-    coors: tl.tensor,
-    counts: tl.tensor,
-    ends: tl.tensor,
-    slots: tl.tensor,
-    keys: tl.tensor,
-    clouds: tl.tensor,
-    cells_a: tl.int32,
-    cells_b: tl.int32,
-    cells_c: tl.int32,
+    size: tl.int32,
+    members: tl.tensor,
+    offsets: tl.tensor,
+    places: tl.tensor,
     LANES: tl.constexpr,
 ) -> None:
-    """Each voxel's coordinates and number of points, from its last kept point."""
-    lanes = tl.arange(0, LANES)
+    """Lists each voxel's points from its offset on."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
-        first = tl.cast(task, tl.int64) * LANES
-        present = lanes_left(first, voxels, LANES)
-        last = tl.load(ends + first + lanes, mask=present, other=1) - 1
-        tl.store(counts + first + lanes, tl.load(slots + last) + 1, mask=present)
-        if clouds is None:
-            cells = coors + first * 3 + lanes * 3
-        else:
-            tl.store(coors + first * 4 + lanes * 4, tl.load(clouds + last), mask=present)
-            cells = coors + first * 4 + lanes * 4 + 1
-        store_decoded(cells, present, tl.load(keys + last), cells_a, cells_b, cells_c)
+        first = tl.cast(task, tl.int32) * LANES
+        voxel, slot = _read_places(places, size, first, LANES)
+        start = tl.load(offsets + tl.maximum(voxel, 0))
+        tl.store(members + (start + slot), first + tl.arange(0, LANES), mask=slot != -1)
+
+
+@jit
+def rows_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    size: tl.int32,
+    rows: tl.tensor,
+    places: tl.tensor,
+    voxel_count: tl.int32,
+    slot_count: tl.int32,
+    LANES: tl.constexpr,
+) -> None:
+    """Each point's row of the flattened voxels: -1 if it was dropped, and -2 if there is none."""
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        first = tl.cast(task, tl.int32) * LANES
+        voxel, slot = _read_places(places, size, first, LANES)
+        is_dropped = is_less(voxel | slot, 0)
+        # All the points of a mean share one row.
+        slot *= (slot_count != 1).to(tl.int32)
+        exists = is_less(voxel, voxel_count) & is_less(slot, slot_count)
+        row = tl.where(exists, tl.where(is_dropped, -1, voxel * slot_count + slot), -2)
+        tl.store(rows + first + tl.arange(0, LANES), row, mask=lanes_left(first, size, LANES))

@@ -1,4 +1,7 @@
-"""`pillar_scatter` on CUDA and the NPU: rows grouped by pillar, then the shared reduction."""
+"""`pillar_scatter` on CUDA and the NPU: rows grouped by pillar, then the shared segment kernel.
+
+The gradient is the shared gather kernel.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from torch import Tensor
 from .._runtime.accelerator.lanes import launch_lanes
 from .._runtime.accelerator.rows import gather_rows, to_channels_last
 from .._runtime.accelerator.segments import segment_sum
-from .._runtime.accelerator.sorting import group_by_key
+from .._runtime.accelerator.sorting import sort_into_groups
 from ..arguments import x_column
 
 if TYPE_CHECKING:
@@ -20,14 +23,15 @@ if TYPE_CHECKING:
 def pillar_scatter(call: PillarScatter) -> Tensor:
     batch_size, (ny, nx) = call.batch_size, call.output_shape
     pillars = _pillars(call.coors, batch_size, ny, nx, call.layout)
-    order, offsets = group_by_key(pillars, batch_size * ny * nx)
-    return segment_sum(call.features, order, offsets, channels_first=(batch_size, ny, nx))
+    order, groups = sort_into_groups(pillars, batch_size * ny * nx)
+    return segment_sum(call.features, order, groups, out=call.allocate())
 
 
 def pillar_scatter_backward(call: PillarScatterBackward) -> Tensor:
     batch_size, _, ny, nx = call.grad.shape
     rows = to_channels_last(call.grad.flatten(2)).flatten(0, 1)
-    return gather_rows(rows, _pillars(call.coors, batch_size, ny, nx, call.layout), fill=0.0)
+    pillars = _pillars(call.coors, batch_size, ny, nx, call.layout)
+    return gather_rows(rows, pillars, fill=0.0, out=call.allocate())
 
 
 def _pillars(coors: Tensor, batch_size: int, ny: int, nx: int, layout: str) -> Tensor:

@@ -2,6 +2,7 @@
 
 import triton.language as tl
 
+from .._runtime.accelerator.index_kernels import clamp_index
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
 
 
@@ -24,9 +25,9 @@ def pillar_kernel(
         first = tl.cast(task, tl.int64) * LANES
         present = lanes_left(first, count, LANES)
         rows = coors + first * 4 + lanes * 4
-        b = tl.load(rows, mask=present, other=0)
-        y = tl.load(rows + 2, mask=present, other=0)
-        x = tl.load(rows + x_column, mask=present, other=0)
-        inside = ((b | y | x) >= 0) & (b < batches) & (y < ny) & (x < nx)
+        b, has_b = clamp_index(tl.load(rows, mask=present, other=0), batches)
+        y, has_y = clamp_index(tl.load(rows + 2, mask=present, other=0), ny)
+        x, has_x = clamp_index(tl.load(rows + x_column, mask=present, other=0), nx)
+        inside = has_b & has_y & has_x
         pillar = (b.to(tl.int32) * ny + y.to(tl.int32)) * nx + x.to(tl.int32)
         tl.store(pillars + first + lanes, tl.where(inside, pillar, -1), mask=present)

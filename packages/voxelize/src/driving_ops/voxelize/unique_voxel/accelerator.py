@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import torch
+from torch import Tensor
 
 from .._runtime.accelerator.lanes import launch_lanes
-from .._runtime.accelerator.sorting import prefix_sum, sort_keys
+from .._runtime.accelerator.sorting import sort_keys
 
 if TYPE_CHECKING:
     from .function import Results, UniqueVoxel
@@ -18,12 +19,16 @@ def unique_voxel(call: UniqueVoxel) -> Results:
 
     size = call.voxels.shape[0]
     keys, order = sort_keys(call.voxels.contiguous())
-    is_start = torch.empty_like(order)
-    launch_lanes(kernels.mark_starts_kernel, size, is_start, keys)
-    starts_before = prefix_sum(is_start)
-    count = int(starts_before[-1])
-    run_keys, starts, _, points = call.allocate_for(count, order)
-    launch_lanes(
-        kernels.list_runs_kernel, size, run_keys, starts, points, keys, order, starts_before
-    )
+    runs = number_runs(keys)
+    run_keys, starts, _, points = call.allocate_for(int(runs[-1]) + 1 if size else 0, order)
+    launch_lanes(kernels.list_runs_kernel, size, run_keys, starts, points, keys, order, runs)
     return run_keys, starts, order, points
+
+
+def number_runs(sorted_keys: Tensor) -> Tensor:
+    """Each key's int32 rank among the distinct keys that are not negative; -1 for the others."""
+    from . import kernels
+
+    steps = torch.empty_like(sorted_keys, dtype=torch.int32)
+    launch_lanes(kernels.mark_starts_kernel, len(steps), steps, sorted_keys)
+    return steps.cumsum(0, dtype=torch.int32)

@@ -2,7 +2,19 @@
 
 import triton.language as tl
 
+from .._runtime.accelerator.index_kernels import is_less
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+
+
+@jit
+def read_sorted(
+    keys: tl.tensor, first: tl.tensor, count: tl.tensor, LANES: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    """The keys from `first` on, and which of them start a run."""
+    position = first + tl.arange(0, LANES)
+    key = tl.load(keys + position, mask=lanes_left(first, count, LANES), other=-1)
+    previous = tl.load(keys + tl.minimum(tl.maximum(position - 1, 0), count - 1))
+    return key, ~is_less(key, 0) & ((key != previous) | (position == 0))
 
 
 @jit
@@ -10,19 +22,18 @@ def mark_starts_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    is_start: tl.tensor,
+    steps: tl.tensor,
     keys: tl.tensor,
     LANES: tl.constexpr,
 ) -> None:
+    """1 where a run starts, less 1 at the first key, so that a running sum counts runs from 0."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
-        present = lanes_left(first, count, LANES)
-        position = first + tl.arange(0, LANES)
-        key = tl.load(keys + position, mask=present, other=0)
-        previous = tl.load(keys + tl.where(present, tl.maximum(position - 1, 0), 0))
-        starts = (key >= 0) & ((key != previous) | (position == 0))
-        tl.store(is_start + position, starts.to(tl.int32), mask=present)
+        position, present = first + tl.arange(0, LANES), lanes_left(first, count, LANES)
+        _, is_start = read_sorted(keys, first, count, LANES)
+        step = tl.where(is_start, 1, 0) - tl.where(position == 0, 1, 0)
+        tl.store(steps + position, step, mask=present)
 
 
 @jit
@@ -35,7 +46,7 @@ def list_runs_kernel(
     run_points: tl.tensor,
     keys: tl.tensor,
     order: tl.tensor,
-    starts_before: tl.tensor,
+    runs: tl.tensor,
     LANES: tl.constexpr,
 ) -> None:
     first_task, end_task = program_tasks(tasks, tasks_per_program)
@@ -43,8 +54,7 @@ def list_runs_kernel(
         first = tl.cast(task, tl.int32) * LANES
         present = lanes_left(first, count, LANES)
         position = first + tl.arange(0, LANES)
-        run = tl.load(starts_before + position, mask=present, other=0)
-        is_start = tl.load(starts_before + 1 + position, mask=present, other=0) != run
+        run, is_start = read_sorted(runs, first, count, LANES)
         tl.store(run_starts + run, position, mask=is_start)
         tl.store(run_keys + run, tl.load(keys + position, mask=present), mask=is_start)
         tl.store(run_points + run, tl.load(order + position, mask=present), mask=is_start)

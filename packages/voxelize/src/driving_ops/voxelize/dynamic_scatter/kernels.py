@@ -1,0 +1,66 @@
+"""Triton kernels that turn rows of `coors` into keys, and the sorted points into voxels."""
+
+import triton.language as tl
+
+from .._runtime.accelerator.index_kernels import is_less
+from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from ..unique_voxel.kernels import read_sorted
+
+
+@jit
+def pack_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    count: tl.int32,
+    keys: tl.tensor,
+    largest: tl.tensor,
+    coors: tl.tensor,
+    row_stride: tl.int64,
+    column_stride: tl.int64,
+    LANES: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    """Each row's flat index in a grid that reaches to `largest`, or -1 if it is dropped."""
+    lanes = tl.arange(0, LANES)
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        first = tl.cast(task, tl.int64) * LANES
+        present = lanes_left(first, count, LANES)
+        rows = coors + first * row_stride + lanes.to(tl.int64) * row_stride
+        lowest = tl.load(rows, mask=present, other=0)
+        key = lowest.to(tl.int64)
+        for column in tl.static_range(1, COLUMNS):
+            cell = tl.load(rows + column * column_stride, mask=present, other=0)
+            key = key * (tl.load(largest + column).to(tl.int64) + 1) + cell
+            lowest = tl.minimum(lowest, cell)
+        tl.store(keys + first + lanes, tl.where(is_less(lowest, 0), -1, key), mask=present)
+
+
+@jit
+def list_voxels_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    count: tl.int32,
+    voxel_coors: tl.tensor,
+    point_voxel: tl.tensor,
+    voxels: tl.tensor,
+    order: tl.tensor,
+    coors: tl.tensor,
+    row_stride: tl.int64,
+    column_stride: tl.int64,
+    LANES: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    """Each voxel's cell, from its first point; and each point's voxel unless that is None."""
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        first = tl.cast(task, tl.int32) * LANES
+        present = lanes_left(first, count, LANES)
+        point = tl.load(order + first + tl.arange(0, LANES), mask=present, other=0)
+        voxel, is_start = read_sorted(voxels, first, count, LANES)
+        if point_voxel is not None:
+            tl.store(point_voxel + point, voxel, mask=present)
+        sources, targets = coors + point * row_stride, voxel_coors + voxel.to(tl.int64) * COLUMNS
+        for column in tl.static_range(COLUMNS):
+            cell = tl.load(sources + column * column_stride, mask=is_start, other=0)
+            tl.store(targets + column, cell.to(tl.int32), mask=is_start)

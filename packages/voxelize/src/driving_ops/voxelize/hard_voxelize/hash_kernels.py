@@ -1,0 +1,178 @@
+"""CUDA kernels that find each cell's first points with no sort.
+
+The table and each voxel's list are filled by one rule: offer a value to a place with `atomic_min`,
+and carry the larger of it and what was there on to the next place. Each place ends with the least
+value that ever reaches it, whatever the order of the threads.
+"""
+
+import triton.language as tl
+
+from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from .cloud_kernels import store_coors, voxel_number
+
+NO_POINT = tl.constexpr(2**31 - 1)
+_NO_ENTRY = tl.constexpr(NO_POINT.value << 32 | NO_POINT.value)
+
+
+@jit
+def _any(flags: tl.tensor) -> tl.tensor:
+    return tl.max(flags.to(tl.int32), 0) != 0
+
+
+@jit
+def _read_keys(
+    keys: tl.tensor,
+    clouds: tl.tensor,
+    point: tl.tensor,
+    present: tl.tensor,
+    volume: tl.tensor,
+    table_bits: tl.tensor,
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    """Keys that differ between clouds, where their probing starts, and which are in the grid."""
+    key = tl.load(keys + point, mask=present, other=-1).to(tl.int64)
+    in_grid = key != -1
+    if clouds is not None:
+        key += tl.load(clouds + point, mask=present, other=0) * volume
+    # The top bits of a product with 2^64 over the golden ratio spread neighbouring cells apart.
+    home = key.to(tl.uint64) * 0x9E3779B97F4A7C15 >> (64 - table_bits).to(tl.uint64)
+    return key, home.to(tl.int64), in_grid
+
+
+@jit
+def insert_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    count: tl.int32,
+    table: tl.tensor,
+    keys: tl.tensor,
+    clouds: tl.tensor,
+    volume: tl.int64,
+    table_bits: tl.int64,
+    point_bits: tl.int64,
+    LANES: tl.constexpr,
+) -> None:
+    """Where two entries of one key meet, the later point's goes no further."""
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        first = tl.cast(task, tl.int32) * LANES
+        point, present = first + tl.arange(0, LANES), lanes_left(first, count, LANES)
+        key, place, moving = _read_keys(keys, clouds, point, present, volume, table_bits)
+        entry = key << point_bits | point
+        while _any(moving):
+            found = tl.atomic_min(table + place, entry, mask=moving, sem="relaxed")
+            moving &= (found != _NO_ENTRY) & (found >> point_bits != entry >> point_bits)
+            entry = tl.maximum(entry, found)
+            place = (place + 1) & ((1 << table_bits) - 1)
+
+
+@jit
+def look_up_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    count: tl.int32,
+    openers: tl.tensor,
+    opens: tl.tensor,
+    table: tl.tensor,
+    keys: tl.tensor,
+    clouds: tl.tensor,
+    volume: tl.int64,
+    table_bits: tl.int64,
+    point_bits: tl.int64,
+    LANES: tl.constexpr,
+) -> None:
+    """The first point of each point's cell, or -1; and after a zero, whether it is that point."""
+    if tl.program_id(0) == 0:
+        tl.store(opens, 0)
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        first = tl.cast(task, tl.int32) * LANES
+        point, present = first + tl.arange(0, LANES), lanes_left(first, count, LANES)
+        key, place, seeking = _read_keys(keys, clouds, point, present, volume, table_bits)
+        opener = tl.full((LANES,), -1, tl.int32)
+        while _any(seeking):
+            entry = tl.load(table + place, mask=seeking, other=0)
+            opener = tl.where(seeking, (entry - (key << point_bits)).to(tl.int32), opener)
+            seeking &= entry >> point_bits != key
+            place = (place + 1) & ((1 << table_bits) - 1)
+        tl.store(openers + point, opener, mask=present)
+        tl.store(opens + 1 + point, (opener == point).to(tl.int32), mask=present)
+
+
+@jit
+def queue_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    count: tl.int32,
+    members: tl.tensor,
+    places: tl.tensor,
+    openers: tl.tensor,
+    clouds: tl.tensor,
+    arrivals: tl.tensor,
+    opened_before: tl.tensor,
+    voxel_offsets: tl.tensor,
+    max_voxels: tl.int32,
+    slots: tl.int64,
+    most_voxels: tl.int64,
+    LANES: tl.constexpr,
+) -> None:
+    """Fills `members` `[slots, most_voxels]` with the voxels' first points; clears `places`."""
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        first = tl.cast(task, tl.int32) * LANES
+        point, present = first + tl.arange(0, LANES), lanes_left(first, count, LANES)
+        tl.store(places + point, -1, mask=present)
+        tl.store(places + count + point, -1, mask=present)
+        opener = tl.load(openers + point, mask=present, other=-1)
+        voxel, has_room = voxel_number(
+            tl.maximum(opener, 0), point, present, clouds, arrivals, opened_before, voxel_offsets,
+            max_voxels,
+        )  # fmt: skip
+        kept = has_room & (opener != -1)
+        tl.store(members + voxel, point, mask=kept & (opener == point))
+        carried, slot = tl.where(kept & (opener != point), point, NO_POINT), slots * 0 + 1
+        while (slot < slots) & _any(carried != NO_POINT):
+            spot = members + slot * most_voxels + voxel
+            # A slot only ever falls, so one that is lower already needs no atomic. That keeps a
+            # crowded voxel's points from all waiting in line for every slot.
+            offered = carried < tl.load(spot, mask=carried != NO_POINT, other=0, volatile=True)
+            found = tl.atomic_min(spot, carried, mask=offered, sem="relaxed")
+            carried = tl.where(offered, tl.maximum(carried, found), carried)
+            slot += 1
+
+
+@jit
+def collect_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    voxels: tl.int32,
+    coors: tl.tensor,
+    counts: tl.tensor,
+    places: tl.tensor,
+    members: tl.tensor,
+    keys: tl.tensor,
+    clouds: tl.tensor,
+    point_count: tl.int32,
+    slots: tl.int32,
+    most_voxels: tl.int64,
+    cells_a: tl.int32,
+    cells_b: tl.int32,
+    cells_c: tl.int32,
+    LANES: tl.constexpr,
+) -> None:
+    """Each voxel's coordinates and number of points, and the places of those."""
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        first = tl.cast(task, tl.int32) * LANES
+        voxel, present = first + tl.arange(0, LANES), lanes_left(first, voxels, LANES)
+        filled = tl.zeros((LANES,), tl.int32)
+        for slot in range(slots):
+            point = tl.load(members + slot * most_voxels + voxel, mask=present, other=NO_POINT)
+            is_point = point != NO_POINT
+            tl.store(places + point, voxel, mask=is_point)
+            tl.store(places + point_count + point, filled, mask=is_point)
+            filled += is_point.to(tl.int32)
+        tl.store(counts + voxel, filled, mask=present)
+        opener = tl.load(members + voxel, mask=present, other=0)
+        store_coors(
+            coors, first.to(tl.int64), present, opener, keys, clouds, cells_a, cells_b, cells_c
+        )
