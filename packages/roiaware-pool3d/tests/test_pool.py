@@ -90,9 +90,11 @@ def test_half_types_are_summed_in_float32(backend, half):
     count = 300 if backend.interpreted else 4096
     rois, pts, ones = in_one_cell(*[1.0] * count)
     assert roiaware_pool3d(*backend.put(rois, pts, ones.to(half)), 1, 10**6, "avg").item() == 1
-    rois = rois.expand(count, 7)
-    _, grad = pool_and_gradient(backend, rois, pts[:1], ones[:1].to(half), 1, 128, "avg")
-    assert grad.item() == count
+    # In the half type, adding 1 to the first RoI's gradient would change nothing.
+    shares = torch.tensor([2 / torch.finfo(half).eps] + [1] * (2 if backend.interpreted else count))
+    inputs = rois.expand(len(shares), 7), pts[:1], ones[:1].to(half), 1, 128, "avg"
+    _, grad = pool_and_gradient(backend, *inputs, grad=shares.to(half).view(-1, 1, 1, 1, 1))
+    assert grad.item() == shares.sum()
 
 
 @both_modes

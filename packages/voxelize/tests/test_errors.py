@@ -160,14 +160,14 @@ def test_a_raw_gradient_place_outside_the_voxels(backend, place):
     ],
 )
 def test_warns_of_a_grid_that_float32_cannot_resolve(call):
-    points, low, high = torch.rand(9, 3).double(), [0, -39.68, -3], [69.12, 39.68, 1]
+    points, low, high = torch.rand(9, 3), [0, -39.68, -3], [69.12, 39.68, 1]
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         call(points, [0.01, 0.01, 4], [-200, -200, -3, 200, 200, 1])
     origin = torch.tensor([5e5, 5.4e6, 0], dtype=torch.float64)
     shifted = torch.tensor([low, high]) + origin
     with pytest.warns(UserWarning, match="float32 cannot resolve .* Recentre"):
-        call(points + origin, [0.16, 0.16, 4], shifted.flatten())
+        call(points + origin.float(), [0.16, 0.16, 4], shifted.flatten())
 
 
 @pytest.mark.parametrize("max_points", [10**9, 2**62])

@@ -1,7 +1,7 @@
 """Lines up the points of every cell in input order.
 
 Few pairs of a point and a RoI lie inside, and the host may not wait to learn how many. CUDA places
-only those, by a counting sort. An NPU cannot read back what a kernel stores, so it sorts all pairs.
+only those, by a counting sort. An NPU would scatter them one at a time, so it sorts all pairs.
 """
 
 import math
