@@ -21,7 +21,8 @@ constexpr Measure kIou{1, 1, 0, 0};
 // s are apart, the intersection is thus at most that share of both areas together, and the IoU at
 // most (1 - s) / (1 + s).
 double bounds_scale(double threshold) {
-  const double with_rounding = std::min(threshold, 1.0) - 1e-3;
+  if (threshold >= 1) return -1;  // no IoU is higher, and bounds turned inside out never meet
+  const double with_rounding = threshold - 1e-3;
   return (1 - with_rounding) / (1 + with_rounding);
 }
 
