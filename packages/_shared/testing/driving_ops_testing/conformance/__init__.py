@@ -9,13 +9,14 @@ from .deployment import Deployment
 from .formats import Formats
 from .hostile import Hostile
 from .results import Results
+from .streams import Streams
 from .training import Training
 
 
 def suite_for(samples: Sequence[Sample]) -> type:
     """A test class; assign it to a name that starts with `Test`."""
 
-    class Suite(Results, Training, Deployment, Hostile, Formats):
+    class Suite(Results, Training, Deployment, Hostile, Formats, Streams):
         @pytest.fixture(params=samples, ids=lambda sample: sample.name)
         def sample(self, request: pytest.FixtureRequest) -> Sample:
             chosen: Sample = request.param
