@@ -1,0 +1,77 @@
+"""PointNet++'s ops as OpenPCDet, mmcv and DrivingSDK ship them."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from driving_ops.group_points import (
+    QueryAndGroup,
+    ball_query,
+    furthest_point_sample,
+    group_points,
+    knn,
+)
+from driving_ops_testing.bench.checkouts import Extension
+from driving_ops_testing.bench.incumbent import (
+    Arguments,
+    Incumbent,
+    alike,
+    mmcv_ops,
+    mx_driving,
+    require,
+)
+from driving_ops_testing.bench.timing import Call
+
+_POINTNET = "OpenPCDet/pcdet/ops/pointnet2/pointnet2"
+PCDET = Extension(f"{_POINTNET}_batch", "pointnet2_batch_cuda", "pointnet2_utils")
+
+
+def _spacing(call: Arguments, picks: Tensor) -> Tensor:
+    """A pick's mean distance from the earlier ones, which another rule for ties hardly moves."""
+    points = call.points_xyz.cpu().take_along_dim(picks.cpu().long()[..., None], 1).double()
+    later = torch.ones(picks.shape[1], picks.shape[1], dtype=torch.bool).triu()
+    return torch.cdist(points, points).masked_fill_(later, torch.inf).amin(2)[:, 1:].mean(1)
+
+
+def _as_sets(call: Arguments, neighbours: Tensor) -> Tensor:
+    return neighbours.cpu().sort(1).values
+
+
+def _pcdet_ball(call: Arguments) -> Call:
+    require(call.min_radius == 0, "min_radius")
+    return partial(
+        PCDET.ops().ball_query, call.max_radius, call.sample_num, call.xyz, call.center_xyz
+    )
+
+
+def _pcdet_layer(call: Arguments) -> Call:
+    layer = PCDET.ops().QueryAndGroup(call.self.max_radius, call.self.sample_num)
+    return partial(layer, call.points_xyz, call.center_xyz, call.features)
+
+
+def _mmcv_layer(call: Arguments) -> Call:
+    layer = mmcv_ops().QueryAndGroup(call.self.max_radius, call.self.sample_num)
+    return partial(layer, call.points_xyz, call.center_xyz, call.features)
+
+
+_pcdet, _mmcv, _mx = (partial(alike, library) for library in (PCDET.ops, mmcv_ops, mx_driving))
+
+INCUMBENTS = [
+    Incumbent("OpenPCDet", ["cuda"], group_points, _pcdet("grouping_operation")),
+    Incumbent("mmcv", ["cuda"], group_points, _mmcv("grouping_operation")),
+    Incumbent("mx_driving", ["npu"], group_points, _mx("group_points")),
+    Incumbent(
+        "OpenPCDet", ["cuda"], furthest_point_sample, _pcdet("furthest_point_sample"), _spacing
+    ),
+    Incumbent("mmcv", ["cuda"], furthest_point_sample, _mmcv("furthest_point_sample"), _spacing),
+    Incumbent(
+        "mx_driving", ["npu"], furthest_point_sample, _mx("furthest_point_sampling"), _spacing
+    ),
+    Incumbent("OpenPCDet", ["cuda"], ball_query, _pcdet_ball),
+    Incumbent("mmcv", ["cuda", "npu"], ball_query, _mmcv("ball_query")),
+    Incumbent("mmcv", ["cuda"], knn, _mmcv("knn"), _as_sets),
+    Incumbent("mx_driving", ["npu"], knn, _mx("knn"), _as_sets),
+    Incumbent("OpenPCDet", ["cuda"], QueryAndGroup.forward, _pcdet_layer),
+    Incumbent("mmcv", ["cuda", "npu"], QueryAndGroup.forward, _mmcv_layer),
+]
