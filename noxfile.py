@@ -98,7 +98,7 @@ def types(session: nox.Session) -> None:
         tools.run("mypy", *(folder / part for part in ("src", "benchmarks", "examples")), env=path)
     scripts = [
         *ROOT.glob("ci/*.py"),
-        *map(Path, ("noxfile.py", "docs/demo", "shared_cmake")),
+        *map(Path, ("noxfile.py", "ci/on_device", "docs/demo", "shared_cmake")),
         TESTING,
     ]
     tools.run("mypy", *scripts, env={"MYPYPATH": os.pathsep.join(map(str, sources))})

@@ -40,7 +40,8 @@ class Package:
         for folder, subfolders, files in os.walk(self.folder, followlinks=True):
             subfolders[:] = sorted(set(subfolders) - {"__pycache__", "_lib", "tests", "benchmarks"})
             for name in sorted(files):
-                digest.update(f"{folder}/{name}".encode() + Path(folder, name).read_bytes())
+                path = Path(folder, name)
+                digest.update(bytes(path.relative_to(self.folder)) + path.read_bytes())
         return digest.hexdigest()
 
     def release_problems(self, tags: Iterable[str]) -> list[str]:

@@ -24,10 +24,14 @@ def cases_of(package):
 
 
 PACKAGES = [Package(op) for op in OPS if Package(op).module in installed_modules()]
-CASES = [case for package in PACKAGES for case in cases_of(package)]
+CASES = [
+    pytest.param(case, id=f"{package.op}: {case.name}")
+    for package in PACKAGES
+    for case in cases_of(package)
+]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", CASES)
 def test_as_on_cpu(assert_as_on_cpu, model_scans, case):
     with STATE.changed(cpu_kernels=True):
         inputs = case.make(Workload(model_scans))

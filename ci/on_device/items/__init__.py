@@ -1,0 +1,1 @@
+"""Builds and measurements, as functions that a worker runs the way pytest runs a test."""
