@@ -96,6 +96,7 @@ class Candidates {
   void restart(const Boxes& box) {
     box_ = box;
     examined_ = 0;
+    missing_ = false;
     points_.end_at(0);
   }
 
@@ -105,7 +106,7 @@ class Candidates {
   }
 
  private:
-  static constexpr int64_t kAll = -1, kLeastStep = 256;
+  static constexpr int64_t kAll = -1, kLeastStep = 256, kStretch = 256;
 
   // Adds at least one point, or returns false because there are no more.
   [[gnu::noinline]] bool extend() {
@@ -137,14 +138,23 @@ class Candidates {
     const PointList::View to = points_.with_room_for(range.size());
     const Boxes box = box_;
     const Shell shell = shell_;
-    int64_t size = points_.size();
-    for (int64_t at = range.begin; at < range.end; at += kLanes) {
-      const IndexedPoints points = read(at);
+    const auto within_reach = [&](const Points& points) __attribute__((always_inline)) {
       const auto nearest = squared_distance(points, box);
-      const auto reached = shell.inner > 0
-                               ? shell.meets(nearest, squared_distance_across(points, box))
-                               : nearest <= broadcast(shell.outer);
-      size = to.put(size, points, lane_bits(reached));
+      return lane_bits(shell.inner > 0 ? shell.meets(nearest, squared_distance_across(points, box))
+                                       : nearest <= broadcast(shell.outer));
+    };
+    int64_t size = points_.size();
+    for (int64_t at = range.begin; at < range.end;) {
+      // A scan's points come in order, so a stretch with none in reach is usually followed by more.
+      if (missing_) {
+        while (at < range.end && within_reach(read(at)) == 0) at += kLanes;
+      }
+      const int64_t before = size;
+      for (const int64_t end = std::min(at + kStretch, range.end); at < end; at += kLanes) {
+        const IndexedPoints points = read(at);
+        size = to.put(size, points, within_reach(points));
+      }
+      missing_ = size == before;
     }
     points_.end_at(size);
   }
@@ -154,6 +164,7 @@ class Candidates {
   Shell shell_;
   Boxes box_{};
   int64_t examined_ = 0;  // how many points of the source have been tested, or kAll
+  bool missing_ = false;  // whether the latest stretch had no point within reach
   PointList points_;
 };
 
