@@ -1,7 +1,8 @@
 // Points, boxes and the squared distances between them, eight at a time.
 //
-// Rounding is monotonic, so the distance to a box, summed in the same order, never exceeds the
-// rounded distance to a point inside it. That is why pruning by boxes is exact.
+// The distance to a box is summed in the same order as that to a point, and rounding never reverses
+// an inequality. So a box is never further away than a point inside it, even in float32, and
+// skipping distant boxes cannot change a result.
 #pragma once
 
 #include <cstdint>
@@ -144,7 +145,8 @@ class Cloud {
 
   const float* data_;
   int64_t size_, point_stride_, axis_stride_;
-  // The points below this one can be fetched with one load of four floats, the last not their own.
+  // Points below this index can be fetched with one load of four floats: the fourth is still inside
+  // the tensor.
   int32_t overreadable_;
 };
 

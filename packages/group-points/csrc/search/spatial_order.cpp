@@ -106,59 +106,93 @@ int bits_per_axis(std::array<float, 3> sides, int64_t size) {
   return bits;
 }
 
-void sort_along_curve(const Cloud& cloud, int32_t* indices, int64_t size, int depth) {
-  const auto read = [&](int64_t first) __attribute__((always_inline)) {
-    return cloud.read(first, size, [&](int64_t i) { return indices[i]; });
-  };
-  const Boxes bulk = bulk_of(cloud, indices, size);
-  Boxes bounds = empty_boxes();
-  int64_t in_bulk = 0;
-  for (int64_t first = 0; first < size; first += kLanes) {
-    Points points = read(first);
-    const auto inside = contains(bulk, points);
-    for (Vec<float>& values : points.axes) values = select(inside, values, broadcast(kNaN));
-    include(bounds, points);
-    in_bulk += __builtin_popcount(lane_bits(inside));
-  }
-  bounds = enclosing(bounds);
-  // Lengths are halved from here on, as the difference of two finite floats can overflow.
-  const auto from_corner = [&](const Points& points, int axis) {
-    return points.axes[axis] * broadcast(0.5f) - bounds.low.axes[axis] * broadcast(0.5f);
-  };
-  std::array<float, 3> sides;
-  for (int axis = 0; axis < 3; ++axis) sides[axis] = from_corner(bounds.high, axis)[0];
-  const int bits = bits_per_axis(sides, size), key_bits = 3 * bits + (in_bulk < size);
-  if (in_bulk == size && sides == std::array<float, 3>{}) return;  // all the points coincide
-
-  const auto last_cell = broadcast<float>((1 << bits) - 1);
-  const auto scale = broadcast((1 << bits) / std::max({sides[0], sides[1], sides[2]}));
-  const Buffer<int32_t> keys(size + kTogether * kLanes);
-  for (int64_t first = 0; first < size; first += kTogether * kLanes) {
-    Cells cells;
-#pragma GCC unroll 2
-    for (int i = 0; i < kTogether; ++i) {
-      const Points points = read(first + i * kLanes);
-#pragma GCC unroll 3
-      for (int axis = 0; axis < 3; ++axis) {
-        const auto position = from_corner(points, axis) * scale;
-        cells[i][axis] = convert<int32_t>(min(max(position, Vec<float>{}), last_cell));
-      }
+// A grid of cubic cells over the bulk of some points, which gives each of them a key to sort by.
+class CurveGrid {
+ public:
+  CurveGrid(const Cloud& cloud, const int32_t* indices, int64_t size)
+      : cloud_(cloud), indices_(indices), size_(size), bulk_(bulk_of(cloud, indices, size)) {
+    Boxes bounds = empty_boxes();
+    int64_t in_bulk = 0;
+    for (int64_t first = 0; first < size; first += kLanes) {
+      Points points = read(first);
+      const auto inside = contains(bulk_, points);
+      for (Vec<float>& values : points.axes) values = select(inside, values, broadcast(kNaN));
+      include(bounds, points);
+      in_bulk += __builtin_popcount(lane_bits(inside));
     }
-    const auto places = hilbert_keys(cells, bits);
-    for (int i = 0; i < kTogether; ++i) store(&keys[first + i * kLanes], places[i]);
+    bounds = enclosing(bounds);
+    corner_ = bounds.low;
+    has_outliers_ = in_bulk < size;
+    std::array<float, 3> sides;
+    for (int axis = 0; axis < 3; ++axis) sides[axis] = from_corner(bounds.high, axis)[0];
+    longest_side_ = std::max({sides[0], sides[1], sides[2]});
+    bits_ = bits_per_axis(sides, size);
   }
-  // Outliers come last, face by face, so that a box around some of them seldom covers the bulk.
-  for (int64_t first = 0; in_bulk < size && first < size; first += kLanes) {
-    const Points points = read(first);
-    const auto outlier_key = broadcast(1 << 3 * bits) + face_passed(bulk, points);
-    store(&keys[first], select(contains(bulk, points), load(&keys[first]), outlier_key));
+
+  bool all_coincide() const { return longest_side_ == 0 && !has_outliers_; }
+  int key_bits() const { return 3 * bits_ + has_outliers_; }
+
+  // Also overwrites up to kTogether vectors after the last key.
+  void write_keys(int32_t* keys) const {
+    const auto last_cell = broadcast<float>((1 << bits_) - 1);
+    const auto scale = broadcast((1 << bits_) / longest_side_);
+    for (int64_t first = 0; first < size_; first += kTogether * kLanes) {
+      Cells cells;
+#pragma GCC unroll 2
+      for (int i = 0; i < kTogether; ++i) {
+        const Points points = read(first + i * kLanes);
+#pragma GCC unroll 3
+        for (int axis = 0; axis < 3; ++axis) {
+          const auto position = from_corner(points, axis) * scale;
+          cells[i][axis] = convert<int32_t>(min(max(position, Vec<float>{}), last_cell));
+        }
+      }
+      const auto places = hilbert_keys(cells, bits_);
+      for (int i = 0; i < kTogether; ++i) store(keys + first + i * kLanes, places[i]);
+    }
+    // Outliers come last, face by face, so that a box around some of them seldom covers the bulk.
+    for (int64_t first = 0; has_outliers_ && first < size_; first += kLanes) {
+      const Points points = read(first);
+      const auto outlier_key = broadcast(1 << 3 * bits_) + face_passed(bulk_, points);
+      store(keys + first, select(contains(bulk_, points), load(keys + first), outlier_key));
+    }
   }
+
+ private:
+  DRIVING_OPS_INLINE Points read(int64_t first) const {
+    return cloud_.read(first, size_, [&](int64_t i) { return indices_[i]; });
+  }
+
+  // Halved, as the difference of two finite floats can overflow.
+  DRIVING_OPS_INLINE Vec<float> from_corner(const Points& points, int axis) const {
+    return points.axes[axis] * broadcast(0.5f) - corner_.axes[axis] * broadcast(0.5f);
+  }
+
+  const Cloud cloud_;
+  const int32_t* indices_;
+  const int64_t size_;
+  const Boxes bulk_;
+  Points corner_;
+  float longest_side_;  // halved
+  int bits_;            // for each axis
+  bool has_outliers_;
+};
+
+void sort_along_curve(const Cloud& cloud, int32_t* indices, int64_t size, int depth) {
+  const CurveGrid grid(cloud, indices, size);
+  if (grid.all_coincide()) return;
+  const Buffer<int32_t> scratch(size + kTogether * kLanes);
   const Buffer<uint64_t> sorted(size);
-  std::copy_n(keys.data(), size, sorted.data());
-  int32_t* order = keys.data();
-  radix_sort(kAlone, sorted, key_bits, order);
-  for (int64_t i = 0; i < size; ++i) order[i] = indices[order[i]];
-  std::copy_n(order, size, indices);
+  grid.write_keys(scratch.data());
+  std::copy_n(scratch.data(), size, sorted.data());
+  if (depth == 0 && size == cloud.size()) {
+    // The indices are still 0, 1, 2 ..., so the keys' order is theirs.
+    radix_sort(kAlone, sorted, grid.key_bits(), indices);
+  } else {
+    radix_sort(kAlone, sorted, grid.key_bits(), scratch.data());
+    for (int64_t i = 0; i < size; ++i) scratch[i] = indices[scratch[i]];
+    std::copy_n(scratch.data(), size, indices);
+  }
 
   // Many points with one key, a dense cluster or the outliers, get a grid of their own.
   for (int64_t begin = 0; depth < kDeepestRefinement && begin + kFewPoints < size; ++begin) {

@@ -13,7 +13,8 @@ struct SpatialOrder {
   int64_t size = 0;
 
   SpatialOrder() = default;
-  // Sorting does not pay for a few `searches`, and is then left out.
+  // `searches` is about how many will use the order. For a few, sorting costs more than it saves,
+  // and the points stay in input order.
   SpatialOrder(const Cloud& cloud, int64_t searches);
 };
 
