@@ -6,6 +6,7 @@
 // distances only fall. They then learn of the round's picks in one sweep.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "../search/spatial_order.h"
@@ -50,11 +51,11 @@ int64_t pick_above(float bar, Sampler& sampler, int32_t* picks, int64_t made, in
   });
 }
 
-void sample_in_rounds(const Cloud& cloud, const SpatialOrder& order, int32_t* picks,
-                      int64_t count) {
+void sample_in_rounds(const Cloud& cloud, SpatialOrder order, int32_t* picks, int64_t count) {
   const BoxTree tree(cloud, order.indices.data(), order.size, PickDistances::kLeaf);
   PickDistances distances(tree);
-  const Buffer<int32_t> places(order.size + kLanes);
+  // The tree no longer needs the order, and fresh memory is slow to touch.
+  const Buffer<int32_t> places = std::move(order.indices);
   std::vector<PickDistances::Pick> latest;
   for (int64_t added = 0, made = 1; added < made && made < count;) {
     for (latest.clear(); added < made; ++added) {
@@ -78,9 +79,10 @@ void sample_in_rounds(const Cloud& cloud, const SpatialOrder& order, int32_t* pi
 
 void sample(const Cloud& cloud, int32_t* picks, int64_t count) {
   std::fill_n(picks, count, 0);
-  const SpatialOrder order(cloud, count);
+  SpatialOrder order(cloud, count);
   if (order.size == 0) return;
-  if (order.size > kMostWithoutRounds) return sample_in_rounds(cloud, order, picks, count);
+  if (order.size > kMostWithoutRounds)
+    return sample_in_rounds(cloud, std::move(order), picks, count);
   const BoxTree tree(cloud, order.indices.data(), order.size, Sampler::kLeaf);
   Sampler sampler(cloud, tree, unreached_distances(tree));
   sampler.add(0);

@@ -16,7 +16,7 @@ void BoxTree::allocate(int64_t size) {
   int64_t nodes = 1;
   for (int64_t room = kLanes; room < leaves; room *= kLanes) nodes += room;
   nodes_ = Buffer<Node>(nodes, Node::empty());
-  points_ = Buffer<IndexedPoints>(leaves * leaf_vectors_);
+  points_ = Buffer<IndexedPoints>::on_huge_pages(leaves * leaf_vectors_);
 }
 
 void BoxTree::enclose(int64_t id) {

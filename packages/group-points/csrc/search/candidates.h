@@ -50,11 +50,14 @@ class PointList {
 
   explicit PointList(int64_t capacity)
       : stride_(ceil_div(capacity, 2 * kLanes) * 2 * kLanes + 2 * kLanes),
-        axes_(3 * stride_),
-        indices_(stride_) {}
+        arrays_(Buffer<float>::on_huge_pages(4 * stride_)) {}
 
   int64_t size() const { return size_; }
-  View view() const { return {{&axes_[0], &axes_[stride_], &axes_[2 * stride_]}, indices_.data()}; }
+
+  View view() const {
+    float* x = arrays_.data();
+    return {{x, x + stride_, x + 2 * stride_}, reinterpret_cast<int32_t*>(x + 3 * stride_)};
+  }
 
   // Makes room for `count` more points, which are put through the view and then counted by end_at.
   View with_room_for(int64_t count) {
@@ -76,8 +79,7 @@ class PointList {
 
  private:
   int64_t stride_, size_ = 0;
-  Buffer<float> axes_;
-  Buffer<int32_t> indices_;
+  Buffer<float> arrays_;  // x, y, z and the indices
 };
 
 // The points that are within reach of a box, taken from the list of the enclosing box or, at the

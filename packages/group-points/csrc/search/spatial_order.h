@@ -9,7 +9,7 @@ namespace driving_ops {
 
 // The indices of a cloud's finite points, in an order that keeps neighbours together.
 struct SpatialOrder {
-  Buffer<int32_t> indices;
+  Buffer<int32_t> indices;  // with room for kLanes more
   int64_t size = 0;
 
   SpatialOrder() = default;
