@@ -14,7 +14,8 @@
 namespace driving_ops {
 namespace {
 
-constexpr int kBallLeaf = 2;  // vectors of centres
+constexpr int kBallLeaf = 2;             // vectors of centres
+constexpr int64_t kRoomyList = 1 << 13;  // points
 
 struct Balls {
   Shell shell;
@@ -41,18 +42,20 @@ class BallSearch {
         balls_(balls),
         rows_(query.rows),
         hits_(std::min(balls.samples, query.points.size()) + kLanes) {
-    // Lists shrink on the way down. One that needs more room than guessed here takes it.
-    int64_t capacity = query.points.size();
+    // The root's children share the points, with some overlap, and lists shrink on the way down.
+    // One that needs more room than is guessed here grows.
+    const int64_t shares = __builtin_popcount(tree_.occupied(0)), points = query.points.size();
+    int64_t capacity = std::min(points, std::max(kRoomyList, 3 * points / (2 * shares)));
     for (int64_t id = 0; !tree_.is_leaf(id); id = BoxTree::child(id, 0)) {
       lists_.emplace_back(query.points, id == 0 ? nullptr : &lists_.back(), balls.shell, capacity);
-      if (capacity > 1 << 13) capacity /= 2;
+      if (capacity > kRoomyList) capacity /= 2;
     }
   }
 
   void fill_rows(int64_t id = 0, int depth = 0) {
     const BoxTree::Node& node = tree_.node(id);
     Candidates& near = lists_[depth];
-    for_lanes(lane_bits(node.lowest_index != broadcast(kNoIndex)), [&](int lane) {
+    for_lanes(tree_.occupied(id), [&](int lane) {
       near.restart({spread(node.boxes.low, lane), spread(node.boxes.high, lane)});
       const int64_t child = BoxTree::child(id, lane);
       tree_.is_leaf(child) ? fill_leaf(child, near) : fill_rows(child, depth + 1);

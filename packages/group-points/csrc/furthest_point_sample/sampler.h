@@ -29,9 +29,7 @@ class Sampler {
         tree_(tree),
         nearest_(std::move(nearest)),
         children_(tree.node_count(), {broadcast(kUnused), broadcast(kNoIndex)}) {
-    const auto occupied = [&](int64_t id) {
-      return tree_.node(id).lowest_index != broadcast(kNoIndex);
-    };
+    const auto occupied = [&](int64_t id) { return tree_.occupied(id); };
     furthest_ = update(0, occupied, [](const Points&, Vec<float> distance) { return distance; });
   }
 
@@ -41,7 +39,7 @@ class Sampler {
   void add(int32_t index) {
     const Points pick = cloud_.spread(index);
     const auto in_reach = [&](int64_t id) {
-      return squared_distance(pick, tree_.node(id).boxes) < children_[id].distance;
+      return lane_bits(squared_distance(pick, tree_.node(id).boxes) < children_[id].distance);
     };
     furthest_ = update(0, in_reach, [&](const Points& points, Vec<float> distance) {
       return min(squared_distance(points, pick), distance);
@@ -49,12 +47,12 @@ class Sampler {
   }
 
  private:
-  // Applies `lower` to the distances in the boxes that `chosen` selects, and returns the furthest
-  // point of node `id`.
+  // Applies `lower` to the distances in the children that chosen(id) gives as bits, and returns the
+  // furthest point of node `id`.
   template <class Chosen, class Lower>
   Furthest update(int64_t id, const Chosen& chosen, const Lower& lower) {
     Furthest children = children_[id];
-    for_lanes(lane_bits(chosen(id)), [&](int lane) {
+    for_lanes(chosen(id), [&](int lane) {
       const int64_t child = BoxTree::child(id, lane);
       const Furthest found =
           tree_.is_leaf(child) ? update_leaf(child, lower) : update(child, chosen, lower);

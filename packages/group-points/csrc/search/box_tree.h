@@ -44,6 +44,11 @@ class BoxTree {
   const Node& node(int64_t id) const { return nodes_[id]; }
   const IndexedPoints& vector(int64_t number) const { return points_[number]; }
 
+  // The lanes of a node that hold a child, as bits.
+  unsigned occupied(int64_t id) const {
+    return lane_bits(nodes_[id].lowest_index != broadcast(kNoIndex));
+  }
+
   static int64_t child(int64_t id, int lane) { return kLanes * id + 1 + lane; }
   bool is_leaf(int64_t id) const { return id >= node_count(); }
   int64_t first_vector(int64_t leaf) const { return (leaf - node_count()) * leaf_vectors_; }
