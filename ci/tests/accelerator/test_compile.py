@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 import torch
-from runtime.accelerator import rows, segments, sorting
+from runtime.accelerator import rows
 from runtime.accelerator.launch import launch
 from runtime.accelerator.tiling import Split
 
@@ -11,27 +11,6 @@ from driving_ops_testing.compilers.cuda import inexact_instructions
 from driving_ops_testing.compilers.tools import CompileError
 
 pytestmark = pytest.mark.kernel_compile
-
-
-def test_shared_kernels_compile(compile_kernels):
-    features = torch.empty(1000, 80)
-    keys = torch.zeros(1000, dtype=torch.int32)
-
-    def call():
-        groups = sorting.group_by_key(keys, 200)
-        segments.segment_sum(features, *groups, weights=features, channels_first=(2, 100))
-        best, winners = segments.segment_max(features, *groups)
-        segments.segment_sum(best, *groups, winners=winners)
-        rows.gather_rows(best, keys, fill=0.0, winners=winners)
-        rows.to_channels_last(rows.to_channels_first(features[None]))
-
-    assert compile_kernels(call) == {
-        "offsets_kernel",
-        "prepare_kernel",
-        "reduce_kernel",
-        "gather_kernel",
-        "transpose_kernel",
-    }
 
 
 @pytest.mark.parametrize("chip", ["Ascend910B1", "Ascend910_9391", "Ascend950PR_9599"])

@@ -2,6 +2,7 @@ import math
 
 import pytest
 import torch
+from runtime.accelerator.launch import launch
 from runtime.accelerator.rows import gather_rows
 from runtime.accelerator.segments import CHUNK, segment_max, segment_sum
 from runtime.accelerator.sorting import SortedKeys, group_by_key, prefix_sum, sort_into_groups
@@ -128,13 +129,17 @@ def test_runs_of_items_with_one_key(backend):
     assert_matches(segment_sum(ones, index, SortedKeys(keys, 301, runs))[:, 0], expected)
 
 
-def test_programs_share_a_segment_that_holds_every_item(device_log):
+def test_programs_share_a_segment_that_holds_every_item(device_log, monkeypatch):
     count = 18 * CHUNK + 1
-    ones, keys = torch.ones(count, 1), torch.zeros(count, dtype=torch.int32)
-    order, groups = sort_into_groups(keys, 1)
-    assert segment_sum(ones, order, groups).item() == count
-    chunks, owner = device_log.launches
-    assert (chunks.programs, owner.programs) == (18, 1)
+    ones, keys = torch.ones(count, 16), torch.zeros(count, dtype=torch.int32)
+
+    def launch_then_spoil_the_chunks(*arguments, **named):
+        launch(*arguments, **named)
+        ones[:-1] = math.nan
+
+    monkeypatch.setattr("runtime.accelerator.segments.launch", launch_then_spoil_the_chunks)
+    assert segment_sum(ones, *sort_into_groups(keys, 1)).eq(count).all()
+    assert [each.programs for each in device_log.launches] == [18, 1]
 
 
 @pytest.mark.parametrize("fill", [0.0, math.nan])

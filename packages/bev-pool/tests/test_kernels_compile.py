@@ -11,11 +11,22 @@ from driving_ops.bev_pool import (
     plan_splat,
     splat,
 )
+from driving_ops_testing import compiled_code
 
 pytestmark = pytest.mark.kernel_compile
 
 FRUSTUM = 1, 6, 118, 16, 44
 BEVDET = [0.8, 0.8, 20], [-51.2, -51.2, -10, 51.2, 51.2, 10]
+POOLING = {"prepare_kernel", "reduce_kernel"}
+INTERVALS = {"prepare_intervals_kernel", "interval_sums_kernel", "sources_kernel", "terms_kernel"}
+GATHERING = POOLING | INTERVALS | {"gather_kernel", "ray_gradients_kernel"}
+PLANNING = {
+    "locate_kernel",
+    "cell_keys_kernel",
+    "ranks_kernel",
+    "offsets_kernel",
+    "intervals_kernel",
+}
 
 
 def slow(*values):
@@ -31,20 +42,33 @@ def train(bev):
     bev.backward(torch.empty_like(bev))
 
 
+def checked_kernels(compile_kernels, call):
+    """The names of what `call` launches, after checking how each was compiled."""
+    compiled = compile_kernels.inspect(call)
+    for each in compiled:
+        assert each.scalar_warnings == (), each.kernel
+        if each.chip.startswith("sm_") and each.arguments.get("CHANNELS_FIRST"):
+            assert compiled_code.access_bits(each.code, "st") == {128}
+        if not each.chip.startswith("Ascend910"):
+            continue
+        if each.kernel in GATHERING:
+            assert min(compiled_code.row_copies_per_wait(each.code)) >= 8, each.kernel
+        if each.kernel == "reduce_kernel":
+            assert compiled_code.stores_per_task(each.code) == 1
+    return {each.kernel for each in compiled}
+
+
 @pytest.mark.parametrize(
     ("channels", "dtype"), [(80, torch.float32), slow(1, torch.bfloat16), slow(33, torch.float16)]
 )
 def test_bev_pool(compile_kernels, channels, dtype):
     feat, cells = torch.empty(20000, channels, dtype=dtype), torch.zeros(20000, 4).long()
-    names = compile_kernels(lambda: train(bev_pool(feat.requires_grad_(), cells, 1, 1, 360, 360)))
-    assert names == {
-        "row_cells_kernel",
-        "offsets_kernel",
-        "prepare_kernel",
-        "reduce_kernel",
-        "transpose_kernel",
-        "gather_kernel",
-    }
+
+    def run():
+        train(bev_pool(feat.requires_grad_(), cells, 1, 1, 360, 360))
+
+    others = {"row_cells_kernel", "transpose_kernel", "gather_kernel"}
+    assert checked_kernels(compile_kernels, run) == POOLING | others
 
 
 @pytest.mark.parametrize(
@@ -56,35 +80,42 @@ def test_bev_pool(compile_kernels, channels, dtype):
         slow(5000, torch.float32),
     ],
 )
-def test_v2_and_v3(compile_kernels, channels, dtype):
-    index, shape = torch.zeros(14000).int(), (1, 1, 32, 32, channels)
+def test_v2(compile_kernels, channels, dtype):
+    index, shape = torch.zeros(14000).int(), (1, 1, 128, 128, channels)
 
     def run():
         train(bev_pool_v2(*lifted(channels, dtype), index, index, index, shape, index, index))
+
+    others = {"keys_kernel", "offsets_kernel", "transpose_kernel"}
+    assert checked_kernels(compile_kernels, run) == POOLING | INTERVALS | others
+
+
+@pytest.mark.parametrize(("channels", "dtype"), [(80, torch.float32), slow(33, torch.float16)])
+def test_v3(compile_kernels, channels, dtype):
+    index, shape = torch.zeros(14000).int(), (1, 1, 128, 128, channels)
+
+    def run():
         train(bev_pool_v3(*lifted(channels, dtype), index, index, index, shape))
 
-    expected = {
-        "offsets_kernel",
-        "prepare_kernel",
-        "reduce_kernel",
-        "transpose_kernel",
-        "covering_sums_kernel",
-        "dots_kernel",
-    }
-    assert compile_kernels(run) == expected
+    others = {"keys_kernel", "offsets_kernel", "transpose_kernel", "terms_kernel"}
+    assert checked_kernels(compile_kernels, run) == POOLING | others
 
 
 @pytest.mark.parametrize(
     ("channels", "dtype"),
-    [(80, torch.float32), (1, torch.bfloat16), (1030, torch.float16), slow(1024, torch.float32)],
+    [
+        (80, torch.float32),
+        slow(1, torch.bfloat16),
+        slow(1030, torch.float16),
+        slow(1024, torch.float32),
+    ],
 )
 def test_splat(compile_kernels, channels, dtype):
     def run():
         train(splat(*lifted(channels, dtype), plan_splat(torch.empty(*FRUSTUM, 3), *BEVDET)))
 
-    planning = {"locate_kernel", "ranks_kernel"}
-    pooling = {"prepare_kernel", "reduce_kernel", "transpose_kernel", "ray_gradients_kernel"}
-    assert compile_kernels(run) == planning | pooling
+    others = {"transpose_kernel", "ray_gradients_kernel"}
+    assert checked_kernels(compile_kernels, run) == PLANNING | POOLING | others
 
 
 def test_geometry(compile_kernels):
@@ -94,4 +125,4 @@ def test_geometry(compile_kernels):
         frustum_points(*rig)
         plan_splat(frustum_points(*rig, rig[0], torch.empty(1, 6, 3)), *BEVDET, rounding="trunc")
 
-    assert compile_kernels(run) == {"frustum_kernel", "locate_kernel", "ranks_kernel"}
+    assert compile_kernels(run) == PLANNING | {"frustum_kernel"}

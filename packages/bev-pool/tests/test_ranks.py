@@ -167,6 +167,15 @@ def test_many_intervals_in_any_order(backend, dtype, longest):
     assert_matches(backend, bev_pool_v2, reference.bev_pool_v2, *inputs, *intervals, terms=400)
 
 
+@pytest.mark.parametrize("cells", [1, 7])
+def test_long_intervals_over_one_cell_or_mixed_ones(backend, cells):
+    depth, feat = lifted((1, 1, 3, 1, 2), 3)
+    *ranks, _ = any_ranks(depth, feat, 420, cells)
+    inputs = depth, feat, *ranks, torch.arange(420) // 200 % cells, (1, 1, 1, 7, 3)
+    intervals = ints(0, 100, 128), ints(420, 290, 128)
+    assert_matches(backend, bev_pool_v2, reference.bev_pool_v2, *inputs, *intervals, terms=1000)
+
+
 @pytest.mark.full_size
 @pytest.mark.parametrize("cells", [1, 900, 100_000])
 def test_v3_sums_a_cell_in_input_order_however_cells_are_mixed(backend, cells):

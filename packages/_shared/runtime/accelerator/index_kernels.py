@@ -1,6 +1,6 @@
 """Comparing, clamping and searching indices, and the kernel behind `sorting.py`.
 
-The NPU's vector unit compares integers for equality only; these reach the rest through `minimum`.
+With CANN 8.5, the NPU orders integers one lane at a time; `minimum` and equality are vector code.
 """
 
 import triton.language as tl
@@ -57,13 +57,20 @@ def write_offsets(
     """One tile of the `[groups + 1]` offsets of a `SortedKeys`."""
     first = tile * LANES
     last_lane = tl.minimum(groups - first, LANES - 1)
-    low, high = first * 0, key_count
-    if NPU:
-        # It reads a vector's keys one at a time, so it first finds those between the tile's ends.
-        low = count_below(keys, low, high, first)
-        high = count_below(keys, low, high, first + last_lane)
     lanes = tl.arange(0, LANES)
-    found = count_below(keys, low, high, first + tl.minimum(lanes, last_lane))
+    groups_here = first + tl.minimum(lanes, last_lane)
+    if NPU:
+        # It bisects one lane at a time. So it first finds the keys between the tile's ends, and if
+        # they are few, compares each of them with the whole tile instead.
+        low = count_below(keys, first * 0, key_count, first)
+        high = count_below(keys, low, key_count, first + last_lane)
+        compared_end = tl.where(high - low <= LANES, high, low)
+        found = count_below(keys, compared_end, high, groups_here)
+        for place in range(low, compared_end):
+            key = tl.load(keys + place).to(tl.int32)
+            found += tl.where(is_less(lanes * 0 + key, groups_here), 0, -1)
+    else:
+        found = count_below(keys, first * 0, key_count, groups_here)
     if run_offsets is not None:
         # The clamp keeps damaged runs inside the items.
         found = tl.minimum(tl.maximum(tl.load(run_offsets + found), 0), items)

@@ -30,6 +30,12 @@ def program_tasks(tasks: tl.tensor, tasks_per_program: tl.tensor) -> tuple[tl.te
 
 
 @jit
+def program_count(tasks: tl.tensor, tasks_per_program: tl.tensor) -> tl.tensor:
+    """The stride between one program's tasks, where programs take them in turns."""
+    return (tasks - 1) // tasks_per_program + 1
+
+
+@jit
 def locate_tile(
     task: tl.tensor,
     row_tiles: tl.tensor,

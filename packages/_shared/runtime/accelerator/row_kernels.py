@@ -2,7 +2,7 @@
 
 import triton.language as tl
 
-from .index_kernels import clamp_index
+from .index_kernels import clamp_index, is_less
 from .jit import aligned, divide, jit, lanes_left, locate_tile, program_tasks, widen
 
 # Only triton-ascend has these, and 3.2.1 moved them.
@@ -79,6 +79,15 @@ def gather_won_tile(
         winner = gather_tile(winners, row, wanted, channels, first_channel, CHANNELS, NPU)
         tile = tl.where(winner == tl.expand_dims(owner, -1), tile, 0.0)
     return tile
+
+
+@jit
+def row_sums(tile: tl.tensor, width: tl.tensor, NPU: tl.constexpr) -> tl.tensor:
+    """Sums along the rows of a gathered `tile`, of which only `width` channels count."""
+    if NPU:
+        in_row = is_less(tl.arange(0, tile.shape[1]), width.to(tl.int32))
+        tile = tl.where(in_row[None, :], tile, 0.0)
+    return tl.sum(tile, 1)
 
 
 @jit

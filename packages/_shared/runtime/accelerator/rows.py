@@ -9,19 +9,27 @@ from .sorting import kernel_index
 from .tiling import line_alignment, npu_gather_width, tile_gathers, tile_rows
 
 
-def gatherable(rows: Tensor) -> Tensor:
-    """`[R, C]` rows, contiguous and in memory that `gather_tile` stays within.
+def empty_rows(like: Tensor, count: int, channels: int, dtype: torch.dtype) -> Tensor:
+    """Fresh `[count, channels]` rows that are `gatherable` as they are."""
+    memory = like.new_empty(_gathered_length(like, count, channels), dtype=dtype)
+    return memory[: count * channels].view(count, channels)
 
-    The NPU reads a row 0 even of no rows, and whole tiles of channels. Where that passes the end,
-    as for channels that are no multiple of 16, the rows are copied.
-    """
+
+def gatherable(rows: Tensor) -> Tensor:
+    """`[R, C]` rows, contiguous and in memory that `gather_tile` stays within; maybe a copy."""
     count, channels = rows.shape
-    spare = -channels % npu_gather_width(channels) + (0 if count else channels)
-    if spare == 0 or device_limits(rows.device).kind == "cuda":
-        return rows.contiguous()
-    memory = rows.new_empty(rows.numel() + spare)
-    memory[: rows.numel()].view_as(rows).copy_(rows)
-    return memory
+    if count == 0:
+        return empty_rows(rows, 1, channels, rows.dtype)  # the NPU reads a row 0 even of no rows
+    room = rows.untyped_storage().nbytes() // rows.itemsize - int(rows.storage_offset())
+    if rows.is_contiguous() and room >= _gathered_length(rows, count, channels):
+        return rows
+    return empty_rows(rows, count, channels, rows.dtype).copy_(rows)
+
+
+def _gathered_length(like: Tensor, count: int, channels: int) -> int:
+    """The NPU reads whole tiles of channels, so it may pass the end of the last row."""
+    on_npu = device_limits(like.device).kind == "npu"
+    return count * channels + (-channels % npu_gather_width(channels) if on_npu else 0)
 
 
 def gather_rows(

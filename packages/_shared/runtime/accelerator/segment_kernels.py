@@ -7,14 +7,8 @@ import triton.language as tl
 
 from .fold_kernels import reduce_chunk, reduce_segments
 from .index_kernels import count_below, write_offsets
-from .jit import aligned, divide, jit, locate_tile, widen
+from .jit import aligned, divide, jit, locate_tile, program_count, widen
 from .row_kernels import tile_pointers
-
-
-@jit
-def program_count(tasks: tl.tensor, tasks_per_program: tl.tensor) -> tl.tensor:
-    """Of a launch: the stride between one program's tasks when they take turns."""
-    return (tasks - 1) // tasks_per_program + 1
 
 
 @jit

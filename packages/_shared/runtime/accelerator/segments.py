@@ -10,7 +10,7 @@ reduces each chunk that lies within one segment, and the segment's owner takes t
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,7 +19,7 @@ from .device import DeviceLimits, device_limits
 from .launch import launch
 from .rows import gatherable
 from .sorting import OFFSET_LANES, SortedKeys, kernel_index
-from .tiling import RowTiling, Split, ceil_div, line_alignment, split_tasks, tile_gathers
+from .tiling import RowTiling, Split, ceil_div, line_alignment, split_tasks, sum_dtype, tile_gathers
 
 # An owner reads up to two chunks of loose items and one total for each whole chunk, so short chunks
 # even out ordinary tiles and long ones help the most crowded.
@@ -51,6 +51,18 @@ class SegmentTiling:
     chunks: int
     tile: RowTiling  # of the result
     step_rows: int  # of one segment at a time
+    on_npu: bool
+
+    @property
+    def constants(self) -> dict[str, Any]:
+        """The compile-time arguments that every kernel built on `fold_kernels` takes."""
+        return {
+            "ROWS": self.step_rows,
+            "CHANNELS": self.tile.tile_channels,
+            "ALIGNMENT": self.tile.alignment,
+            "CHUNK": CHUNK,
+            "NPU": self.on_npu,
+        }
 
 
 def tile_segments(
@@ -69,8 +81,9 @@ def tile_segments(
     tile = tile_gathers(segments, channels, dtype, limits, live_tiles=live_tiles, batches=batches)
     chunks = items // CHUNK
     tasks = max(chunks * tile.channel_tiles, ceil_div(offsets, OFFSET_LANES))
-    step_rows = min(tile.tile_rows, _NPU_STEP_ROWS) if limits.kind == "npu" else tile.tile_rows
-    return SegmentTiling(split_tasks(tasks, limits), chunks, tile, step_rows)
+    on_npu = limits.kind == "npu"
+    step_rows = min(tile.tile_rows, _NPU_STEP_ROWS) if on_npu else tile.tile_rows
+    return SegmentTiling(split_tasks(tasks, limits), chunks, tile, step_rows, on_npu)
 
 
 def describe_items(
@@ -212,16 +225,8 @@ def _reduce(
     chunk_totals = chunk_winners = None
     if share_crowded:
         shape = max(tiling.chunks, 1), items.channels
-        wide = torch.float64 if result.dtype == torch.float64 else torch.float32
-        chunk_totals = result.new_empty(shape, dtype=wide)
+        chunk_totals = result.new_empty(shape, dtype=sum_dtype(result.dtype))
         chunk_winners = None if chosen is None else chosen.new_empty(shape)
-    constants = {
-        "ROWS": tiling.step_rows,
-        "CHANNELS": tiling.tile.tile_channels,
-        "ALIGNMENT": tiling.tile.alignment,
-        "CHUNK": CHUNK,
-        "NPU": limits.kind == "npu",
-    }
     launch(
         segment_kernels.prepare_kernel,
         tiling.prepare,
@@ -237,7 +242,7 @@ def _reduce(
         tiling.chunks * tiling.tile.channel_tiles,
         tiling.tile.channel_tiles,
         LANES=OFFSET_LANES,
-        **constants,
+        **tiling.constants,
     )
     launch(
         segment_kernels.reduce_kernel,
@@ -257,5 +262,5 @@ def _reduce(
         SEGMENTS=tiling.tile.tile_rows,
         LINE_ALIGNMENT=line_alignment(cells, result.dtype, limits) if is_channels_first else 1,
         CHANNELS_FIRST=is_channels_first,
-        **constants,
+        **tiling.constants,
     )

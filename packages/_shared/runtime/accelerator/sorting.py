@@ -128,8 +128,8 @@ def _find_offsets(
     return offsets
 
 
-def prefix_sum(counts: Tensor, dtype: torch.dtype = torch.int32) -> Tensor:
+def prefix_sum(counts: Tensor) -> Tensor:
     """int32 `[0, c0, c0 + c1, ..., total]` of 1-D integer or boolean `counts`."""
-    sums = counts.new_zeros(len(counts) + 1, dtype=dtype)
-    torch.cumsum(counts, 0, dtype=dtype, out=sums[1:])
+    sums = counts.new_zeros(len(counts) + 1, dtype=torch.int32)
+    torch.cumsum(counts, 0, dtype=torch.int32, out=sums[1:])
     return sums

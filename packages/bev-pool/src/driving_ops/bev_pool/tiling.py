@@ -1,53 +1,23 @@
 """Internal: tilings of this package's own kernels. Pooling uses the shared segment tiling."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import torch
 
 from ._runtime.accelerator.device import DeviceLimits
-from ._runtime.accelerator.tiling import (
-    RowTiling,
-    Split,
-    ceil_div,
-    split_tasks,
-    tile_rows,
-)
+from ._runtime.accelerator.tiling import RowTiling, split_tasks, tile_gathers
 
 # What the index kernels and the frustum kernel keep alive for each lane.
 INDEX_BYTES, FRUSTUM_BYTES = 64, 256
 
 
-@dataclass(frozen=True)
-class GatherTiling:
-    """Tasks that each read gathered rows, `rows_at_once` by `tile.tile_channels` at a time.
-
-    The NPU reads one row at a time, since only that is a contiguous copy.
-    """
-
-    split: Split
-    rows_at_once: int
-    tile: RowTiling
+def tile_rays(rays: int, channels: int, dtype: torch.dtype, limits: DeviceLimits) -> RowTiling:
+    """One task for each pixel's ray and channel tile; it takes `tile_rows` depths at a time."""
+    tile = tile_gathers(rays, channels, dtype, limits, live_tiles=4)
+    return replace(tile, split=split_tasks(rays * tile.channel_tiles, limits))
 
 
-def tile_row_walks(
-    walks: int, channels: int, dtype: torch.dtype, limits: DeviceLimits
-) -> GatherTiling:
-    """One task for each walk over rows, such as a pixel's ray, and each channel tile."""
-    tile = _gather_tile(walks, channels, dtype, limits)
-    split = split_tasks(walks * tile.channel_tiles, limits)
-    return GatherTiling(split, _rows_at_once(tile, limits), tile)
-
-
-def tile_dots(count: int, channels: int, dtype: torch.dtype, limits: DeviceLimits) -> GatherTiling:
-    """One task for each `rows_at_once` dot products; it takes all their channel tiles in turn."""
-    tile = _gather_tile(count, channels, dtype, limits)
-    rows = _rows_at_once(tile, limits)
-    return GatherTiling(split_tasks(ceil_div(count, rows), limits), rows, tile)
-
-
-def _gather_tile(rows: int, channels: int, dtype: torch.dtype, limits: DeviceLimits) -> RowTiling:
-    return tile_rows(rows, channels, dtype, limits, live_tiles=4, most_rows=64)
-
-
-def _rows_at_once(tile: RowTiling, limits: DeviceLimits) -> int:
-    return 1 if limits.kind == "npu" else tile.tile_rows
+def tile_dots(count: int, channels: int, dtype: torch.dtype, limits: DeviceLimits) -> RowTiling:
+    """One task for each `tile_rows` dot products; it takes all their channel tiles in turn."""
+    tile = tile_gathers(count, channels, dtype, limits, live_tiles=4)
+    return replace(tile, split=split_tasks(tile.row_tiles, limits))

@@ -1,4 +1,4 @@
-"""`bev_pool` on the NPU and CUDA."""
+"""`bev_pool` on the NPU and CUDA: the shared segment sum forward, and row gather backward."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .._runtime.accelerator.lanes import tile_lanes
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import gather_rows, to_channels_last
 from .._runtime.accelerator.segments import segment_sum
-from .._runtime.accelerator.sorting import group_by_key, narrow_index
+from .._runtime.accelerator.sorting import kernel_index, sort_into_groups
 from ..arguments import map_grid
 from ..tiling import INDEX_BYTES
 
@@ -22,13 +22,15 @@ if TYPE_CHECKING:
 
 
 def bev_pool(call: BevPool) -> Tensor:
-    order, offsets = group_by_key(_row_cells(call.geom_feat, *call.grid), math.prod(call.grid))
-    return segment_sum(call.feat, order, offsets, channels_first=call.grid)
+    bev = call.allocate()
+    order, cells = sort_into_groups(_row_cells(call.geom_feat, *call.grid), math.prod(call.grid))
+    return segment_sum(call.feat, order, cells, out=bev)
 
 
 def bev_pool_backward(call: BevPoolBackward) -> Tensor:
     cell_rows = to_channels_last(call.grad.flatten(2)).flatten(0, 1)
-    return gather_rows(cell_rows, _row_cells(call.geom_feat, *map_grid(call.grad)), fill=0.0)
+    cells = _row_cells(call.geom_feat, *map_grid(call.grad))
+    return gather_rows(cell_rows, cells, fill=0.0, out=call.allocate())
 
 
 def _row_cells(geom_feat: Tensor, *grid: int) -> Tensor:
@@ -41,7 +43,7 @@ def _row_cells(geom_feat: Tensor, *grid: int) -> Tensor:
         kernels.row_cells_kernel,
         tiling.split,
         cells,
-        narrow_index(geom_feat, max(grid)),
+        kernel_index(geom_feat, max(grid)),
         count,
         *grid,
         LANES=tiling.lanes,

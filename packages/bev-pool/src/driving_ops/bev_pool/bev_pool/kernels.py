@@ -38,4 +38,4 @@ def _add_axis(
     """Clamps rather than compares, since equality is the NPU's one int32 vector comparison."""
     index = tl.load(column, mask=present, other=0)
     clamped = tl.minimum(tl.maximum(index, 0), size - 1)
-    return cell * size + clamped, outside | (clamped ^ index)
+    return cell * size + clamped.to(tl.int32), outside | (clamped ^ index)

@@ -1,181 +1,208 @@
-"""`bev_pool_v2` and `bev_pool_v3` on the NPU and CUDA."""
+"""`bev_pool_v2` and `bev_pool_v3` on the NPU and CUDA.
+
+Sums use the shared segment tiling and kernels. `kernels.py` sums v2's intervals, and
+`gradient_kernels.py` turns both gradients into segment sums.
+"""
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
 
+from .._runtime import checks
 from .._runtime.accelerator.device import device_limits
+from .._runtime.accelerator.lanes import launch_lanes, tile_lanes
 from .._runtime.accelerator.launch import launch
-from .._runtime.accelerator.rows import to_channels_last
-from .._runtime.accelerator.segments import segment_sum
-from .._runtime.accelerator.sorting import group_by_key, narrow_index, prefix_sum, sort_keys
-from ..tiling import tile_dots, tile_row_walks
+from .._runtime.accelerator.rows import empty_rows, gatherable, to_channels_last
+from .._runtime.accelerator.segments import describe_items, segment_sum, tile_segments
+from .._runtime.accelerator.sorting import (
+    OFFSET_LANES,
+    group_by_key,
+    kernel_index,
+    sort_into_groups,
+)
+from .._runtime.accelerator.tiling import ceil_div, split_tasks, sum_dtype
+from ..tiling import tile_dots
 
 if TYPE_CHECKING:
     from .function import PoolRanks, PoolRanksBackward
 
 
 class _Intervals(NamedTuple):
-    """int32 `[K]` each, within the ranks. A skipped interval is empty and has cell -1."""
+    """As the kernels read them; both None for v3."""
 
-    cells: Tensor
-    starts: Tensor
-    lengths: Tensor
-    cut_short: Tensor  # bool: it ran past the ranks
+    starts: Tensor | None
+    lengths: Tensor | None
+    number: int
+
+
+def _intervals(call: PoolRanks | PoolRanksBackward) -> _Intervals:
+    starts, lengths, ranks = call.interval_starts, call.interval_lengths, len(call.ranks_bev)
+    if starts is None or lengths is None:
+        return _Intervals(None, None, 0)
+    too_long = min(ranks + 1, checks.MAX_ITEMS)
+    return _Intervals(kernel_index(starts, ranks), kernel_index(lengths, too_long), len(starts))
+
+
+def _pools_nothing(call: PoolRanks | PoolRanksBackward) -> bool:
+    starts = call.interval_starts
+    return len(call.ranks_bev) == 0 or (starts is not None and len(starts) == 0)
 
 
 def pool_ranks(call: PoolRanks) -> Tensor:
-    depth, feat, starts, lengths = (
-        call.depth,
-        call.feat,
-        call.interval_starts,
-        call.interval_lengths,
+    bev, cell_count = call.allocate(), math.prod(call.bev_feat_shape[:4])
+    if bev.numel() == 0 or _pools_nothing(call):
+        return bev.zero_()
+    if call.interval_starts is not None:
+        return _pool_intervals(call, bev, cell_count)
+    order, cells = sort_into_groups(call.ranks_bev, cell_count)
+    return segment_sum(
+        call.feat.flatten(0, 3),
+        call.ranks_feat.index_select(0, order),
+        cells,
+        weights=call.depth,
+        weight_index=call.ranks_depth.index_select(0, order),
+        out=bev,
     )
-    ranks_depth, ranks_feat, ranks_bev = call.ranks_depth, call.ranks_feat, call.ranks_bev
-    B, D, H, W, _ = call.bev_feat_shape
-    rows, cell_count = feat.flatten(0, 3), B * D * H * W
-    if ranks_bev.numel() == 0:
-        return call.allocate().zero_()
-    if starts is None or lengths is None:
-        order, offsets = group_by_key(ranks_bev, cell_count)
-        return segment_sum(
-            rows,
-            ranks_feat.index_select(0, order),
-            offsets,
-            weights=depth,
-            weight_index=ranks_depth.index_select(0, order),
-            channels_first=(B, D, H, W),
-        )
 
-    # Summing intervals and then cells sorts only the intervals, and lets them overlap.
-    intervals = _clean_intervals(ranks_bev, starts, lengths, cell_count)
-    sums = segment_sum(
-        rows,
-        ranks_feat,
-        prefix_sum(intervals.lengths, torch.int64),
-        starts=intervals.starts,
-        weights=depth,
-        weight_index=ranks_depth,
-        dtype=_wide(feat),
+
+def _pool_intervals(call: PoolRanks, bev: Tensor, cell_count: int) -> Tensor:
+    """Summing intervals and then cells sorts only the intervals, and lets them overlap."""
+    from . import kernels
+
+    limits, given, rank_count = device_limits(bev.device), _intervals(call), len(call.ranks_bev)
+    items = describe_items(call.feat.flatten(0, 3), call.ranks_feat, call.depth, call.ranks_depth)
+    sums = empty_rows(bev, given.number, items.channels, sum_dtype(bev.dtype))
+    tiling = tile_segments(given.number, rank_count, items.channels, sums.dtype, limits)
+    lanes = tile_lanes(1, given.number, limits)
+
+    cells, starts, lengths, overruns = (_indices(bev, given.number) for _ in range(4))
+    chunk_totals = sums.new_empty(max(tiling.chunks, 1), items.channels)
+    chunk_ready = _indices(bev, len(chunk_totals))
+    launch(
+        kernels.prepare_intervals_kernel,
+        split_tasks(max(tiling.prepare.tasks, lanes.split.tasks), limits),
+        cells,
+        starts,
+        lengths,
+        overruns,
+        chunk_totals,
+        chunk_ready,
+        *given,
+        kernel_index(call.ranks_bev, cell_count),
+        rank_count,
+        cell_count,
+        *items,
+        tiling.tile.channel_tiles,
+        LANES=lanes.lanes,
+        **tiling.constants,
     )
-    order, offsets = group_by_key(intervals.cells, cell_count)
-    order = order.masked_fill(intervals.cut_short.index_select(0, order), -1)  # reads as NaN
-    return segment_sum(sums, order, offsets, channels_first=(B, D, H, W), dtype=feat.dtype)
+    order, sorted_cells = sort_into_groups(cells, cell_count)
+    offsets = _indices(bev, cell_count + 1)
+    launch(
+        kernels.interval_sums_kernel,
+        split_tasks(max(tiling.tile.split.tasks, ceil_div(len(offsets), OFFSET_LANES)), limits),
+        sums,
+        offsets,
+        sorted_cells.keys,
+        starts,
+        lengths,
+        overruns,
+        chunk_totals,
+        chunk_ready,
+        given.number,
+        cell_count,
+        *items,
+        tiling.tile.row_tiles,
+        tiling.tile.channel_tiles,
+        SEGMENTS=tiling.tile.tile_rows,
+        LANES=OFFSET_LANES,
+        **tiling.constants,
+    )
+    # BEVDet's ranks have one interval for each cell, whose points programs have shared already.
+    return segment_sum(sums, order, offsets, share_crowded=given.number > cell_count, out=bev)
+
+
+class _KeyBases(NamedTuple):
+    """Where each kind of key begins, after the pixels, so that one sort groups all four kinds."""
+
+    depths: int
+    starts: int
+    ends: int
 
 
 def pool_ranks_backward(call: PoolRanksBackward) -> tuple[Tensor, Tensor]:
-    depth, feat, starts, lengths = (
-        call.depth,
-        call.feat,
-        call.interval_starts,
-        call.interval_lengths,
-    )
-    ranks_depth, ranks_feat, ranks_bev = call.ranks_depth, call.ranks_feat, call.ranks_bev
-    if call.is_empty() or ranks_bev.numel() == 0:
+    from . import gradient_kernels
+
+    if call.is_empty() or _pools_nothing(call):
         return call.zeros()
-    rows = feat.flatten(0, 3).contiguous()
-    # Rank i's term has the gradient grads[sources[i]].
-    grads, sources = to_channels_last(call.grad.flatten(2)).flatten(0, 1), ranks_bev
-    if starts is not None and lengths is not None:
-        intervals = _clean_intervals(ranks_bev, starts, lengths, len(grads))
-        grads, sources = _covering_sums(grads, intervals, len(ranks_bev))
-    sources, pixels = narrow_index(sources, len(grads)), narrow_index(ranks_feat, len(rows))
+    grad, depth, rows = call.grad, call.depth, call.feat.flatten(0, 3)
+    limits, given, rank_count = device_limits(grad.device), _intervals(call), len(call.ranks_bev)
+    pixel_count, channels = rows.shape
+    cell_count, key_count = grad.numel() // channels, 2 * (rank_count + given.number)
+    # Each kind has one more key than values, for what is out of range.
+    depths = pixel_count + 1
+    starts = depths + depth.numel() + 1
+    bases = _KeyBases(depths, starts, starts + rank_count + 1)
+    groups = bases.ends + rank_count + 1 if given.number else bases.starts
+    checks.fits_int32(
+        "the depths, pixels or cells plus twice the ranks and intervals",
+        max(groups, cell_count + key_count),
+    )
 
-    order, offsets = group_by_key(pixels, len(rows))
-    grad_feat = segment_sum(
+    ranks_depth = kernel_index(call.ranks_depth, depth.numel())
+    ranks_feat = kernel_index(call.ranks_feat, pixel_count)
+    ranks_bev = kernel_index(call.ranks_bev, cell_count)
+    keys, cells = _indices(grad, key_count), _indices(grad, max(given.number, 1))
+    launch_lanes(
+        gradient_kernels.keys_kernel, max(rank_count, given.number), keys, cells,
+        ranks_depth, ranks_feat, ranks_bev, *given, rank_count, cell_count, *bases,
+    )  # fmt: skip
+    order, offsets = group_by_key(keys, groups)
+
+    # Rank i's term has the gradient grads[sources[i]]: a cell's, or a sum where intervals overlap.
+    dtype = sum_dtype(grad.dtype) if given.number else grad.dtype
+    grads, sources = empty_rows(grad, cell_count + 2 * given.number, channels, dtype), ranks_bev
+    to_channels_last(grad.flatten(2), out=grads[:cell_count].view(len(grad), -1, channels))
+    tile = tile_dots(rank_count, channels, dtype, limits)
+    constants = {
+        "ROWS": tile.tile_rows,
+        "CHANNELS": tile.tile_channels,
+        "ALIGNMENT": tile.alignment,
+        "NPU": limits.kind == "npu",
+    }
+    if given.number:
+        sources = _indices(grad, rank_count)
+        launch_lanes(
+            gradient_kernels.sources_kernel, rank_count, sources, grads, keys, order, offsets,
+            cells, given.number, cell_count, channels, bases.starts, bases.ends, **constants,
+        )  # fmt: skip
+
+    dots = empty_rows(grad, rank_count, 1, sum_dtype(grad.dtype))
+    sources_by_pixel, depths_by_pixel = _indices(grad, rank_count), _indices(grad, rank_count)
+    launch(
+        gradient_kernels.terms_kernel, tile.split, dots, sources_by_pixel, depths_by_pixel,
+        grads, sources, gatherable(rows), ranks_feat, keys, order,
+        rank_count, len(grads), pixel_count, channels, bases.depths, **constants,
+    )  # fmt: skip
+
+    grad_depth, grad_feat = call.allocate()
+    segment_sum(
         grads,
-        sources.index_select(0, order),
-        offsets,
+        sources_by_pixel,
+        offsets[: bases.depths],
         weights=depth,
-        weight_index=ranks_depth.index_select(0, order),
+        weight_index=depths_by_pixel,
         fill=0.0,
-        dtype=feat.dtype,
+        out=grad_feat.view(rows.shape),
     )
-    dots = _dots(grads, sources, rows, pixels)
-    grad_depth = segment_sum(dots, *group_by_key(ranks_depth, depth.numel()), dtype=depth.dtype)
-    return grad_depth.view(depth.shape), grad_feat.view(feat.shape)
+    by_depth = offsets[bases.depths : bases.starts]
+    segment_sum(dots, order[: 2 * rank_count], by_depth, out=grad_depth.view(-1, 1))
+    return grad_depth, grad_feat
 
 
-def _clean_intervals(
-    ranks_bev: Tensor, starts: Tensor, lengths: Tensor, cell_count: int
-) -> _Intervals:
-    count = len(ranks_bev)
-    firsts = starts.clamp(0, count - 1)
-    cells = ranks_bev.index_select(0, firsts)
-    kept = (firsts == starts) & (lengths > 0) & (cells >= 0) & (cells < cell_count)
-    room = count - firsts
-    return _Intervals(
-        cells=torch.where(kept, cells, -1).int(),
-        starts=firsts.int(),
-        lengths=torch.where(kept, torch.minimum(lengths, room), 0).int(),
-        cut_short=lengths > room,
-    )
-
-
-def _covering_sums(cell_rows: Tensor, intervals: _Intervals, count: int) -> tuple[Tensor, Tensor]:
-    """Sums of the cell rows of the intervals that cover a rank, and each rank's sum or -1.
-
-    The intervals' starts and ends cut the ranks into stretches that the same intervals cover, so
-    one sum for each border is enough.
-    """
-    from . import kernels
-
-    ends = intervals.starts + intervals.lengths
-    borders, order = sort_keys(torch.cat([intervals.starts, ends]), count)
-    opens = order < len(ends)
-    # Stretch s lies between borders s - 1 and s; the first and the last are never covered.
-    covers = prefix_sum(torch.where(opens, 1, -1))
-    ranks = torch.arange(count, dtype=torch.int32, device=ends.device)
-    stretches = torch.searchsorted(borders, ranks, right=True, out_int32=True)
-
-    channels = cell_rows.shape[1]
-    sums = cell_rows.new_empty(len(borders), channels, dtype=_wide(cell_rows))
-    tiling = tile_row_walks(len(sums), channels, sums.dtype, device_limits(ends.device))
-    launch(
-        kernels.covering_sums_kernel,
-        tiling.split,
-        sums,
-        cell_rows,
-        borders,
-        covers,
-        torch.cat([ends, torch.zeros_like(ends)]).index_select(0, order),
-        torch.cat([intervals.cells, intervals.cells]).index_select(0, order),
-        channels,
-        tiling.tile.channel_tiles,
-        CHANNELS=tiling.tile.tile_channels,
-        ALIGNMENT=tiling.tile.alignment,
-    )
-    return sums, torch.where(covers.index_select(0, stretches) > 0, stretches, -1)
-
-
-def _dots(grads: Tensor, sources: Tensor, rows: Tensor, pixels: Tensor) -> Tensor:
-    """`[P, 1]`: `grads[sources[i]] . rows[pixels[i]]`, or zero if either does not exist."""
-    from . import kernels
-
-    count, channels = len(sources), rows.shape[1]
-    dots = rows.new_empty(count, 1, dtype=_wide(rows))
-    tiling = tile_dots(count, channels, rows.dtype, device_limits(rows.device))
-    launch(
-        kernels.dots_kernel,
-        tiling.split,
-        dots,
-        grads,
-        sources,
-        rows,
-        pixels,
-        count,
-        len(grads),
-        len(rows),
-        channels,
-        ROWS=tiling.rows_at_once,
-        CHANNELS=tiling.tile.tile_channels,
-        ALIGNMENT=tiling.tile.alignment,
-    )
-    return dots
-
-
-def _wide(values: Tensor) -> torch.dtype:
-    return torch.promote_types(values.dtype, torch.float32)
+def _indices(like: Tensor, count: int) -> Tensor:
+    return like.new_empty(count, dtype=torch.int32)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
-from .._runtime.accelerator.lanes import tile_lanes
+from .._runtime.accelerator.lanes import launch_lanes, tile_lanes
 from .._runtime.accelerator.launch import launch
-from .._runtime.accelerator.sorting import prefix_sum, sort_keys
+from .._runtime.accelerator.sorting import group_offsets, prefix_sum, sort_keys
 from ..tiling import INDEX_BYTES
 
 if TYPE_CHECKING:
@@ -41,35 +41,24 @@ def sort_points(call: SortPoints) -> tuple[Tensor, ...]:
     from . import kernels
 
     point_cells, cell_count = call.point_cells, call.cell_count
-    cells, count = point_cells.flatten(), point_cells.numel()
+    ranks_depth, ranks_feat, interval_cells, interval_offsets = tables = call.allocate()
+    count = point_cells.numel()
     if count == 0:
-        return tuple(table.zero_() for table in call.allocate())
+        return tuple(table.zero_() for table in tables)
     # Dropped points sort last, as one more run of equal cells.
-    inside = (cells >= 0) & (cells < cell_count)
-    cells, order = sort_keys(torch.where(inside, cells, cell_count), cell_count)
-    runs = prefix_sum(cells[1:] != cells[:-1])
-    wanted = torch.arange(min(count, cell_count) + 1, dtype=torch.int32, device=cells.device)
-    offsets = torch.searchsorted(runs, wanted, out_int32=True).minimum(inside.sum().int())
-    interval_cells = torch.cat([cells, cells.new_full((1,), cell_count)]).index_select(
-        0, offsets[:-1]
-    )
-
-    ranks_depth, ranks_feat = torch.empty_like(order), torch.empty_like(order)
-    tiling = tile_lanes(1, count, device_limits(cells.device), INDEX_BYTES)
-    launch(
-        kernels.ranks_kernel,
-        tiling.split,
-        ranks_depth,
-        ranks_feat,
-        order,
-        cells,
-        count,
-        cell_count,
-        point_cells.shape[2],
-        point_cells.shape[3:].numel(),
-        LANES=tiling.lanes,
-    )
-    return ranks_depth, ranks_feat, interval_cells, offsets
+    keys, run_ends = torch.empty_like(ranks_depth), torch.empty_like(ranks_depth)
+    launch_lanes(kernels.cell_keys_kernel, count, keys, point_cells.contiguous(), cell_count)
+    cells, order = sort_keys(keys, cell_count, narrow=False)
+    launch_lanes(
+        kernels.ranks_kernel, count, ranks_depth, ranks_feat, run_ends, order, cells, cell_count,
+        point_cells.shape[2], point_cells.shape[3:].numel(),
+    )  # fmt: skip
+    run_starts = group_offsets(prefix_sum(run_ends[:-1]), len(interval_cells))
+    launch_lanes(
+        kernels.intervals_kernel, len(interval_offsets), interval_offsets, interval_cells,
+        run_starts, cells, count, cell_count,
+    )  # fmt: skip
+    return tables
 
 
 def plan_ranks(call: PlanRanks) -> Ranks:

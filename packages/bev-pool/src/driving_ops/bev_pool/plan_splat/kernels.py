@@ -3,6 +3,7 @@
 import triton.language as tl
 
 from .._runtime.accelerator.cells import point_cells
+from .._runtime.accelerator.index_kernels import clamp_index, count_below
 from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks, quotient
 
 
@@ -32,36 +33,84 @@ def locate_kernel(
         sample, first, _ = locate_tile(task, tiles_per_sample, 1, LANES, 1)
         present = lanes_left(first, per_sample, LANES)
         first += sample * per_sample
-        x, y, z, kept = point_cells(
+        x, y, z, _kept = point_cells(
             points + first * 3 + lanes * 3, present,
             low_x, low_y, low_z, size_x, size_y, size_z, nx, ny, nz, TRUNC,
         )  # fmt: skip
         cell = ((sample.to(tl.int32) * nz + z) * ny + y) * nx + x
-        tl.store(cells + first + lanes, tl.where(kept, cell, -1), mask=present)
+        tl.store(cells + first + lanes, tl.where((x | y | z) == -1, -1, cell), mask=present)
+
+
+@jit
+def cell_keys_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    count: tl.int32,
+    keys: tl.tensor,
+    cells: tl.tensor,
+    cell_count: tl.int32,
+    LANES: tl.constexpr,
+) -> None:
+    """Each point's cell, or `cell_count` if it is dropped."""
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        first = tl.cast(task, tl.int32) * LANES
+        places, present = first + tl.arange(0, LANES), lanes_left(first, count, LANES)
+        cell, kept = clamp_index(tl.load(cells + places, mask=present), cell_count)
+        tl.store(keys + places, tl.where(kept, cell, cell_count), mask=present)
 
 
 @jit
 def ranks_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
+    count: tl.int32,
     ranks_depth: tl.tensor,
     ranks_feat: tl.tensor,
+    run_ends: tl.tensor,
     order: tl.tensor,
     sorted_cells: tl.tensor,
-    count: tl.int32,
     cell_count: tl.int32,
     depths: tl.int32,
     image: tl.int32,
     LANES: tl.constexpr,
 ) -> None:
-    lanes = tl.arange(0, LANES)
+    """The ranks of the sorted points, and 1 in `run_ends` where the next has another cell."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
-        first = tl.cast(task, tl.int64) * LANES
-        present = lanes_left(first, count, LANES)
-        point = tl.load(order + first + lanes, mask=present, other=0)
-        dropped = tl.load(sorted_cells + first + lanes, mask=present, other=0) == cell_count
+        first = tl.cast(task, tl.int32) * LANES
+        places, present = first + tl.arange(0, LANES), lanes_left(first, count, LANES)
+        point = tl.load(order + places, mask=present, other=0).to(tl.int32)
+        cell = tl.load(sorted_cells + places, mask=present, other=0)
+        after = tl.load(sorted_cells + 1 + places, mask=lanes_left(first + 1, count, LANES))
         plane = quotient(point, image)
         pixel = point - (plane - quotient(plane, depths)) * image
-        tl.store(ranks_depth + first + lanes, tl.where(dropped, -1, point), mask=present)
-        tl.store(ranks_feat + first + lanes, tl.where(dropped, -1, pixel), mask=present)
+        tl.store(ranks_depth + places, tl.where(cell == cell_count, -1, point), mask=present)
+        tl.store(ranks_feat + places, tl.where(cell == cell_count, -1, pixel), mask=present)
+        tl.store(run_ends + places, tl.where(cell == after, 0, 1), mask=present)
+
+
+@jit
+def intervals_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    borders: tl.int32,
+    interval_offsets: tl.tensor,
+    interval_cells: tl.tensor,
+    run_starts: tl.tensor,
+    sorted_cells: tl.tensor,
+    count: tl.int32,
+    cell_count: tl.int32,
+    LANES: tl.constexpr,
+) -> None:
+    """Makes the runs of kept points intervals, and pads the rest."""
+    kept = count_below(sorted_cells, count * 0, count, cell_count)
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        first = tl.cast(task, tl.int32) * LANES
+        places, present = first + tl.arange(0, LANES), lanes_left(first, borders, LANES)
+        offset = tl.minimum(tl.load(run_starts + places, mask=present, other=0), kept)
+        cell = tl.load(sorted_cells + tl.minimum(offset, count - 1))
+        cell = tl.where(offset == kept, cell_count, cell)
+        tl.store(interval_offsets + places, offset, mask=present)
+        tl.store(interval_cells + places, cell, mask=lanes_left(first, borders - 1, LANES))

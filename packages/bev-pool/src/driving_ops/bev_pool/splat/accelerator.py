@@ -1,39 +1,34 @@
-"""`splat` on the NPU and CUDA."""
+"""`splat` on the NPU and CUDA: the shared segment sum forward, and a walk along rays backward."""
 
 from __future__ import annotations
 
 import math
 from typing import TYPE_CHECKING
 
-import torch
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from .._runtime.accelerator.rows import to_channels_last
+from .._runtime.accelerator.rows import gatherable, to_channels_last
 from .._runtime.accelerator.segments import segment_sum
-from ..tiling import tile_row_walks
+from .._runtime.accelerator.sorting import SortedKeys
+from .._runtime.accelerator.tiling import sum_dtype
+from ..tiling import tile_rays
 
 if TYPE_CHECKING:
     from .function import Splat, SplatBackward
 
 
 def splat(call: Splat) -> Tensor:
-    depth, feat, grid = call.depth, call.feat, call.grid
-    ranks_depth, ranks_feat, interval_cells, interval_offsets = call.plan.sorted_tables
-    cell_count = len(depth) * math.prod(grid)
-    # A plan lists only occupied cells, so that its size does not follow the grid's.
-    cells = torch.arange(cell_count + 1, dtype=torch.int32, device=depth.device)
-    intervals = torch.searchsorted(interval_cells.contiguous(), cells, out_int32=True)
-    # The clamp keeps a damaged plan inside its ranks.
-    offsets = interval_offsets.index_select(0, intervals).clamp_(0, len(ranks_depth))
+    cell_count = len(call.depth) * math.prod(call.grid)
+    cells, offsets = call.interval_cells.contiguous(), call.interval_offsets.contiguous()
     return segment_sum(
-        feat.flatten(0, 3),
-        ranks_feat,
-        offsets,
-        weights=depth,
-        weight_index=ranks_depth,
-        channels_first=(len(depth), *grid),
+        call.feat.flatten(0, 3),
+        call.ranks_feat,
+        SortedKeys(cells, cell_count, offsets),
+        weights=call.depth,
+        weight_index=call.ranks_depth,
+        out=call.allocate(),
     )
 
 
@@ -44,20 +39,18 @@ def splat_backward(call: SplatBackward) -> tuple[Tensor, Tensor]:
         return call.zeros()
     grad, depth, feat, point_cells = call.grad, call.depth, call.feat, call.point_cells
     cell_rows = to_channels_last(grad.flatten(2)).flatten(0, 1)
-    channels = feat.shape[4]
-    tiling = tile_row_walks(
-        feat.shape[:4].numel(), channels, feat.dtype, device_limits(feat.device)
-    )
+    channels, limits = feat.shape[4], device_limits(feat.device)
+    tiling = tile_rays(feat.shape[:4].numel(), channels, feat.dtype, limits)
     grad_depth, grad_feat = call.allocate()
     # Each channel tile has its own share of a depth gradient.
-    tiles, wide = tiling.tile.channel_tiles, torch.promote_types(depth.dtype, torch.float32)
+    tiles, wide = tiling.channel_tiles, sum_dtype(depth.dtype)
     shares = grad_depth if tiles == 1 else depth.new_empty(tiles, *depth.shape, dtype=wide)
     launch(
         kernels.ray_gradients_kernel,
         tiling.split,
         shares,
         grad_feat,
-        cell_rows,
+        gatherable(cell_rows),
         depth.contiguous(),
         feat.contiguous(),
         point_cells.contiguous(),
@@ -67,8 +60,9 @@ def splat_backward(call: SplatBackward) -> tuple[Tensor, Tensor]:
         depth.shape[3:].numel(),
         channels,
         tiles,
-        BINS=tiling.rows_at_once,
-        CHANNELS=tiling.tile.tile_channels,
-        ALIGNMENT=tiling.tile.alignment,
+        BINS=tiling.tile_rows,
+        CHANNELS=tiling.tile_channels,
+        ALIGNMENT=tiling.alignment,
+        NPU=limits.kind == "npu",
     )
     return grad_depth if tiles == 1 else grad_depth.copy_(shares.sum(0)), grad_feat

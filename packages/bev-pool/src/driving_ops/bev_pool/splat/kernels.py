@@ -2,8 +2,9 @@
 
 import triton.language as tl
 
+from .._runtime.accelerator.index_kernels import clamp_index, is_less
 from .._runtime.accelerator.jit import aligned, jit, lanes_left, program_tasks, widen
-from .._runtime.accelerator.row_kernels import read_rows
+from .._runtime.accelerator.row_kernels import gather_tile, row_sums
 
 
 @jit
@@ -25,6 +26,7 @@ def ray_gradients_kernel(
     BINS: tl.constexpr,
     CHANNELS: tl.constexpr,
     ALIGNMENT: tl.constexpr,
+    NPU: tl.constexpr,
 ) -> None:
     """A task walks one pixel's ray, and reads each cell's gradient once for both results."""
     channels = aligned(channels, ALIGNMENT)
@@ -37,17 +39,17 @@ def ray_gradients_kernel(
         in_row = lanes_left(first_channel, channels, CHANNELS)
         features = widen(tl.load(feat + row + tl.arange(0, CHANNELS), mask=in_row, other=0))
         nearest = pixel // image * depths * image + pixel % image
-        total = tl.full((CHANNELS,) if BINS == 1 else (BINS, CHANNELS), 0, features.dtype)
+        totals = tl.full((BINS, CHANNELS), 0, features.dtype)
         for first_bin in range(0, depths, BINS):
-            bins = tl.cast(first_bin, tl.int32) + (0 if BINS == 1 else tl.arange(0, BINS))
+            bins = tl.cast(first_bin, tl.int32) + tl.arange(0, BINS)
             point = nearest + tl.minimum(bins, depths - 1) * image
-            cell = tl.load(point_cells + point)
-            kept = (bins < depths) & (cell >= 0) & (cell < cell_count)
-            grads = widen(read_rows(cell_rows, cell, kept, channels, first_channel, CHANNELS))
-            weight = tl.where(kept, widen(tl.load(depth + point)), 0.0)
-            total += grads * tl.expand_dims(weight, -1)
-            dot = tl.where(kept, tl.sum(grads * features, -1), 0.0)
-            share = depth_shares + tile * points + point
-            tl.store(share, dot, mask=None if BINS == 1 else bins < depths)
-        summed = total if BINS == 1 else tl.sum(total, 0)
-        tl.store(grad_feat + row + tl.arange(0, CHANNELS), summed, mask=in_row)
+            cell, kept = clamp_index(tl.load(point_cells + point), cell_count)
+            kept &= is_less(bins, depths)
+            grads = gather_tile(cell_rows, cell, kept, channels, first_channel, CHANNELS, NPU)
+            totals += grads * tl.where(kept, widen(tl.load(depth + point)), 0.0)[:, None]
+            dots = row_sums(grads * features[None, :], channels - first_channel, NPU)
+            # With a plain stride and mask, the NPU writes these in one copy.
+            shares = depth_shares + (tile * points + nearest + first_bin * image)
+            shares += tl.arange(0, BINS).to(tl.int64) * image
+            tl.store(shares, tl.where(kept, dots, 0.0), mask=lanes_left(first_bin, depths, BINS))
+        tl.store(grad_feat + row + tl.arange(0, CHANNELS), tl.sum(totals, 0), mask=in_row)
