@@ -70,6 +70,8 @@ def test_what_only_an_npu_forbids_fails_only_there(backend, kernels):
         "vector cores": lambda: launch(kernels.number_programs, programs(73), torch.ones(73), 1),
         "float64": lambda: launch(kernels.number_programs, programs(1), values.double(), 1),
         "sort_keys": index.sort,
+        "`cumsum` runs on the NPU's slow AI CPU": lambda: index.cumsum(0),
+        "`searchsorted` runs on the NPU's slow AI CPU": lambda: torch.searchsorted(values, values),
     }
     for message, fault in faults.items():
         if backend.kind == "npu":

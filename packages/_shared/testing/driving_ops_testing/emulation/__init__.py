@@ -29,7 +29,6 @@ def add_options(parser: pytest.Parser) -> None:
         default=RELEASES[0],
         help="the release of ascendnpu-ir whose output npu-rewritten runs",
     )
-    parser.addoption("--refuse-ai-cpu", action="store_true")
 
 
 def install(config: pytest.Config, backend: Backend) -> None:
@@ -46,7 +45,6 @@ def install(config: pytest.Config, backend: Backend) -> None:
 
     ChipDriver(chip).activate()
     STATE.release = config.getoption("compiler")
-    STATE.refuse_ai_cpu = config.getoption("refuse_ai_cpu")
     if backend.interpreted:
         _install_interpreter()
     else:

@@ -49,7 +49,6 @@ class State:
     full_size: bool = False  # launches are too long to run twice, or to be watched for races
     dry_run: bool = False  # kernels are logged but not run
     answers: Iterator[object] | None = None  # in a dry run, the numbers that the host reads back
-    refuse_ai_cpu: bool = False
 
     @contextmanager
     def changed(self, **fields: Any) -> Iterator[None]:

@@ -29,7 +29,7 @@ _NOT_ON_NPU = {
 @contextmanager
 def on_device() -> Iterator[None]:
     """Where an accelerator implementation runs."""
-    with _DeviceCalls(), nullcontext() if STATE.issued is None else _Counting():
+    with _DeviceCalls(), nullcontext() if STATE.issued is None else _Counting():  # type: ignore[no-untyped-call]
         yield
 
 
@@ -76,7 +76,7 @@ class _DeviceCalls(TorchFunctionMode):
             if name in _INDEXING:
                 raise AssertionError(f"a device aborts the process here: {error}") from error
             raise
-        if STATE.refuse_ai_cpu and active_chip().kind == "npu":
+        if active_chip().kind == "npu":
             assert not _runs_on_ai_cpu(name, result), f"this `{name}` runs on the NPU's slow AI CPU"
         if STATE.log is not None and name in _NUMBER_READS:
             STATE.log.read_back.append(result)
