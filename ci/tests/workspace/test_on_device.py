@@ -55,35 +55,28 @@ def outcomes(records):
     return {name: record.outcome for name, record in records.items() if not record.is_process}
 
 
-def test_a_crash_or_a_lost_device_costs_one_test_and_a_second_run_retries_those(run):
+def test_a_crash_hang_or_lost_device_costs_one_test_which_the_next_run_retries(run):
+    # Backdating the worker's last sign of life saves waiting for its patience to run out.
     records, ran = run("""
 def test_good(): pass
 def test_crash(): os.abort()
+def test_hang():
+    os.utime(Path(os.environ["DRIVING_OPS_ASSIGNMENT"]).with_suffix(""), (0, 0))
+    time.sleep(1000)
 def test_spoil():
     torch.rand = lambda *_, **__: torch.ones(2).view(3)
     assert 1 == 2
 def test_after(): torch.rand(1)
 """)
-    assert ran == ["test_good", "test_crash", "test_spoil", "test_after"]
-    assert list(outcomes(records).values()) == ["passed", "failed", "failed", "passed"]
+    assert ran == ["test_good", "test_crash", "test_hang", "test_spoil", "test_after"]
+    assert list(outcomes(records).values()) == ["passed", "failed", "failed", "failed", "passed"]
     assert "in test_crash" in records["test_crash"].detail
+    assert records["test_hang"].detail.startswith("Hung")
     assert "1 == 2" in records["test_spoil"].detail
 
     records, ran = run("".join(f"def {name}(): pass\n" for name in [*ran, "test_new"]))
-    assert ran == ["test_new", "test_crash", "test_spoil"]
-    assert report.verdict(list(records.values())) == "5 passed, 0 failed, 0 skipped."
-
-
-def test_a_hung_test_is_killed_and_the_next_one_runs(run):
-    # Backdating the worker's last sign of life saves waiting for its patience to run out.
-    records, _ = run("""
-def test_hang():
-    os.utime(Path(os.environ["DRIVING_OPS_ASSIGNMENT"]).with_suffix(""), (0, 0))
-    time.sleep(1000)
-def test_next(): pass
-""")
-    assert outcomes(records) == {"test_hang": "failed", "test_next": "passed"}
-    assert records["test_hang"].detail.startswith("Hung")
+    assert ran == ["test_new", "test_crash", "test_hang", "test_spoil"]
+    assert report.verdict(list(records.values())) == "6 passed, 0 failed, 0 skipped."
 
 
 def test_a_deadline_keeps_what_is_done_and_leaves_the_rest(run, tmp_path, monkeypatch):

@@ -1,6 +1,8 @@
 """PointNet++'s ops as OpenPCDet, mmcv and DrivingSDK ship them."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,8 +11,12 @@ from driving_ops.group_points import (
     QueryAndGroup,
     ball_query,
     furthest_point_sample,
+    furthest_point_sample_with_dist,
     group_points,
+    grouping_operation,
     knn,
+    three_interpolate,
+    three_nn,
 )
 from driving_ops_testing.bench.checkouts import Extension
 from driving_ops_testing.bench.incumbent import (
@@ -25,6 +31,7 @@ from driving_ops_testing.bench.timing import Call
 
 _POINTNET = "OpenPCDet/pcdet/ops/pointnet2/pointnet2"
 PCDET = Extension(f"{_POINTNET}_batch", "pointnet2_batch_cuda", "pointnet2_utils")
+PCDET_STACKED = Extension(f"{_POINTNET}_stack", "pointnet2_stack_cuda", "pointnet2_utils")
 
 
 def _spacing(call: Arguments, picks: Tensor) -> Tensor:
@@ -40,9 +47,23 @@ def _as_sets(call: Arguments, neighbours: Tensor) -> Tensor:
 
 def _pcdet_ball(call: Arguments) -> Call:
     require(call.min_radius == 0, "min_radius")
-    return partial(
-        PCDET.ops().ball_query, call.max_radius, call.sample_num, call.xyz, call.center_xyz
-    )
+    ball = call.max_radius, call.sample_num
+    if call.xyz_batch_cnt is None:
+        return partial(PCDET.ops().ball_query, *ball, call.xyz, call.center_xyz)
+    clouds = call.xyz, call.xyz_batch_cnt, call.center_xyz, call.center_xyz_batch_cnt
+    return partial(PCDET_STACKED.ops().ball_query, *ball, *clouds)
+
+
+def _without_marks(call: Arguments, found: Tensor | tuple[Tensor, Tensor]) -> Tensor:
+    """OpenPCDet marks the empty balls of stacked clouds in a second result, and not by -1."""
+    return (found if isinstance(found, Tensor) else found[0]).clamp(min=0)
+
+
+def _pcdet_grouping(call: Arguments) -> Call:
+    if call.features_batch_cnt is None:
+        return partial(PCDET.ops().grouping_operation, call.features, call.indices)
+    stacked = call.features, call.features_batch_cnt, call.indices, call.indices_batch_cnt
+    return partial(PCDET_STACKED.ops().grouping_operation, *stacked)
 
 
 def _pcdet_layer(call: Arguments) -> Call:
@@ -56,6 +77,7 @@ def _mmcv_layer(call: Arguments) -> Call:
 
 
 _pcdet, _mmcv, _mx = (partial(alike, library) for library in (PCDET.ops, mmcv_ops, mx_driving))
+_UPSAMPLING: list[Callable[..., Any]] = [three_nn, three_interpolate]
 
 INCUMBENTS = [
     Incumbent("OpenPCDet", ["cuda"], group_points, _pcdet("grouping_operation")),
@@ -68,10 +90,21 @@ INCUMBENTS = [
     Incumbent(
         "mx_driving", ["npu"], furthest_point_sample, _mx("furthest_point_sampling"), _spacing
     ),
-    Incumbent("OpenPCDet", ["cuda"], ball_query, _pcdet_ball),
+    Incumbent("OpenPCDet", ["cuda"], ball_query, _pcdet_ball, _without_marks),
     Incumbent("mmcv", ["cuda", "npu"], ball_query, _mmcv("ball_query")),
     Incumbent("mmcv", ["cuda"], knn, _mmcv("knn"), _as_sets),
     Incumbent("mx_driving", ["npu"], knn, _mx("knn"), _as_sets),
     Incumbent("OpenPCDet", ["cuda"], QueryAndGroup.forward, _pcdet_layer),
     Incumbent("mmcv", ["cuda", "npu"], QueryAndGroup.forward, _mmcv_layer),
+    Incumbent("OpenPCDet", ["cuda"], grouping_operation, _pcdet_grouping),
+    Incumbent("mmcv", ["cuda", "npu"], grouping_operation, _mmcv("grouping_operation")),
+    *(
+        Incumbent(name, [device], function, namesake(function.__name__))
+        for name, device, namesake, functions in (
+            ("OpenPCDet", "cuda", _pcdet, _UPSAMPLING),
+            ("mmcv", "cuda", _mmcv, [*_UPSAMPLING, furthest_point_sample_with_dist]),
+            ("mx_driving", "npu", _mx, [*_UPSAMPLING, furthest_point_sample_with_dist]),
+        )
+        for function in functions
+    ),
 ]

@@ -4,7 +4,12 @@ from functools import partial
 
 from torch import Tensor
 
-from driving_ops.roiaware_pool3d import points_in_boxes_all, points_in_boxes_part, roiaware_pool3d
+from driving_ops.roiaware_pool3d import (
+    points_in_boxes_all,
+    points_in_boxes_part,
+    roiaware_pool3d,
+    roipoint_pool3d,
+)
 from driving_ops_testing.bench.checkouts import Extension
 from driving_ops_testing.bench.incumbent import (
     Arguments,
@@ -17,6 +22,9 @@ from driving_ops_testing.bench.timing import Call
 
 PCDET = Extension(
     "OpenPCDet/pcdet/ops/roiaware_pool3d", "roiaware_pool3d_cuda", "roiaware_pool3d_utils"
+)
+PCDET_POINTS = Extension(
+    "OpenPCDet/pcdet/ops/roipoint_pool3d", "roipoint_pool3d_cuda", "roipoint_pool3d_utils"
 )
 
 
@@ -44,6 +52,27 @@ def _mx_pool(call: Arguments) -> Call:
     rois, pts, features = _pooled("bottom", call)
     # Its Function hands save_for_backward numbers, which torch refuses once a gradient is due.
     return partial(mx_driving().roiaware_pool3d, rois, pts, features.detach(), *settings)
+
+
+def _sampled(z_origin: str, call: Arguments) -> tuple[Tensor, Tensor, Tensor]:
+    """None of the three has a backward pass."""
+    points, boxes = _tested(z_origin, call)
+    return points.detach(), call.point_features.detach(), boxes
+
+
+def _pcdet_points(call: Arguments) -> Call:
+    layer = PCDET_POINTS.ops().RoIPointPool3d(call.num_sampled_points, (0, 0, 0))
+    points, features, boxes = _sampled("center", call)
+    boxes[..., 3:5] -= 2e-5  # its margin: one point more would shift the rest of a box's rows
+    return partial(layer, points, features, boxes)
+
+
+def _mmcv_points(call: Arguments) -> Call:
+    return partial(mmcv_ops().RoIPointPool3d(call.num_sampled_points), *_sampled("bottom", call))
+
+
+def _mx_points(call: Arguments) -> Call:
+    return partial(mx_driving().roipoint_pool3d, call.num_sampled_points, *_sampled("bottom", call))
 
 
 def _pcdet_part(call: Arguments) -> Call:
@@ -75,6 +104,9 @@ INCUMBENTS = [
     Incumbent("OpenPCDet", ["cuda"], roiaware_pool3d, _pcdet_pool),
     Incumbent("mmcv", ["cuda"], roiaware_pool3d, _mmcv_pool),
     Incumbent("mx_driving", ["npu"], roiaware_pool3d, _mx_pool),
+    Incumbent("OpenPCDet", ["cuda"], roipoint_pool3d, _pcdet_points),
+    Incumbent("mmcv", ["cuda"], roipoint_pool3d, _mmcv_points),
+    Incumbent("mx_driving", ["npu"], roipoint_pool3d, _mx_points),
     Incumbent("OpenPCDet", ["cuda"], points_in_boxes_part, _pcdet_part, _from_one),
     Incumbent("mmcv", ["cuda"], points_in_boxes_part, _mmcv_part, _from_one),
     Incumbent("mx_driving", ["npu"], points_in_boxes_part, _mx_part, _from_one),
