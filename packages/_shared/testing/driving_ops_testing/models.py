@@ -27,10 +27,11 @@ def model_scans() -> Scans:
 
 
 @pytest.fixture
-def assert_as_on_cpu(backend: Backend) -> Callable[..., None]:
+def assert_as_on_cpu(backend: Backend, pytestconfig: pytest.Config) -> Callable[..., None]:
     """`assert_as_on_cpu(call, *inputs)`, forward and backward, for inputs on the CPU.
 
-    On npu-rewritten it runs under each compiler release, and compiles for every chip.
+    On npu-rewritten it runs under each compiler release, and compiles for every chip, or for
+    the one that --chip names.
     """
 
     def check(call: Callable[..., Any], *inputs: Any) -> None:
@@ -47,8 +48,9 @@ def assert_as_on_cpu(backend: Backend) -> Callable[..., None]:
             with STATE.changed(release=release, log=log):
                 _assert_same(step(call, inputs), expected, f"ascendnpu-ir {release}")
             code_run.append(_code(log, release))
-        chips = {chip.compiled_as: chip for chip in CHIPS if chip.kind == "npu"}
-        KernelCompiler(list(chips.values()), None).replay(lambda: step(call, inputs), log)
+        named = pytestconfig.getoption("chip")
+        chips = [chip for chip in CHIPS if chip.kind == "npu" and named in (None, chip.name)]
+        KernelCompiler(chips, None).replay(lambda: step(call, inputs), log)
 
     return check
 
