@@ -143,7 +143,7 @@ def test_point_rcnn_compiles(compile_kernels):
         pooled, _ = roipoint_pool3d(torch.zeros(2, 16384, 3), features, torch.zeros(2, 8, 7), 512)
         pooled.sum().backward()
 
-    compiled = compile_kernels.inspect(train, inexact={"planes_kernel"})
+    compiled = compile_kernels.inspect(train)
     warnings = {one.kernel: one.scalar_warnings for one in compiled if one.scalar_warnings}
     assert {"search_kernel", "repeat_kernel", "gather_kernel"} <= {one.kernel for one in compiled}
     assert "search_kernel" not in warnings

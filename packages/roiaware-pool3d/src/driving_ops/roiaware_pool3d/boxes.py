@@ -1,20 +1,12 @@
-"""The box convention that the ops of this package share."""
+"""Points and boxes as the Triton kernels read them."""
 
 import torch
 from torch import Tensor
 
-from ._runtime import checks
 from ._runtime.accelerator.device import device_limits
 from ._runtime.accelerator.lanes import tile_lanes
 from ._runtime.accelerator.launch import launch
 from ._runtime.accelerator.rows import point_planes
-
-_ORIGIN_LEVELS = {"bottom": 0.0, "center": 0.5}
-
-
-def origin_level(z_origin: object) -> float:
-    """The share of a box's height that lies below its z."""
-    return checks.choice("z_origin", z_origin, _ORIGIN_LEVELS)
 
 
 def box_planes(boxes: Tensor) -> Tensor:

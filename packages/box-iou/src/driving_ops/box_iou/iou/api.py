@@ -3,8 +3,9 @@
 from torch import Tensor
 
 from .._runtime import checks
+from .._runtime.z_origin import origin_level
 from . import function
-from .measure import measure_of, origin_level
+from .measure import measure_of
 
 
 def bev_iou(

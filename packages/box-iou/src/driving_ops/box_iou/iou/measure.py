@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from .._runtime import checks
+from .._runtime.z_origin import origin_level
 
 _DIVISORS = {"iou": (1.0, 1.0, 0.0), "iof": (1.0, 0.0, 0.0), "overlap": (0.0, 0.0, 1.0)}
-_ORIGIN_LEVELS = {"bottom": 0.0, "center": 0.5}
 
 
 class Measure(NamedTuple):
@@ -16,10 +16,6 @@ class Measure(NamedTuple):
     of_b: float
     constant: float
     origin_level: float  # the share of a box's height that lies below its z
-
-
-def origin_level(z_origin: object) -> float:
-    return checks.choice("z_origin", z_origin, _ORIGIN_LEVELS)
 
 
 def measure_of(mode: object, z_origin: str | None) -> Measure:

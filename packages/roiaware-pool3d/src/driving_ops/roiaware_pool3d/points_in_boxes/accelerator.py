@@ -8,7 +8,8 @@ from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from ..boxes import as_planes, origin_level
+from .._runtime.z_origin import origin_level
+from ..boxes import as_planes
 from ..tiling import tile_pairs
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from .._runtime import checks
-from ..boxes import origin_level
+from .._runtime.z_origin import origin_level
 from .function import all_boxes, first_box
 
 

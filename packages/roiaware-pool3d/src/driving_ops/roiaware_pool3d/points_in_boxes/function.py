@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator
-from ..boxes import origin_level
+from .._runtime.z_origin import origin_level
 from . import accelerator
 
 

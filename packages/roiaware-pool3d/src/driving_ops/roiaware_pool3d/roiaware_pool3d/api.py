@@ -6,7 +6,7 @@ from typing import Any, SupportsIndex
 from torch import Tensor, nn
 
 from .._runtime import checks
-from ..boxes import origin_level
+from .._runtime.z_origin import origin_level
 from .function import MODES, check_settings, pool
 
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction
 from .._runtime.reduction import REDUCTIONS
-from ..boxes import origin_level
+from .._runtime.z_origin import origin_level
 from . import accelerator
 
 # In the order of their numeric aliases.

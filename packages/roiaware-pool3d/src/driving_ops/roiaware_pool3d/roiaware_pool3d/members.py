@@ -15,7 +15,8 @@ from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.lanes import launch_lanes
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.sorting import group_by_key
-from ..boxes import as_planes, origin_level
+from .._runtime.z_origin import origin_level
+from ..boxes import as_planes
 from ..tiling import tile_pairs
 from .tiling import RANK_LANES, tile_parts
 

@@ -14,10 +14,11 @@ from torch import Tensor
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.lanes import tile_lanes
 from .._runtime.accelerator.launch import launch
-from .._runtime.accelerator.rows import gather_rows, point_planes
+from .._runtime.accelerator.rows import gather_rows
 from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import sort_into_groups
-from ..boxes import box_planes, origin_level
+from .._runtime.z_origin import origin_level
+from ..boxes import as_planes
 from .tiling import tile_search
 
 if TYPE_CHECKING:
@@ -37,8 +38,7 @@ def pool_points(call: PoolPoints) -> tuple[Tensor, Tensor, Tensor]:
         search.split,
         found,
         counts,
-        point_planes(points),
-        box_planes(call.boxes),
+        *as_planes(points, call.boxes),
         points.shape[1],
         call.boxes.shape[1],
         origin_level(call.z_origin),

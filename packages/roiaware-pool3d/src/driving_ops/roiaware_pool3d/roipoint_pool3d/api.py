@@ -5,7 +5,7 @@ from typing import SupportsIndex
 from torch import Tensor, nn
 
 from .._runtime import checks
-from ..boxes import origin_level
+from .._runtime.z_origin import origin_level
 from .function import check_settings, pool_points
 
 
