@@ -172,14 +172,16 @@ def aligned_backward_kernel(
         shared, own_area = area * height, footprint(half_x, half_y)
 
         own_volume, other_volume = own_area * own_height, footprint(limit_x, limit_y) * other_height
-        a_volume = tl.where(is_b == 1, other_volume, own_volume)
-        b_volume = tl.where(is_b == 1, own_volume, other_volume)
+        # Products, since ascendnpu-ir 1.1.0 cannot choose between vectors by a scalar.
+        if_a, if_b = (1 - is_b).to(tl.float32), is_b.to(tl.float32)
+        a_volume = own_volume * if_a + other_volume * if_b
+        b_volume = own_volume * if_b + other_volume * if_a
         below = divisor(shared, a_volume, b_volume, of_a, of_b, constant)
         ratio = divide(shared, below)
         scale = tl.where(shared > 0.0, read_plane(grad + first, count, 0, left, LANES), 0.0)
         by_shared = scale * (1.0 + ratio * of_b)
         by_area, by_height = by_shared * divide(height, below), by_shared * divide(area, below)
-        by_volume = scale * divide(-tl.where(is_b == 1, of_b, of_a) * ratio, below)
+        by_volume = scale * divide(-(of_a * if_a + of_b * if_b) * ratio, below)
 
         along, grow_x, turn_x = _axis_slopes(x, y, cos, sin, half_x, half_y, limit_x, limit_y)
         across, grow_y, turn_y = _axis_slopes(x, y, -sin, cos, half_y, half_x, limit_x, limit_y)
