@@ -20,6 +20,10 @@ def line(points):
     return uniform(points) * torch.tensor([1.0, 0.0, 0.0])
 
 
+def corridor(points):
+    return uniform(points) * torch.tensor([[[0.1, 9.0, 0.2]], [[0.3, 0.01, 2.0]]])
+
+
 def far_from_origin(points):
     """Rounding is as coarse as the spacing."""
     return uniform(points) + 1e6
@@ -68,7 +72,7 @@ def padded(points):
 
 
 KINDS = [
-    *(uniform, lattice, coincident, line),
+    *(uniform, lattice, coincident, line, corridor),
     *(far_from_origin, nested_clusters, overflowing, non_finite),
     *(outliers, corrupt_rows, padded),
 ]

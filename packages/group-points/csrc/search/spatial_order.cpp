@@ -13,7 +13,8 @@ namespace driving_ops {
 namespace {
 
 constexpr int64_t kFewSearches = 24, kFewPoints = 64;
-constexpr int kMostBits = 10;  // for each axis, so that a key and the outliers' fit in an int32_t
+constexpr int kMostKeyBits = 30;  // with one more for the outliers, a key fits in an int32_t
+constexpr int kMostRowBits = 12;
 // A refinement usually has at most half of the points of the one before, so this is seldom reached.
 constexpr int kDeepestRefinement = 40;
 
@@ -22,7 +23,8 @@ constexpr int kTogether = 2;
 using Cells = Vec<int32_t>[kTogether][3];
 
 // The places along the curve of cells that have `bits` bits an axis, by Skilling's method: undo
-// each level's reflections and swaps, interleave the axes, and decode the Gray code.
+// each level's reflections and swaps, interleave the axes, and decode the Gray code. Higher
+// bits of the cells are ignored and left as they are.
 DRIVING_OPS_INLINE std::array<Vec<int32_t>, kTogether> hilbert_keys(Cells& cells, int bits) {
   std::array<Vec<int32_t>, kTogether> keys{};
   for (int level = bits - 1; level >= 0; --level) {
@@ -96,15 +98,28 @@ DRIVING_OPS_INLINE Vec<int32_t> face_passed(const Boxes& box, const Points& poin
   return face;
 }
 
-// Scans are surfaces, so this aims at a few points a cell on a sheet across the two longest sides.
-int bits_per_axis(std::array<float, 3> sides, int64_t size) {
-  std::sort(sides.begin(), sides.end());
-  if (sides[2] == 0) return 1;
-  const float cells_in_square = size / 4.0f * (sides[2] / sides[1]);
-  int bits = 2;
-  while (bits < kMostBits && (1 << 2 * bits) < cells_in_square) ++bits;
-  return bits;
-}
+// A grid is a row of equal cubes along the points' longest side, so that a long street gets cells
+// as fine as a room's. The curve leaves each cube where it enters the next.
+struct GridShape {
+  int row_bits = 0;   // there are 2^row_bits cubes
+  int cube_bits = 1;  // and 2^cube_bits cells along each side of one
+
+  GridShape() = default;
+
+  GridShape(std::array<float, 3> sides, int64_t size) {
+    std::sort(sides.begin(), sides.end());
+    if (sides[2] == 0) return;
+    const float elongation = sides[2] / sides[1];
+    while (row_bits < kMostRowBits && (2 << row_bits) <= elongation) ++row_bits;
+    // Scans are surfaces, so this aims at a few points a cell on a sheet across the two longest
+    // sides.
+    const float cells_on_face = size / 4.0f * elongation / (1 << 2 * row_bits);
+    while (key_bits() + 3 <= kMostKeyBits && (1 << 2 * cube_bits) < cells_on_face) ++cube_bits;
+  }
+
+  int key_bits() const { return row_bits + 3 * cube_bits; }
+  int32_t length() const { return 1 << (row_bits + cube_bits); }  // in cells
+};
 
 // A grid of cubic cells over the bulk of some points, which gives each of them a key to sort by.
 class CurveGrid {
@@ -125,17 +140,22 @@ class CurveGrid {
     has_outliers_ = in_bulk < size;
     std::array<float, 3> sides;
     for (int axis = 0; axis < 3; ++axis) sides[axis] = from_corner(bounds.high, axis)[0];
-    longest_side_ = std::max({sides[0], sides[1], sides[2]});
-    bits_ = bits_per_axis(sides, size);
+    longest_axis_ = std::max_element(sides.begin(), sides.end()) - sides.begin();
+    longest_side_ = sides[longest_axis_];
+    shape_ = GridShape(sides, size);
   }
 
   bool all_coincide() const { return longest_side_ == 0 && !has_outliers_; }
-  int key_bits() const { return 3 * bits_ + has_outliers_; }
+  int key_bits() const { return shape_.key_bits() + has_outliers_; }
 
   // Also overwrites up to kTogether vectors after the last key.
   void write_keys(int32_t* keys) const {
-    const auto last_cell = broadcast<float>((1 << bits_) - 1);
-    const auto scale = broadcast((1 << bits_) / longest_side_);
+    const int bits = shape_.cube_bits;
+    const auto scale = broadcast(shape_.length() / longest_side_);
+    // The curve runs along its first axis, so the longest takes that place.
+    const int places_of_axes[] = {(3 - longest_axis_) % 3, (4 - longest_axis_) % 3,
+                                  2 - longest_axis_};
+    const float last_cell[] = {shape_.length() - 1.0f, (1 << bits) - 1.0f, (1 << bits) - 1.0f};
     for (int64_t first = 0; first < size_; first += kTogether * kLanes) {
       Cells cells;
 #pragma GCC unroll 2
@@ -144,16 +164,21 @@ class CurveGrid {
 #pragma GCC unroll 3
         for (int axis = 0; axis < 3; ++axis) {
           const auto position = from_corner(points, axis) * scale;
-          cells[i][axis] = convert<int32_t>(min(max(position, Vec<float>{}), last_cell));
+          const int place = places_of_axes[axis];
+          cells[i][place] =
+              convert<int32_t>(min(max(position, Vec<float>{}), broadcast(last_cell[place])));
         }
       }
-      const auto places = hilbert_keys(cells, bits_);
-      for (int i = 0; i < kTogether; ++i) store(keys + first + i * kLanes, places[i]);
+      const auto in_cube = hilbert_keys(cells, bits);
+      for (int i = 0; i < kTogether; ++i) {
+        const auto cube_start = (cells[i][0] & broadcast(-(1 << bits))) * broadcast(1 << 2 * bits);
+        store(keys + first + i * kLanes, cube_start + in_cube[i]);
+      }
     }
     // Outliers come last, face by face, so that a box around some of them seldom covers the bulk.
     for (int64_t first = 0; has_outliers_ && first < size_; first += kLanes) {
       const Points points = read(first);
-      const auto outlier_key = broadcast(1 << 3 * bits_) + face_passed(bulk_, points);
+      const auto outlier_key = broadcast(1 << shape_.key_bits()) + face_passed(bulk_, points);
       store(keys + first, select(contains(bulk_, points), load(keys + first), outlier_key));
     }
   }
@@ -174,7 +199,8 @@ class CurveGrid {
   const Boxes bulk_;
   Points corner_;
   float longest_side_;  // halved
-  int bits_;            // for each axis
+  int longest_axis_;
+  GridShape shape_;
   bool has_outliers_;
 };
 
