@@ -15,7 +15,9 @@ from driving_ops.group_points import (
     three_nn,
 )
 from driving_ops.group_points._runtime.accelerator.device import device_limits
+from driving_ops.group_points.ball_query.reference import stacked_ball_query
 from driving_ops.group_points.furthest_point_sample import reference
+from driving_ops.group_points.group_points.reference import stacked_group_points
 from driving_ops.group_points.group_points.tiling import tile_grouping
 from driving_ops_testing.compare import assert_identical
 from driving_ops_testing.tiling import assert_launched
@@ -112,3 +114,20 @@ def test_each_way_of_sampling(backend, kind, points):
     xyz[0, -1] = 7
     picks = furthest_point_sample(backend.put(xyz), 5)
     assert_identical(picks, reference.furthest_point_sample(xyz, 5))
+
+
+def test_stacked_clouds_across_tile_borders(backend):
+    points, centres = torch.tensor([130, 0, 17, 16]), torch.tensor([33, 2, 32, 70])
+    xyz, center_xyz = lattice(163)[0], lattice(137)[0]
+    arguments = 0, 0.8, 33, xyz, center_xyz, points, centres
+    indices = stacked_ball_query(*arguments)
+    assert_identical(ball_query(*backend.put(*arguments)), indices)
+    arguments = xyz, indices, points, centres
+    assert_identical(grouping_operation(*backend.put(*arguments)), stacked_group_points(*arguments))
+
+
+def test_rows_that_the_counts_leave_out_have_no_points(backend):
+    xyz, indices = torch.ones(40, 3), torch.zeros(40, 2, dtype=torch.int32)
+    xyz, indices, *counts = backend.put(xyz, indices, torch.tensor([40]), torch.tensor([3]))
+    assert ball_query(0, 1, 2, xyz, xyz, *counts).tolist() == [[0, 1]] * 3 + [[-1, 0]] * 37
+    assert grouping_operation(xyz, indices, *counts).sum((1, 2)).tolist() == [6] * 3 + [0] * 37

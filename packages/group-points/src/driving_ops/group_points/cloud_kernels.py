@@ -76,19 +76,22 @@ def locate_rows(
         first_row, first_point = tile // tiles * own_rows, tile // tiles * own_points
         tile %= tiles
     else:
-        first_row, first_point, own_rows, own_points = rows * 0, rows * 0, rows * 0, rows * 0
+        # Counting `tile` down instead would crash ascendnpu-ir 1.1.0 on a 950.
+        first_tile, first_row, first_point = rows * 0, rows * 0, rows * 0
+        own_rows, own_points = rows * 0, rows * 0
         for cloud in range(clouds):
-            if tile >= tile_count(own_rows, ROWS):
-                tile -= tile_count(own_rows, ROWS)
+            if tile >= first_tile + tile_count(own_rows, ROWS):
+                first_tile += tile_count(own_rows, ROWS)
                 first_row += own_rows
                 first_point += own_points
                 most = (rows - first_row) // rows_per_count
                 own_rows = _count_within(row_counts + cloud, most) * rows_per_count
                 own_points = _count_within(point_counts + cloud, points - first_point)
-        if tile >= tile_count(own_rows, ROWS):
-            tile -= tile_count(own_rows, ROWS)
+        if tile >= first_tile + tile_count(own_rows, ROWS):
+            first_tile += tile_count(own_rows, ROWS)
             first_row += own_rows
             own_rows, own_points = rows - first_row, rows * 0
+        tile -= first_tile
     passed = tl.minimum(tile.to(tl.int64) * ROWS, own_rows)
     taken = tl.minimum(own_rows - passed, ROWS).to(tl.int32)
     return first_row + passed, taken, first_point.to(tl.int64), own_points
