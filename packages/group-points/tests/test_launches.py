@@ -70,17 +70,17 @@ XYZ, COUNTS = torch.rand(2, 5, 3), torch.tensor([5, 5])
 ROWS = XYZ.flatten(0, 1)
 # The call, its inputs, and the most host calls forward and backward on CUDA and on the NPU.
 BUDGETS = {
-    "group_points": (group_points, (leaf(2, 16, 5), index(2, 3, 4)), (2, 6), (4, 9)),
+    "group_points": (group_points, (leaf(2, 16, 5), index(2, 3, 4)), (2, 5), (4, 9)),
     "stacked grouping": (
         grouping_operation,
         (leaf(10, 16), index(10, 4), COUNTS, COUNTS),
-        (2, 5),
+        (2, 4),
         (4, 9),
     ),
     "three_interpolate": (
         three_interpolate,
         (leaf(2, 16, 5), index(2, 4, 3), leaf(2, 4, 3)),
-        (2, 9),
+        (2, 8),
         (4, 14),
     ),
     "sampling": (furthest_point_sample, (XYZ, 3), (2, 0), (2, 0)),
