@@ -105,8 +105,19 @@ def test_several_blocks(backend, monkeypatch, most):
 
 
 @pytest.mark.full_size
-@pytest.mark.parametrize("threshold", [0, 0.2, 0.8])
-@pytest.mark.parametrize("scene", ["scattered", "crowded", "lattice", "mixed"])
+@pytest.mark.parametrize(
+    ("scene", "threshold"),
+    [
+        ("mixed", 0.1),
+        # These vary what only the CPU has: the tree, its shrunken bounds and its threads.
+        pytest.param("scattered", 0.2, marks=pytest.mark.cpu_only),
+        *(
+            pytest.param(scene, threshold, marks=pytest.mark.cpu_only)
+            for scene in ("crowded", "lattice", "mixed")
+            for threshold in (0, 0.25, 0.8)
+        ),
+    ],
+)
 def test_large_scenes(backend, scene, threshold):
     count = 8300 if scene == "scattered" else 2500
     boxes = random_boxes(count, 1 if scene == "crowded" else 50)
