@@ -69,9 +69,11 @@ class Extension:
 
     def _load(self, qualified: str) -> ModuleType:
         spec = spec_from_file_location(qualified, self._library)
-        if not (spec and self._library.exists()):
+        if not (spec and spec.loader and self._library.exists()):
             raise ImportError(f"{self.name} has not been built")
-        return module_from_spec(spec)
+        module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
 
     @property
     def _package(self) -> str:
