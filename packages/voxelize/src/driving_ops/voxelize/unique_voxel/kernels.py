@@ -32,7 +32,8 @@ def mark_starts_kernel(
         first = tl.cast(task, tl.int32) * LANES
         position, present = first + tl.arange(0, LANES), lanes_left(first, count, LANES)
         _, is_start = read_sorted(keys, first, count, LANES)
-        step = tl.where(is_start, 1, 0) - tl.where(position == 0, 1, 0)
+        # A `where` on the position would crash the compiler for the 950.
+        step = tl.where(is_start, 0, -1) + tl.minimum(position, 1)
         tl.store(steps + position, step, mask=present)
 
 
