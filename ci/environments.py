@@ -48,7 +48,8 @@ class Environment:
                 self._create(conda)
             wanted = [ROOT / f"ci/requirements/{file}.txt" for file in requirements]
             if not all(self._holds(file) for file in wanted):
-                self.run("pip", "install", *(f"-r{file}" for file in wanted), silent=True)
+                options = ["--no-compile", *(f"-r{file}" for file in wanted)]
+                self.run("pip", "install", *options, silent=True)
                 for file in wanted:
                     shutil.copy(file, self._prefix)
 
@@ -72,6 +73,8 @@ class Environment:
         variables = {
             "PATH": os.pathsep.join([str(programs), os.environ["PATH"]]),
             "PYTHONPATH": os.pathsep.join(map(str, [*sites, TESTING])),
+            # Only the modules in use get compiled, once, which is a small part of torch.
+            "PYTHONDONTWRITEBYTECODE": "",
             **(env or {}),
         }
         program = programs / command[0]
