@@ -17,6 +17,7 @@ from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import gatherable
 from .._runtime.accelerator.segments import segment_max, segment_sum
+from .._runtime.accelerator.tiling import sum_dtype
 from .members import Members, find_members
 from .tiling import SHARE_ROIS, rois_per_chunk, tile_shares
 
@@ -56,7 +57,7 @@ def pool_backward(call: PoolBackward) -> Tensor:
             _, winners = segment_max(features, members.points, members.offsets, cap=cap)
         total = result
         if first + step < len(call.rois):
-            total = torch.empty_like(result, dtype=torch.promote_types(result.dtype, torch.float32))
+            total = torch.empty_like(result, dtype=sum_dtype(result.dtype))
         _gather_shares(total, earlier, grad.flatten(0, 3), members, winners, cap)
         earlier = total
     return result
