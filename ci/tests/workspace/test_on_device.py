@@ -16,6 +16,8 @@ from ci.on_device.pool import Pool
 from ci.on_device.settings import KERNEL_OPS, Job, Phase, Settings
 from ci.workspace import ROOT
 from driving_ops_testing.bench.passes import differing_share
+from driving_ops_testing.bench.retiling import retiled
+from driving_ops_testing.chips import CHIPS_BY_NAME
 
 SETTINGS = Settings("cpu", ["voxelize"], installed=True)
 HEADER = """
@@ -127,6 +129,21 @@ def test_answers_are_compared_where_either_is_not_zero():
     assert differing_share(sparse, torch.zeros(1000)) == 1
     assert differing_share(sparse, sparse[1:]) == 1
     assert differing_share([sparse, sparse], [sparse, None]) == 0
+
+
+def test_the_sweep_reaches_shared_and_fixed_tiles_and_puts_them_back():
+    from driving_ops.group_points.ball_query.tiling import tile_balls
+    from driving_ops.group_points.group_points.tiling import tile_keys
+    from driving_ops.group_points.knn.tiling import tile_knn
+
+    def lengths(chip=CHIPS_BY_NAME["sm_90"]):
+        searches = tile_balls(1, 99, chip, stacked=False), tile_knn(1, 99, 3, chip)
+        return [tile_keys(1, 99, chip, stacked=False).lanes, *(t.tile_points for t in searches)]
+
+    shipped = lengths()
+    with retiled(tiles=2, warps=1):
+        assert lengths() == [2 * length for length in shipped]
+    assert lengths() == shipped
 
 
 def journal_of(*rows):

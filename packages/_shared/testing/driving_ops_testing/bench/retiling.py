@@ -1,6 +1,7 @@
 """Changes the tiles and warps of every kernel from outside, so that the packages need no switch."""
 
 import inspect
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -9,18 +10,25 @@ from typing import Any
 from unittest.mock import patch
 
 _MOST_WARPS = 32
+# The searches fix their tiles of points by such constants: a number, or one for each device.
+_FIXED_TILE = re.compile(r".*\.tiling\._(TILE|CUDA|NPU)_POINTS")
 
 
 @contextmanager
 def retiled(tiles: float, warps: float) -> Iterator[dict[str, set[str]]]:
-    """Multiplies what `tile_length` returns, and `launch`'s warps, in the modules imported so far.
+    """Multiplies the tiles' lengths and `launch`'s warps, in the modules imported so far.
 
     Yields the constants that each kernel has been launched with.
     """
     launches: dict[str, set[str]] = defaultdict(set)
 
+    def scaled(length: Any) -> Any:
+        if isinstance(length, dict):
+            return {kind: scaled(value) for kind, value in length.items()}
+        return max(int(length * tiles), 1)
+
     def longer(tile_length: Callable[..., int]) -> Callable[..., int]:
-        return lambda *args, **named: max(int(tile_length(*args, **named) * tiles), 1)
+        return lambda *args, **named: scaled(tile_length(*args, **named))
 
     def wider(launch: Callable[..., None]) -> Callable[..., None]:
         usual = inspect.signature(launch).parameters["num_warps"].default
@@ -43,4 +51,6 @@ def retiled(tiles: float, warps: float) -> Iterator[dict[str, set[str]]]:
                     stack.callback(value.cache_clear)
                 if name in changes and callable(value):
                     stack.enter_context(patch.object(module, name, changes[name](value)))
+                elif _FIXED_TILE.fullmatch(f"{module.__name__}.{name}"):
+                    stack.enter_context(patch.object(module, name, scaled(value)))
         yield launches
