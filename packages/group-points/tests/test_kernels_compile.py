@@ -15,6 +15,7 @@ from driving_ops.group_points import (
     three_interpolate,
     three_nn,
 )
+from driving_ops_testing import compiled_code
 
 pytestmark = pytest.mark.kernel_compile
 
@@ -45,11 +46,13 @@ def train(call, features, index_shape, *others):
     return lambda: call(features.requires_grad_(), indices, *others).sum().backward()
 
 
-def assert_wide_stores(results, kernel):
-    """On CUDA every store of `kernel` moves 128 bits."""
+def assert_moves_whole_tiles(results):
+    """CUDA stores 128 bits at a time, and a 910 starts many row copies before it waits."""
     for each in results:
-        if each.sass and each.kernel == kernel:
-            assert set(re.findall(r"\bSTG\.E(\.\d+)?", each.sass)) == {".128"}
+        if each.kernel == "group_kernel" and each.sass:
+            assert compiled_code.access_bits(each.code, "st") == {128}
+        elif each.kernel == "group_kernel" and "910" in each.chip:
+            assert min(compiled_code.row_copies_per_wait(each.code)) >= 8
 
 
 def assert_no_barrier(results):
@@ -72,7 +75,7 @@ def assert_no_barrier(results):
 def test_grouping(compiled, channels, dtype):
     step = train(group_points, torch.empty(2, channels, 256, dtype=dtype), (2, 16, 32))
     results = compiled(step, "transpose_kernel", "group_kernel", *SUMS)
-    assert_wide_stores(results, "group_kernel")
+    assert_moves_whole_tiles(results)
 
 
 @pytest.mark.parametrize(("channels", "samples"), [(32, 16), slow(1, 300), slow(300, 7)])
@@ -80,7 +83,7 @@ def test_stacked_grouping(compiled, channels, samples):
     step = train(grouping_operation, torch.empty(256, channels), (16, samples), COUNTS, COUNTS)
     results = compiled(step, "group_kernel", *SUMS)
     if samples % 4 == 0:
-        assert_wide_stores(results, "group_kernel")
+        assert_moves_whole_tiles(results)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +93,7 @@ def test_three_interpolate(compiled, channels, dtype):
     features, weight = torch.empty(2, channels, 256, dtype=dtype), torch.empty(2, 512, 3)
     step = train(three_interpolate, features, weight.shape, weight.requires_grad_())
     results = compiled(step, "transpose_kernel", "group_kernel", "weight_gradient_kernel", *SUMS)
-    assert_wide_stores(results, "group_kernel")
+    assert_moves_whole_tiles(results)
 
 
 def sampling_kernel(backend, points):

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from .._runtime.accelerator.rows import gatherable, to_channels_last
+from .._runtime.accelerator.rows import empty_rows, gatherable, to_channels_last
 from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import kernel_index, sort_into_groups
 from .tiling import tile_grouping, tile_keys
@@ -40,7 +40,7 @@ def group_points_backward(call: GroupBackward) -> Tensor:
         return result.zero_()
     points = len(grad) * call.num_points
     order, groups = sort_into_groups(point_keys(call.indices, len(grad), points), points)
-    return segment_sum(to_channels_last(grad.flatten(2)).flatten(0, 1), order, groups, out=result)
+    return segment_sum(feature_rows(grad.flatten(2)), order, groups, out=result)
 
 
 def stacked_group_points(call: StackedGroup) -> Tensor:
@@ -75,7 +75,14 @@ def group_into(
 
 def feature_rows(features: Tensor) -> Tensor:
     """`[B, C, N]` as `gatherable` rows, `[B * N, C]`."""
-    return gatherable(to_channels_last(features).flatten(0, 1))
+    batches, channels, points = features.shape
+    rows = empty_rows(features, batches * points, channels, features.dtype)
+    by_batch = rows.view(batches, points, channels)
+    if features.is_contiguous():
+        to_channels_last(features, out=by_batch)
+    else:
+        by_batch.copy_(features.mT)  # one pass, where the kernel would need a copy first
+    return gatherable(rows)
 
 
 def point_keys(

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from .._runtime.accelerator.rows import to_channels_last
 from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import kernel_index, sort_into_groups
 from ..group_points.accelerator import feature_rows, group_into, point_keys
@@ -32,7 +31,7 @@ def three_interpolate_backward(call: InterpolateBackward) -> Tensor:
         return result.zero_()
     points = len(grad) * call.num_points
     order, groups = sort_into_groups(point_keys(call.indices, len(grad), points), points)
-    rows = to_channels_last(grad).flatten(0, 1)
+    rows = feature_rows(grad)
     return segment_sum(
         rows, order // 3, groups, weights=call.weight, weight_index=order, out=result
     )

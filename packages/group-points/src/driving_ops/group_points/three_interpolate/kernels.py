@@ -4,7 +4,7 @@ import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import clamp_index
 from .._runtime.accelerator.jit import aligned, jit, lanes_left, locate_tile, program_tasks, widen
-from .._runtime.accelerator.row_kernels import gather_tile, tile_pointers
+from .._runtime.accelerator.row_kernels import gather_tile, row_sums, tile_pointers
 from ..cloud_kernels import float_lanes
 
 
@@ -25,10 +25,7 @@ def _dots(
     index = tl.load(indices + tl.arange(0, TARGETS) * 3, lanes_left(0, count, TARGETS), other=-1)
     point, found = clamp_index(index, points)
     values = gather_tile(cloud, point, found, channels, channel, CHANNELS, NPU)
-    if NPU:
-        is_channel = float_lanes(CHANNELS)[None, :] < (channels - channel).to(tl.float32)
-        values = tl.where(is_channel, values, 0.0)
-    return tl.where(found, tl.sum(grads * values, 1), 0.0)
+    return tl.where(found, row_sums(grads * values, channels - channel, NPU), 0.0)
 
 
 @jit
