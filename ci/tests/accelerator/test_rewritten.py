@@ -91,6 +91,14 @@ def test_integers_past_float32_stay_exact(release, kernels, how):
     assert_identical(combined(kernels, how, a, b), expected)
 
 
+def test_comparing_with_a_constant_stays_exact(release, kernels):
+    """`!= 0` goes through float32, which no other constant may."""
+    b = torch.randint(-2, 3, (COUNT,), dtype=torch.int32)
+    a = b + 2**30
+    expected = (a != 2**30 + 1) + (b != 0) * 2
+    assert_identical(combined(kernels, "unequal", a, b), expected.int())
+
+
 FLOAT_RESULTS = {
     "round": lambda a, b: (
         a.floor() + b.ceil() * 64 + a.int() * 4096 + b.abs().double().sqrt().float()
