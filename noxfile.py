@@ -13,13 +13,15 @@ sys.path.insert(0, str(Path(__file__).parent))
 from ci import builds
 from ci.environments import STATE, Environment, require
 from ci.tutorial import make_example
-from ci.workspace import OPS, ROOT, TESTING, Package, affected_ops
+from ci.workspace import OPS, PACKAGES, ROOT, TESTING, Package, affected_packages
 
 nox.options.default_venv_backend = "none"  # see ci/environments.py
 nox.options.sessions = ["lint", "types", "cpp", "test", "workspace"]
 
 per_op = nox.parametrize("op", [nox.param(op, id=op) for op in OPS])
+per_package = nox.parametrize("op", [nox.param(name, id=name) for name in PACKAGES])
 
+COMPAT = Package("compat")
 OLDEST_TORCH = ("python=3.10", "pytorch=2.6.0=cpu_generic*", "pip")
 ASCEND_COMPILERS = ("1.0.0", "1.1.0", "1.2.0")
 MLIR = ("mlir=19.1.7", "llvm-tools=19.1.7")
@@ -31,9 +33,10 @@ ONE_BUILD = (
 # For runs that vary the C++ alone, which the Python-side integrations never see.
 KERNEL_TESTS = "-mnot integration"
 
-if os.environ.get("DRIVING_OPS_DATA"):
-    caller = Path(os.environ.get("CALLER_DIRECTORY", ROOT))
-    os.environ["DRIVING_OPS_DATA"] = str(caller / os.environ["DRIVING_OPS_DATA"])
+CALLER = Path(os.environ.get("CALLER_DIRECTORY", ROOT))
+for variable in ("DRIVING_OPS_DATA", "DRIVING_OPS_OPENPCDET", "DRIVING_OPS_BEVFUSION_OPS"):
+    if os.environ.get(variable):
+        os.environ[variable] = str(CALLER / os.environ[variable])
 
 
 def _cpu(session: nox.Session, *extras: str) -> Environment:
@@ -92,14 +95,14 @@ def workflow(session: nox.Session) -> None:
 def types(session: nox.Session) -> None:
     """Strict mypy on everything but the tests."""
     tools = _cpu(session, "types", "test", "plot", "nox")
-    sources = [Package(op).folder / "src" for op in OPS]
+    sources = [Package(name).folder / "src" for name in PACKAGES]
     for folder in (Package(op).folder for op in OPS):
         path = {"MYPYPATH": os.pathsep.join(map(str, [folder / "src", folder / "benchmarks"]))}
         tools.run("mypy", *(folder / part for part in ("src", "benchmarks", "examples")), env=path)
     scripts = [
         *ROOT.glob("ci/*.py"),
         *map(Path, ("noxfile.py", "ci/on_device", "docs/demo", "shared_cmake")),
-        TESTING,
+        *(TESTING, COMPAT.source, COMPAT.folder / "examples"),
     ]
     tools.run("mypy", *scripts, env={"MYPYPATH": os.pathsep.join(map(str, sources))})
 
@@ -111,9 +114,9 @@ def cpp(session: nox.Session) -> None:
 
 
 @nox.session
-@per_op
+@per_package
 def build(session: nox.Session, op: str) -> None:
-    """The sdist and the manylinux wheel, in dist/<op>."""
+    """The sdist and the wheel, in dist/<op>."""
     for path in sorted(builds.distributions(session, Package(op)).iterdir()):
         session.log(path.relative_to(ROOT))
 
@@ -132,6 +135,15 @@ def workspace(session: nox.Session) -> None:
     """What spans packages: ways to install, distributed training, the demo and these tools."""
     sites = [builds.from_wheel(session, Package(op)) for op in OPS]
     _pytest(session, _cpu(session, "test", "plot", "onnx"), sites, "ci/tests/workspace")
+
+
+@nox.session
+def compat(session: nox.Session) -> None:
+    """mmdet3d, OpenPCDet and DrivingSDK code on all the wheels, with no binary of theirs."""
+    environment = _cpu(session, "test", "peers", "plot")
+    sites = [builds.from_wheel(session, Package(name)) for name in PACKAGES]
+    sites.append(builds.frameworks(environment))
+    _pytest(session, environment, sites, COMPAT.folder / "tests", "ci/tests/package", "-kcompat")
 
 
 def _emulated(session: nox.Session, environment: Environment, op: str | None, backend: str) -> None:
@@ -264,7 +276,7 @@ def full(session: nox.Session) -> None:
     # Given a bare name, notify would queue only the first package.
     kinds = ("test", "oldest", "newest", "clang", "baseline", "arm", "sanitize", "ascend", "cuda")
     suites = [f"{kind}({op})" for kind in kinds for op in OPS]
-    for name in ("workspace", "ascend(shared)", "cuda(shared)", *suites):
+    for name in ("workspace", "compat", "ascend(shared)", "cuda(shared)", *suites):
         session.notify(name, ["--full"])
 
 
@@ -273,14 +285,15 @@ def affected(session: nox.Session) -> None:
     """Tests the packages changed since a revision (default: main), or all if shared code was."""
     (base,) = session.posargs or ["main"]
     changed = _output(session, "git", "diff", "--name-only", "--no-renames", "--merge-base", base)
-    ops = affected_ops(changed + _output(session, "git", "ls-files", "-o", "--exclude-standard"))
-    session.log(f"affected: {', '.join(ops) or 'no package'}")
-    for op in ops:
-        session.notify(f"test({op})", [])
+    changed += _output(session, "git", "ls-files", "-o", "--exclude-standard")
+    names = affected_packages(changed)
+    session.log(f"affected: {', '.join(names) or 'no package'}")
+    for name in names:
+        session.notify(f"test({name})" if name in OPS else name, [])
 
 
 @nox.session
-@per_op
+@per_package
 def signatures(session: nox.Session, op: str) -> None:
     """Adds new public names and arguments to the package's api.json."""
     package = Package(op)
@@ -290,7 +303,7 @@ def signatures(session: nox.Session, op: str) -> None:
 
 
 @nox.session
-@per_op
+@per_package
 def release(session: nox.Session, op: str) -> None:
     """Checks that version, changelog and tag agree, then builds."""
     problems = Package(op).release_problems(_output(session, "git", "tag", "--points-at", "HEAD"))
@@ -323,5 +336,16 @@ def demo(session: nox.Session) -> None:
     """Runs the four ops on a scene and saves a picture; `-- --help` lists the options."""
     sites = [builds.from_source(session, Package(op)) for op in OPS]
     environment = _cpu(session, "plot")
-    with session.chdir(os.environ.get("CALLER_DIRECTORY", ROOT)):
+    with session.chdir(CALLER):
         environment.run("python", "-m", "demo", *session.posargs, sites=[ROOT / "docs", *sites])
+
+
+@nox.session
+def learn(session: nox.Session) -> None:
+    """mmdet3d's PointPillars learns the cars of one scan; `-- --help` lists the options."""
+    environment = _cpu(session, "peers", "plot")
+    sites = [builds.from_source(session, Package(n)) for n in ("compat", "voxelize", "box-iou")]
+    sites.append(builds.frameworks(environment))
+    command = ["python", "-m", COMPAT.module, str(COMPAT.folder / "examples/learn_cars.py")]
+    with session.chdir(CALLER):
+        environment.run(*command, *session.posargs, sites=sites)

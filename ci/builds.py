@@ -7,12 +7,11 @@ from pathlib import Path
 import nox
 
 from .environments import STATE, Environment, exclusive, require
-from .workspace import ROOT, Package
+from .workspace import OPS, ROOT, Package
 
 
-def _up_to_date(package: Package, kind: str, folder: Path, make: Callable[[], None]) -> Path:
-    name = f"{kind}-{package.op}"
-    stamp, fingerprint = STATE / f"{name}.stamp", package.fingerprint()
+def _up_to_date(name: str, fingerprint: str, folder: Path, make: Callable[[], None]) -> Path:
+    stamp = STATE / f"{name}.stamp"
     with exclusive(name):
         if not (folder.exists() and stamp.exists() and stamp.read_text() == fingerprint):
             stamp.unlink(missing_ok=True)
@@ -28,17 +27,18 @@ def build_tools(session: nox.Session) -> Environment:
 
 
 def distributions(session: nox.Session, package: Package) -> Path:
-    """dist/<op>: the sdist, and the manylinux wheel built from it."""
+    """dist/<op>: the sdist, and the wheel built from it, which is manylinux if it has kernels."""
     folder = ROOT / "dist" / package.op
 
     def make() -> None:
         tools, strict = build_tools(session), {"CMAKE_ARGS": "-DDRIVING_OPS_WERROR=ON"}
         tools.run("python", "-m", "build", "-o", folder, package.folder, env=strict, silent=True)
-        (wheel,) = folder.glob("*.whl")
-        tools.run("auditwheel", "repair", "-w", folder, wheel, silent=True)
-        wheel.unlink()
+        if package.op in OPS:
+            (wheel,) = folder.glob("*.whl")
+            tools.run("auditwheel", "repair", "-w", folder, wheel, silent=True)
+            wheel.unlink()
 
-    return _up_to_date(package, "dist", folder, make)
+    return _up_to_date(f"dist-{package.op}", package.fingerprint(), folder, make)
 
 
 def from_wheel(session: nox.Session, package: Package) -> Path:
@@ -61,4 +61,15 @@ def _installed(session: nox.Session, package: Package, kind: str, origin: Path, 
         install = ["pip", "install", "--no-deps", "--no-cache-dir", f"--target={site}"]
         build_tools(session).run(*install, origin, env={"CMAKE_ARGS": cmake}, silent=True)
 
-    return _up_to_date(package, kind, site, make)
+    return _up_to_date(f"{kind}-{package.op}", package.fingerprint(), site, make)
+
+
+def frameworks(environment: Environment) -> Path:
+    """A folder that holds mmdet3d, kept out of the environment so that no other session sees it."""
+    site, requirements = STATE / "sites/frameworks", ROOT / "ci/requirements/frameworks.txt"
+
+    def make() -> None:
+        install = ["pip", "install", "--no-deps", "--no-compile", f"--target={site}"]
+        environment.run(*install, f"-r{requirements}", silent=True)
+
+    return _up_to_date("frameworks", requirements.read_text(), site, make)

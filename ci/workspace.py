@@ -9,7 +9,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 TESTING = ROOT / "packages/_shared/testing"
-OPS = sorted(path.parent.name for path in ROOT.glob("packages/*/pyproject.toml"))
+PACKAGES = sorted(path.parent.name for path in ROOT.glob("packages/*/pyproject.toml"))
+# The packages that have kernels. The other one, compat, is pure Python.
+OPS = [name for name in PACKAGES if (ROOT / "packages" / name / "csrc").exists()]
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,13 @@ class Package:
         return problems
 
 
-def affected_ops(changed_paths: Iterable[str]) -> list[str]:
+def affected_packages(changed_paths: Iterable[str]) -> list[str]:
     """A package's own files affect it alone, prose affects none, and anything else affects all."""
     affected = set()
     for path in changed_paths:
         folder, name, *_ = [*path.split("/"), ""]
-        if folder == "packages" and name in OPS:
+        if folder == "packages" and name in PACKAGES:
             affected.add(name)
         elif folder not in ("docs", "README.md"):
-            return OPS
+            return PACKAGES
     return sorted(affected)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from ci.workspace import ROOT
+from ci.workspace import OPS, ROOT
 from driving_ops_testing.documents import run_python_blocks
 from driving_ops_testing.signatures import incompatibilities, public_api
 
@@ -36,15 +36,16 @@ def test_metadata(package):
     distribution = metadata.distribution(f"driving-ops-{package.op}")
     assert distribution.version == import_module(package.module).__version__
     assert [need for need in distribution.requires if "extra" not in need] == ["torch>=2.6"]
-    assert "Tag: py3-none-manylinux" in distribution.read_text("WHEEL")
+    platform = "manylinux" if package.op in OPS else "any"
+    assert f"Tag: py3-none-{platform}" in distribution.read_text("WHEEL")
     assert distribution.read_text("licenses/LICENSE") == (ROOT / "LICENSE").read_text()
     files = {str(path) for path in distribution.files}
     assert package.module.replace(".", "/") + "/py.typed" in files
     assert "driving_ops/__init__.py" not in files
 
 
-def test_kernels_link_neither_torch_nor_openmp(package):
-    libraries = list(Path(import_module(package.module).__path__[0], "_lib").glob("*.so"))
+def test_kernels_link_neither_torch_nor_openmp(op_package):
+    libraries = list(Path(import_module(op_package.module).__path__[0], "_lib").glob("*.so"))
     assert libraries
     for library in libraries:
         linked = subprocess.check_output(["ldd", library], text=True)
@@ -66,22 +67,24 @@ print(*sorted({{name.partition(".")[0] for name in set(sys.modules) - before}}))
     assert set(loaded) - sys.stdlib_module_names <= {"driving_ops", "torch"}
 
 
-def test_every_op_has_every_backend(package):
-    ops = [name for name in public_api(package.module) if "::" in name]
+def test_every_op_has_every_backend(op_package):
+    ops = [name for name in public_api(op_package.module) if "::" in name]
     assert ops
     for op in ops:
         for key in ("CPU", "CUDA", "PrivateUse1", "Meta"):
             assert torch._C._dispatch_has_kernel_for_dispatch_key(op, key), (op, key)
 
 
-def test_conformance_samples_cover_every_public_name(package):
+def test_conformance_samples_cover_every_public_name(op_package):
     # In a process of its own, as every package's tests have a module called `samples`.
     script = """
 import json, samples
 names = [sample.name for sample in samples.SAMPLES]
 print(json.dumps([names, list(getattr(samples, "WITHOUT_SAMPLE", []))]))
 """
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=package.folder / "tests")
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=op_package.folder / "tests"
+    )
     names, excused = json.loads(printed)
     covered = set(re.findall(r"\w+", " ".join(names)))
-    assert set(import_module(package.module).__all__) - covered == set(excused)
+    assert set(import_module(op_package.module).__all__) - covered == set(excused)

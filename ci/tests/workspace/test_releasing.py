@@ -1,6 +1,6 @@
 import pytest
 
-from ci.workspace import OPS, Package, affected_ops
+from ci.workspace import PACKAGES, Package, affected_packages
 from driving_ops_testing.signatures import incompatibilities
 
 
@@ -9,14 +9,15 @@ from driving_ops_testing.signatures import incompatibilities
     [
         (["packages/voxelize/csrc/a.cpp", "docs/export.md"], ["voxelize"]),
         (["packages/voxelize/README.md", "packages/bev-pool/a.py"], ["bev-pool", "voxelize"]),
+        (["packages/compat/tests/conftest.py"], ["compat"]),
         (["README.md"], []),
-        (["common_csrc/include/driving_ops/vec.h"], OPS),
-        (["packages/_shared/runtime/checks.py"], OPS),
-        (["noxfile.py"], OPS),
+        (["common_csrc/include/driving_ops/vec.h"], PACKAGES),
+        (["packages/_shared/runtime/checks.py"], PACKAGES),
+        (["noxfile.py"], PACKAGES),
     ],
 )
 def test_affected_packages(changed, expected):
-    assert affected_ops(changed) == expected
+    assert affected_packages(changed) == expected
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,7 @@ def test_version_changelog_and_tag_must_agree(tmp_path, changelog, tags, problem
     assert [problem in found for found in package.release_problems(tags)] == [True] * bool(problem)
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", PACKAGES)
 def test_each_changelog_describes_its_version(op):
     package = Package(op)
     assert package.release_problems([f"{op}-v{package.version}"]) == []

@@ -8,6 +8,7 @@ import json
 import sys
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -25,6 +26,8 @@ def public_api(module_name: str) -> Api:
     api: Api = {}
     for module in [package, *(import_module(f"{module_name}.compat.{p.stem}") for p in compat)]:
         api.update(_members(module))
+    if not find_spec(f"{module_name}._runtime"):  # a package without kernels
+        return api
     operator = import_module(f"{module_name}._runtime.operator")
     for name in sorted(operator._LIBRARY._op_defs):
         api[name] = str(getattr(torch.ops.driving_ops, name.split("::")[1]).default._schema)

@@ -1,0 +1,1 @@
+"""Calls that several libraries share. Parameters have the names that callers pass."""

@@ -1,0 +1,50 @@
+"""Sigmoid focal loss in plain PyTorch. mmdet asks the binary for it on an accelerator."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .gradients import gradients
+
+
+def sigmoid_focal_loss(
+    input: Tensor,
+    target: Tensor,
+    gamma: float = 2.0,
+    alpha: float = 0.25,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """For logits [N, C] and classes [N], where class C is the background."""
+    if reduction not in ("none", "mean", "sum"):
+        raise ValueError(f"reduction must be 'none', 'mean' or 'sum', got {reduction!r}")
+    if input.dim() != 2 or target.shape != input.shape[:1]:
+        shapes = f"{list(input.shape)} and {list(target.shape)}"
+        raise ValueError(f"input must be [N, C] and target [N], got {shapes}")
+    logits = input.to(torch.promote_types(input.dtype, torch.float32))
+    positive = target[:, None] == torch.arange(input.shape[1], device=input.device)
+    margin = torch.where(positive, logits, -logits)
+    # A power of the probability itself would have no finite gradient where that rounds to zero.
+    focus = torch.exp(gamma * functional.logsigmoid(-margin))
+    loss = -focus * functional.logsigmoid(margin)
+    loss = torch.where(positive, alpha * loss, (1 - alpha) * loss)
+    if weight is not None and weight.numel():  # the binaries get an empty tensor for none
+        loss = loss * functional.pad(weight.detach(), (0, 1), value=1)[target, None]
+    if reduction != "none":
+        loss = loss.sum() / (max(len(input), 1) if reduction == "mean" else 1)
+    return loss.to(input.dtype)
+
+
+def fill_loss(
+    input: Tensor, target: Tensor, weight: Tensor, out: Tensor, gamma: float, alpha: float
+) -> None:
+    out.copy_(sigmoid_focal_loss(input, target, gamma, alpha, weight, "none"))
+
+
+def fill_gradient(
+    input: Tensor, target: Tensor, weight: Tensor, out: Tensor, gamma: float, alpha: float
+) -> None:
+    def total(logits: Tensor) -> Tensor:
+        return sigmoid_focal_loss(logits, target, gamma, alpha, weight, "sum")
+
+    out.copy_(gradients(total, input.new_ones(()), input)[0])

@@ -1,0 +1,35 @@
+"""The op packages. Any of them may be absent or too old: only calling its op is then an error."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from .missing import placeholder
+
+__all__ = ["bev_pool", "box_iou", "group_points", "roiaware_pool3d", "voxelize", "voxelize_sdk"]
+
+
+def _optional(package: str, submodule: str = "") -> ModuleType:
+    module = ModuleType(f"driving_ops.{package}{submodule}")
+    needed = f"the package driving-ops-{package.replace('_', '-')}"
+    if find_spec(f"driving_ops.{package}"):
+        installed = import_module(module.__name__)
+        vars(module).update({name: getattr(installed, name) for name in installed.__all__})
+        needed = f"a newer release of {needed}"
+    vars(module)["__getattr__"] = lambda name: placeholder(
+        module, name, ImportError, f"this call runs on {name}, which needs {needed}"
+    )
+    return module
+
+
+if TYPE_CHECKING:
+    from driving_ops import bev_pool, box_iou, group_points, roiaware_pool3d, voxelize
+    from driving_ops.voxelize.compat import mx_driving as voxelize_sdk
+else:
+    bev_pool = _optional("bev_pool")
+    box_iou = _optional("box_iou")
+    group_points = _optional("group_points")
+    roiaware_pool3d = _optional("roiaware_pool3d")
+    voxelize = _optional("voxelize")
+    voxelize_sdk = _optional("voxelize", ".compat.mx_driving")

@@ -1,0 +1,84 @@
+import os
+import shutil
+import sys
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch.utils._pytree import tree_leaves
+
+import driving_ops_testing.unused_imports  # noqa: F401
+from driving_ops import compat
+from driving_ops_testing.backend import Backend
+from driving_ops_testing.scans import real_scans, simulated_scans
+
+
+def pytest_configure(config):
+    compat.install(cpu=config.getoption("backend") not in ("cuda", "npu"))
+
+
+def checkout(variable):
+    return Path(os.environ.get(variable) or pytest.skip(f"{variable} is not set"))
+
+
+@pytest.fixture(scope="session")
+def copies(tmp_path_factory):
+    """An importable folder. Checkouts are copied to it, since importing writes bytecode."""
+    folder = tmp_path_factory.mktemp("checkouts")
+    sys.path.append(str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def openpcdet(copies):
+    """The checkout's folder, with `pcdet` importable and never built."""
+    folder = checkout("DRIVING_OPS_OPENPCDET")
+    built = shutil.ignore_patterns("*.so", "version.py")
+    shutil.copytree(folder / "pcdet", copies / "pcdet", ignore=built)
+    # Its Argoverse reader compiles calls to kornia with TorchScript, so needs the real kornia.
+    sys.modules["pcdet.datasets.argo2.argo2_dataset"] = SimpleNamespace(Argo2Dataset=None)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def bevfusion(copies):
+    """The `ops` package of mmdet3d's BEVFusion project, under its usual name."""
+    name = "projects.BEVFusion.bevfusion.ops"
+    folder, built = copies.joinpath(*name.split(".")), shutil.ignore_patterns("*.so")
+    shutil.copytree(checkout("DRIVING_OPS_BEVFUSION_OPS"), folder, ignore=built)
+    return import_module(name)
+
+
+@pytest.fixture(params=[1, 0], ids=["filled", "empty"])
+def some(request):
+    """Scales a count, so that a test also runs on empty input."""
+    return lambda count: count * request.param
+
+
+@pytest.fixture
+def agree(backend):
+    """Asserts that a call and a definition give the same dtypes, shapes, values and gradients."""
+
+    def outcome(function, inputs):
+        results = [torch.as_tensor(leaf) for leaf in tree_leaves(function(*inputs))]
+        leaves = [x for x in inputs if isinstance(x, torch.Tensor) and x.requires_grad]
+        for result in results:
+            if result.requires_grad:
+                weights = torch.arange(result.numel()).view(result.shape).sin()
+                result.backward(weights.to(result), retain_graph=True)
+        return results, [leaf.grad for leaf in leaves]
+
+    def check(call, definition, *inputs, atol=1e-5):
+        actual = outcome(call, backend.put(list(inputs)))
+        expected = outcome(definition, Backend("cpu").put(list(inputs)))
+        torch.testing.assert_close(actual, expected, atol=atol, rtol=1e-5, check_device=False)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def scan():
+    """For tests too slow to run on both kinds of `scans`."""
+    return real_scans() or simulated_scans()

@@ -1,0 +1,267 @@
+"""mmcv's and mmdet3d's own Python, with no binary, against what the binary would give."""
+
+from functools import partial
+
+import definitions as theirs
+import inputs
+import pytest
+import torch
+from inputs import BOUNDS, SIZE, given
+from mmcv import ops
+from mmcv.utils import collect_env, ext_loader
+from mmdet.models.losses import focal_loss
+from mmdet3d.models.data_preprocessors import voxelize as mmdet3d
+from mmdet3d.structures import LiDARInstance3DBoxes
+
+BINARY = ext_loader.load_ext("_ext", [])
+
+
+def test_no_binary_is_installed():
+    assert not hasattr(BINARY, "__file__")
+    assert collect_env()["MMCV Compiler"] == "n/a"
+
+
+def test_an_op_that_we_lack_names_itself():
+    with pytest.raises(NotImplementedError, match=r"mmcv\._ext\.roi_align_forward"):
+        ops.roi_align(torch.ones(1, 1, 4, 4), torch.zeros(1, 5), 2)
+
+
+@pytest.mark.parametrize("voxelization", [ops.voxelization, mmdet3d.voxelization])
+def test_voxelization(agree, some, voxelization):
+    points = inputs.cloud(some(900), columns=4)
+    hard = given(theirs.voxels, SIZE, BOUNDS, 3, 50, "zyx")
+    agree(given(voxelization, SIZE, BOUNDS, 3, 50), hard, points)
+    dynamic = given(theirs.cells, SIZE, BOUNDS, "zyx")
+    agree(given(voxelization, SIZE, BOUNDS, -1, -1), dynamic, points)
+
+
+def test_voxelization_module(agree):
+    layer = ops.Voxelization(SIZE, BOUNDS, 3, (10, 20)).eval()
+    agree(layer, given(theirs.voxels, SIZE, BOUNDS, 3, 20, "zyx"), inputs.cloud(300))
+
+
+@pytest.mark.parametrize("reduction", ["max", "mean", "sum"])
+def test_dynamic_scatter(agree, some, reduction):
+    def first(count):
+        return lambda features, coors: theirs.scatter(features, coors, reduction)[:count]
+
+    rows = inputs.features(some(90), 4), inputs.indices(4, some(90), 3) - 1
+    agree(given(ops.dynamic_scatter, reduction), first(2), *rows)
+    agree(given(mmdet3d.dynamic_scatter_3d, reduction, True), first(3), *rows)
+    # This one calls the binary, both ways.
+    agree(given(mmdet3d._DynamicScatter.apply, reduction), first(2), *rows)
+    forward = given(BINARY.dynamic_point_to_voxel_forward, reduction)
+    agree(forward, first(4), rows[0].detach(), rows[1])
+
+
+@pytest.mark.parametrize("layer", [ops.DynamicScatter, mmdet3d.DynamicScatter3D])
+@pytest.mark.parametrize("reduction", ["max", "mean"])
+def test_dynamic_scatter_of_a_batch(agree, some, layer, reduction):
+    samples = torch.arange(some(90))[:, None] // 40
+    coors = torch.cat([samples, inputs.indices(4, some(90), 3) - 1], 1)
+    agree(
+        layer(SIZE, BOUNDS, reduction == "mean"),
+        lambda *rows: theirs.scatter(*rows, reduction)[:2],
+        *(inputs.features(some(90), 4), coors),
+    )
+
+
+def test_sampling(agree, some):
+    xyz = inputs.cloud(some(2), 60)
+    agree(ops.furthest_point_sample, theirs.sample, xyz, 9)
+    distances = theirs.squared_distances(xyz, xyz)
+    agree(ops.furthest_point_sample_with_dist, theirs.sample_by_distances, distances, 9)
+
+
+def test_points_sampler(agree):
+    def expected(xyz, features):
+        joint = torch.cat([xyz, features.mT], 2)[:, :30]
+        return torch.cat([theirs.sample(joint, 5), theirs.sample(xyz[:, 30:], 7) + 30], 1)
+
+    sampler = ops.PointsSampler([5, 7], ["F-FPS", "D-FPS"], [30, -1])
+    agree(sampler, expected, inputs.cloud(2, 70), torch.randn(2, 4, 70))
+
+
+def test_searches(agree, some):
+    xyz, centres = inputs.cloud(2, 80), inputs.cloud(2, some(20))
+    agree(ops.ball_query, theirs.ball, 0.5, 1.4, 4, xyz, centres)
+    agree(ops.knn, lambda *search: theirs.nearest(*search)[1].mT, 5, xyz, centres)
+    agree(ops.three_nn, lambda target, source: theirs.nearest(3, source, target), centres, xyz)
+
+
+def test_three_nn_keeps_half_precision(backend):
+    assert ops.three_nn(*backend.put(*inputs.cloud(2, 1, 9).half()))[0].dtype == torch.float16
+
+
+def test_stacked_ball_query_ignores_min_radius(agree, some):
+    clouds = inputs.cloud(80), inputs.cloud(some(20))
+    agree(
+        partial(ops.ball_query, 1.0, 1.4, 4),
+        lambda xyz, centres, n, m: theirs.stacked_ball(1.4, 4, xyz, n, centres, m),
+        *(*clouds, inputs.counts(50, 0, 30), some(inputs.counts(8, 2, 10))),
+    )
+
+
+def test_grouping(agree, some):
+    features = inputs.features(2, 4, 30)
+    agree(ops.gather_points, theirs.group, features, inputs.indices(30, 2, some(9)))
+    triples, weight = inputs.indices(30, 2, some(9), 3), inputs.features(2, some(9), 3)
+    agree(ops.grouping_operation, theirs.group, features, triples)
+    agree(ops.three_interpolate, theirs.interpolate, features, triples, weight)
+
+
+def test_stacked_grouping(agree, some):
+    agree(
+        ops.grouping_operation,
+        lambda features, indices, n, m: theirs.stacked_group(features, n, indices, m),
+        *(inputs.features(30, 4), inputs.indices(10, some(9), 3)),
+        *(inputs.counts(20, 10), some(inputs.counts(4, 5))),
+    )
+
+
+def test_query_and_group(agree):
+    def expected(xyz, centres, features):
+        indices = theirs.ball(0, 1.5, 4, xyz, centres)
+        offsets = theirs.group(xyz.mT, indices) - centres.mT[..., None]
+        return torch.cat([offsets, theirs.group(features, indices)], 1)
+
+    cloud = inputs.cloud(2, 80).requires_grad_(), inputs.cloud(2, 9), inputs.features(2, 4, 80)
+    agree(ops.QueryAndGroup(1.5, 4), expected, *cloud)
+
+
+def test_points_in_boxes(agree, some):
+    for scene in [(inputs.cloud(2, 300), inputs.boxes(2, some(5))), inputs.near_faces()]:
+        agree(ops.points_in_boxes_part, theirs.first_box, *scene)
+        agree(ops.points_in_boxes_all, theirs.inside, *scene)
+        agree(ops.points_in_boxes_cpu, theirs.inside, *scene)
+
+
+@pytest.mark.parametrize("mode", ["max", "avg"])
+def test_roiaware_pool3d(agree, some, mode):
+    scene = inputs.boxes(some(5)), inputs.cloud(900), inputs.features(900, 2)
+    agree(
+        ops.RoIAwarePool3d((3, 2, 2), 4, mode), given(theirs.roi_cells, (3, 2, 2), 4, mode), *scene
+    )
+
+
+def test_roipoint_pool3d(agree, some):
+    scene = inputs.cloud(2, some(90)), torch.randn(2, some(90), 2), inputs.boxes(2, 9)
+    agree(ops.RoIPointPool3d(5), given(theirs.roi_points, 5), *scene)
+
+
+@pytest.mark.parametrize("mode", ["iou", "iof"])
+@pytest.mark.parametrize("clockwise", [True, False])
+def test_box_iou_rotated(agree, some, mode, clockwise):
+    a, b = inputs.bev_boxes(some(8)).requires_grad_(), inputs.bev_boxes(8)
+    rule = {"mode": mode, "turn": 1 if clockwise else -1}
+    call = partial(ops.box_iou_rotated, mode=mode, clockwise=clockwise)
+    agree(call, theirs.pairwise(theirs.bev_pair, **rule), a, b)
+    agree(partial(call, aligned=True), theirs.aligned(theirs.bev_pair, **rule), a, b[: len(a)])
+
+
+@pytest.mark.parametrize(("mode", "offset"), [("iou", 0), ("iof", 1)])
+def test_bbox_overlaps(agree, some, mode, offset):
+    a, b = inputs.corner_boxes(2, some(8))[..., :4]
+    for form in (theirs.pairwise, theirs.aligned):
+        call = given(ops.bbox_overlaps, mode, form is theirs.aligned, offset)
+        agree(call, form(theirs.corner_pair, mode=mode, offset=offset), a, b)
+
+
+def test_overlaps_of_3d_boxes(agree, some):
+    pair = inputs.boxes(some(8)), inputs.boxes(6)
+    agree(ops.boxes_overlap_bev, theirs.pairwise(theirs.ground_pair, mode="overlap"), *pair)
+    agree(ops.boxes_iou3d, theirs.pairwise(theirs.volume_pair), *pair)
+
+
+def test_mmdet3d_boxes_have_z_at_the_bottom(agree):
+    def from_bottom(a, b):
+        return theirs.volume_pair(*([*box[:2], box[2] + box[5] / 2, *box[3:]] for box in (a, b)))
+
+    def overlaps(a, b):
+        return LiDARInstance3DBoxes.overlaps(LiDARInstance3DBoxes(a), LiDARInstance3DBoxes(b))
+
+    agree(overlaps, theirs.pairwise(from_bottom), inputs.boxes(8), inputs.boxes(6))
+
+
+def test_diff_iou_rotated(agree, some):
+    flat = [inputs.bev_boxes(2, some(6)).requires_grad_() for _ in range(2)]
+    agree(ops.diff_iou_rotated_2d, theirs.differentiable(theirs.bev_pair), *flat, atol=1e-4)
+    solid = [inputs.boxes(2, some(6)).requires_grad_() for _ in range(2)]
+    agree(ops.diff_iou_rotated_3d, theirs.differentiable(theirs.volume_pair), *solid, atol=1e-4)
+
+
+def with_scores(kept_indices):
+    def result(boxes, scores):
+        kept = kept_indices(boxes, scores)
+        return torch.cat([boxes, scores[:, None]], 1)[kept], kept
+
+    return result
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+def test_nms(agree, some, offset):
+    scored = inputs.corner_boxes(some(40))[:, :4], torch.rand(some(40))
+    expected = with_scores(theirs.greedy(theirs.corner_pair, 0.3, offset=offset))
+    agree(given(ops.nms, 0.3, offset), expected, *scored)
+
+
+def test_batched_nms_keeps_classes_apart(agree):
+    def same_class(a, b):
+        return theirs.corner_pair(a[:4], b[:4]) * (a[4] == b[4])
+
+    def call(labelled, scores):
+        return ops.batched_nms(labelled[:, :4], scores, labelled[:, 4], {"iou_threshold": 0.3})[1]
+
+    labelled = torch.cat([inputs.corner_boxes(60)[:, :4], inputs.indices(3, 60, 1)], 1)
+    agree(call, theirs.greedy(same_class, 0.3), labelled, torch.rand(60))
+
+
+@pytest.mark.parametrize("clockwise", [True, False])
+@pytest.mark.parametrize("labels", [None, torch.arange(40)], ids=["plain", "labels are ignored"])
+def test_nms_rotated(agree, clockwise, labels):
+    expected = with_scores(theirs.greedy(theirs.bev_pair, 0.2, turn=1 if clockwise else -1))
+    scored = inputs.bev_boxes(40), torch.rand(40)
+    agree(given(ops.nms_rotated, 0.2, labels, clockwise), expected, *scored)
+
+
+def test_nms_rotated_of_nothing():
+    dets, kept = ops.nms_rotated(torch.zeros(0, 5), torch.zeros(0), 0.5)
+    assert (dets.shape, kept) == ((0, 5), None)
+
+
+def test_nms3d(agree, some):
+    scored = inputs.boxes(some(40)), torch.rand(some(40))
+    agree(given(ops.nms3d, 0.2), theirs.greedy(theirs.ground_pair, 0.2), *scored)
+    agree(given(ops.nms3d_normal, 0.2), theirs.greedy(theirs.upright_pair, 0.2), *scored)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_the_deprecated_corner_forms(agree):
+    boxes, scores = inputs.corner_boxes(30), torch.rand(30)
+    agree(ops.boxes_iou_bev, theirs.pairwise(theirs.corner_pair), boxes[:9], boxes[9:])
+    agree(given(ops.nms_bev, 0.2), theirs.greedy(theirs.corner_pair, 0.2), boxes, scores)
+    upright = theirs.greedy(theirs.corner_pair, 0.2, turn=0)
+    agree(given(ops.nms_normal_bev, 0.2), upright, boxes, scores)
+
+
+@pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
+@pytest.mark.parametrize("weight", [None, torch.tensor([0.5, 1, 3])], ids=["plain", "weighted"])
+def test_sigmoid_focal_loss(agree, some, reduction, weight):
+    target = torch.randint(4 if weight is None else 3, (some(20),))
+    arguments = inputs.features(some(20), 3), target, 1.5, 0.3, weight, reduction
+    agree(ops.sigmoid_focal_loss, theirs.focal_loss, *arguments)
+    if len(target):  # this one calls the binary, both ways
+        agree(ops.focal_loss.SigmoidFocalLossFunction.apply, theirs.focal_loss, *arguments)
+
+
+def test_the_focal_loss_that_mmdet_takes_on_cuda_equals_the_one_for_cpu(agree):
+    def on_cpu(logits, target):
+        return focal_loss.py_sigmoid_focal_loss(logits, torch.eye(4)[target, :3])
+
+    agree(focal_loss.sigmoid_focal_loss, on_cpu, inputs.features(20, 3), torch.randint(4, (20,)))
+
+
+def test_focal_loss_of_extreme_logits_has_a_finite_gradient():
+    logits = torch.tensor([[200.0, -200], [-200, 200]], requires_grad=True)
+    ops.sigmoid_focal_loss(logits, torch.tensor([0, 0]), 0.5, 0.25, None, "sum").backward()
+    torch.testing.assert_close(logits.grad, torch.tensor([[0, 0], [-0.25, 0.75]]))
