@@ -1,1 +1,0 @@
-"""Non-maximum suppression of rotated boxes."""

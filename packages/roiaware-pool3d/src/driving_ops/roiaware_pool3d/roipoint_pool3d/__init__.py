@@ -1,1 +1,0 @@
-"""A fixed number of points from each box, with their features."""
