@@ -1,6 +1,7 @@
 """Runs the accelerator implementations without an accelerator, on CPU tensors."""
 
 import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,8 @@ from .torch_calls import on_device
 
 _DEFAULT_CHIPS = {"npu": "Ascend910B4", "cuda": "sm_80"}
 _DISPATCH_KEYS = {"npu": "PrivateUse1", "cuda": "CUDA"}
+# Ops run in turn, as on one stream: tiling, compiling and checking all read global state.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -76,7 +79,7 @@ def _route_ops(key: str) -> None:
         def on_accelerator(*arguments: Any) -> Any:
             if STATE.cpu_kernels:
                 return function(*arguments)
-            with on_device():
+            with _ONE_AT_A_TIME, on_device():
                 return getattr(torch.ops.driving_ops, name).default.redispatch(keys, *arguments)
 
         is_cpu_kernel = library.ns == "driving_ops" and dispatch_key == "CPU"

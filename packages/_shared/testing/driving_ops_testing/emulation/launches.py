@@ -1,6 +1,5 @@
 """Runs a launch's programs last to first and first to last, and requires the same memory."""
 
-import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -13,8 +12,6 @@ from .state import STATE, Launch, active_chip
 
 # Takes the launch, its arguments by name, the addresses of its tensors, and the programs to run.
 Runner = Callable[[Launch, dict[str, Any], list[range], Iterable[int]], None]
-# As on one stream. What checks a launch, and what compiles it, keep their state in globals.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 def install(kernel_class: Any, run: Runner) -> None:
@@ -22,7 +19,7 @@ def install(kernel_class: Any, run: Runner) -> None:
         def start(*args: Any, **named: Any) -> None:
             given = dict(zip(kernel.arg_names, args, strict=False)) | named
             # The bookkeeping's own torch calls are no part of the op.
-            with _ONE_AT_A_TIME, torch._C.DisableTorchFunction(), _disable_current_modes():
+            with torch._C.DisableTorchFunction(), _disable_current_modes():
                 _launch(run, kernel, *grid, given)
 
         return start
