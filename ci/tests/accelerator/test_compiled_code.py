@@ -17,8 +17,8 @@ def compiled(compile_kernels):
 
     def call():
         groups = group_by_key(keys, 200)
-        segment_sum(features, *groups, weights=features, channels_first=(2, 100))
-        best, winners = segment_max(features[:, :64], *groups)
+        segment_sum(features, *groups, weights=features, out=torch.empty(2, 80, 100))
+        best, winners = segment_max(features, *groups)
         gather_rows(best, keys, fill=0.0, winners=winners)
         to_channels_last(to_channels_first(features[None]))
 

@@ -5,7 +5,7 @@ import torch
 from runtime.accelerator.launch import launch
 from runtime.accelerator.rows import gather_rows
 from runtime.accelerator.segments import CHUNK, segment_max, segment_sum
-from runtime.accelerator.sorting import SortedKeys, group_by_key, prefix_sum, sort_into_groups
+from runtime.accelerator.sorting import SortedKeys, group_by_key, sort_into_groups
 
 pytestmark = pytest.mark.accelerator_only
 
@@ -44,8 +44,7 @@ def test_weighted_sum_lands_channels_first(backend):
         offsets,
         weights=weights.to(backend.device),
         weight_index=weight.to(backend.device)[order],
-        channels_first=(3, 37),
-        dtype=torch.float32,
+        out=torch.empty(3, 33, 37, device=backend.device),
     )
     products = rows[row].double() * weights[weight, None]
     expected = torch.stack([products[m].sum(0) for m in members(keys, 3 * 37)])
@@ -70,9 +69,8 @@ def test_overlapping_segments(backend):
     rows = torch.arange(6.0, device=backend.device)[:, None]
     starts, lengths = torch.tensor([[3, 0, 6, 1], [3, 5, 0, 1]], device=backend.device).int()
     index = torch.arange(6, device=backend.device)
-    result = segment_sum(rows, index, prefix_sum(lengths), starts=starts)
+    result = segment_sum(rows, index, starts, lengths=lengths)
     assert result[:, 0].tolist() == [12, 10, 0, 1]
-    assert torch.equal(segment_sum(rows, index, starts, lengths=lengths), result)
 
 
 def crowded_keys():
@@ -107,6 +105,13 @@ def test_max_of_crowded_segments_takes_the_first_tie(backend, group):
             best, first = rows[member].max(0)
             assert_matches(result[segment], best)
             assert_matches(winners[segment], member[first])
+
+
+def test_max_over_several_tiles_of_channels(backend):
+    keys, rows = uneven_keys(60, 9), torch.randn(60, 80)
+    result, _ = segment_max(rows.to(backend.device), *group_by_key(keys.to(backend.device), 9))
+    for segment, member in enumerate(members(keys, 9)):
+        assert_matches(result[segment], rows[member].amax(0) if len(member) else torch.zeros(80))
 
 
 def test_a_crowded_segment_takes_only_what_it_won(backend):

@@ -100,10 +100,10 @@ def test_splat_launches_its_plans(log):
 @pytest.mark.parametrize(
     ("name", "cuda_limits", "npu_limits"),
     [
-        ("bev_pool", (6, 3), (6, 3)),
+        ("bev_pool", (4, 3), (6, 3)),
         ("bev_pool_v2", (4, 10), (6, 12)),
-        ("splat", (2, 3), (2, 3)),
-        ("plan_splat", (10, 0), (12, 0)),
+        ("splat", (2, 2), (2, 3)),
+        ("plan_splat", (8, 0), (12, 0)),
     ],
 )
 def test_the_host_issues_few_calls(backend, host_calls, name, cuda_limits, npu_limits):

@@ -15,24 +15,6 @@ except ImportError:
 
 
 @jit
-def read_rows(
-    rows: tl.tensor,
-    row: tl.tensor,
-    wanted: tl.tensor,
-    channels: tl.tensor,
-    first_channel: tl.tensor,
-    CHANNELS: tl.constexpr,
-) -> tl.tensor:
-    """`[CHANNELS]` of a scalar `row` or `[n, CHANNELS]` of `n` rows; zero where not `wanted`.
-
-    On the NPU pass a scalar: its compiler drops the mask of a load from a vector of rows.
-    """
-    start = rows + (tl.where(wanted, row, 0).to(tl.int64) * channels + first_channel)
-    mask = tl.expand_dims(wanted, -1) & lanes_left(first_channel, channels, CHANNELS)
-    return tl.load(tl.expand_dims(start, -1) + tl.arange(0, CHANNELS), mask=mask, other=0)
-
-
-@jit
 def gather_tile(
     rows: tl.tensor,
     row: tl.tensor,

@@ -9,7 +9,7 @@ reduces each chunk that lies within one segment, and the segment's owner takes t
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -79,9 +79,15 @@ def tile_segments(
     """The plan for `batches` of `segments` results, `items` to share and `offsets` to find."""
     live_tiles = 8 if with_winners else 4
     tile = tile_gathers(segments, channels, dtype, limits, live_tiles=live_tiles, batches=batches)
+    on_npu = limits.kind == "npu"
+    if on_npu and with_winners and 64 < tile.tile_channels < 128:
+        # ascendnpu-ir 1.1.0 crashes on a 950's maximum over such a width, so take a divisor of it.
+        width = math.gcd(tile.tile_channels, 64)
+        channel_tiles = ceil_div(channels, width)
+        split = split_tasks(batches * tile.row_tiles * channel_tiles, limits)
+        tile = replace(tile, split=split, tile_channels=width, channel_tiles=channel_tiles)
     chunks = items // CHUNK
     tasks = max(chunks * tile.channel_tiles, ceil_div(offsets, OFFSET_LANES))
-    on_npu = limits.kind == "npu"
     step_rows = min(tile.tile_rows, _NPU_STEP_ROWS) if on_npu else tile.tile_rows
     return SegmentTiling(split_tasks(tasks, limits), chunks, tile, step_rows, on_npu)
 
@@ -121,13 +127,10 @@ def segment_sum(
     weight_index: Tensor | None = None,
     winners: Tensor | None = None,
     lengths: Tensor | None = None,
-    starts: Tensor | None = None,
     cap: int = NO_CAP,
     mean: bool = False,
     fill: float = math.nan,
     share_crowded: bool = True,
-    channels_first: tuple[int, ...] | None = None,
-    dtype: torch.dtype | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
     """Sums each segment into `[S, C]`, accumulating in at least float32.
@@ -142,21 +145,14 @@ def segment_sum(
             `winners` names there, which makes this the gradient of that maximum.
         lengths: int32 `[S]`, for segments that overlap or are out of order. `offsets` is then the
             `[S]` positions where they begin, and one program sums each.
-        starts: int32 `[S]` positions for such segments, if `offsets` gives only their lengths.
         cap: takes only the first so many items of a segment.
         mean: divides by the number of items taken.
         fill: NaN or zero: the value of an item whose row or weight does not exist.
         share_crowded: False saves a launch where segments are known to be short.
-        channels_first: `(B, *grid)`, whose product is S, makes the result `[B, C, *grid]`.
-        dtype: of the result, if not that of `rows`.
-        out: a contiguous `[S, C]` or `[B, C, *grid]` result to fill.
+        out: a contiguous result to fill: `[S, C]`, or `[B, C, *grid]` with S cells in all.
     """
-    if starts is not None:
-        assert isinstance(offsets, Tensor)
-        offsets, lengths = starts, (offsets[1:] - offsets[:-1]).int()
     if out is None:
-        leading, *grid = channels_first or (_count(offsets) if lengths is None else len(lengths),)
-        out = rows.new_empty((leading, rows.shape[1], *grid), dtype=dtype)
+        out = rows.new_empty(_count(offsets) if lengths is None else len(lengths), rows.shape[1])
     items = describe_items(rows, index, weights, weight_index, winners, fill)
     _reduce(out, None, items, offsets, lengths, cap, mean, share_crowded and lengths is None)
     return out
