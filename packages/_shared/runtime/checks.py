@@ -129,7 +129,8 @@ def new_result(
         if needed > (memory := _memory_bytes(like.device)):
             raise ResultTooLargeError(
                 f"{sized_by} must leave the result within the {memory / 1e9:.0f} GB of "
-                f"{like.device}, got shape {list(shape)}, which takes {needed / 1e9:.0f} GB"
+                f"{like.device}, got shape {list(shape)}: cannot allocate memory for its "
+                f"{needed / 1e9:.0f} GB"
             )
     return like.new_empty(*shape, dtype=dtype)
 
