@@ -137,4 +137,4 @@ SAMPLES = [
         onnx=True,
     ),
 ]
-WITHOUT_SAMPLE = dict.fromkeys(["grouping_operation", "npu_group_points"], "is group_points")
+WITHOUT_SAMPLE = {"npu_group_points": "is group_points"}
