@@ -20,5 +20,5 @@ def stacked_group_points(
     cloud = torch.repeat_interleave(indices_batch_cnt.long())[:, None]
     inside = (indices >= 0) & (indices < sizes[cloud])
     rows = torch.where(inside, (sizes.cumsum(0) - sizes)[cloud] + indices, len(features))
-    with_zero_row = torch.nn.functional.pad(features, (0, 0, 0, 1))
+    with_zero_row = torch.cat([features, features.new_zeros(1, features.shape[1])])
     return with_zero_row[rows].transpose(1, 2).contiguous()

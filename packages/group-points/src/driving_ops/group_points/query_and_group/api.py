@@ -4,7 +4,6 @@ from typing import SupportsIndex
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 from .._runtime import checks
 from ..ball_query.api import ball_query
@@ -90,10 +89,10 @@ class QueryAndGroup(nn.Module):
         # Index 0 needs a point, so an empty cloud gets one of zeros, with every centre on it. A
         # traced graph takes this branch too, since it may be given an empty cloud later.
         if not checks.known_true(points_xyz.shape[1] > 0):
-            has_points = pad(indices.new_ones(points_xyz.shape[1]), (0, 1))[0] > 0
-            points_xyz = pad(points_xyz, (0, 0, 0, 1))
+            has_points = _zero_appended(indices.new_ones(points_xyz.shape[1]), 0)[0] > 0
+            points_xyz = _zero_appended(points_xyz, 1)
             center_xyz = torch.where(has_points, center_xyz, 0)
-            features = None if features is None else pad(features, (0, 1))
+            features = None if features is None else _zero_appended(features, 2)
             counts = None if counts is None else counts * has_points
 
         if self.use_xyz:
@@ -174,6 +173,15 @@ def _check_points(name: str, xyz: Tensor, features: Tensor | None) -> torch.dtyp
             f"features must be on the device of {name}, {xyz.device}, got {features.device}"
         )
     return features.dtype
+
+
+def _zero_appended(values: Tensor, dim: int) -> Tensor:
+    """Not `pad`, which torch 2.6 refuses for some empty tensors, nor `cat`, which autocast may."""
+    shape = list(values.shape)
+    shape[dim] += 1
+    longer = values.new_zeros(shape)
+    longer.narrow(dim, 0, values.shape[dim]).copy_(values)
+    return longer
 
 
 def _refill_at_random(indices: Tensor) -> tuple[Tensor, Tensor]:
