@@ -1,4 +1,4 @@
-"""Joins saved results: prints their tables and draws the speed-ups at the most threads measured."""
+"""Joins saved results: prints one table and draws the speed-ups, at the most threads measured."""
 
 import argparse
 import json
@@ -18,14 +18,13 @@ def main() -> None:
     speeds = [row for run in runs for row in run["speed"]]
     threads = max(row["threads"] for row in speeds)
     rows = [row for row in speeds if row["threads"] == threads]
-    serial = {(row["case"], row["pass"]): row for row in speeds if row["threads"] == 1}
+    growth = {row["case"]: row["x10_time"] for run in runs for row in run["growth"]}
+    heaviest = {row["case"]: row for row in rows}  # growth is measured on a case's last pass
     for row in rows:
-        alone = serial.get((row["case"], row["pass"]))
-        row["serial"] = "{ms:.2f} ms, {speedup:.1f}x".format(**alone) if alone else ""
-    columns = (*(c for c in table.SPEED if c[0] != "threads"), ("serial", "One thread", "{}"))
-    print(*table.lines(columns, rows), "", sep="\n")
-    for key, headings in (("growth", table.GROWTH), ("awkward", table.AWKWARD)):
-        print(*table.lines(headings, (row for run in runs for row in run[key])), "", sep="\n")
+        is_measured = row["case"] in growth and heaviest[row["case"]] is row
+        row["growth"] = f"{growth[row['case']]:.1f}x" if is_measured else ""
+    columns = [column for column in table.SPEED if column[0] not in ("threads", "over_floor")]
+    print(*table.lines((*columns, ("growth", "10x points", "{}")), rows), sep="\n")
 
     names = list(dict.fromkeys(row["case"] for row in rows))
     figure = Figure(figsize=(9, 1.2 + 0.36 * len(names)), layout="constrained")
