@@ -29,9 +29,7 @@ def group_points(call: Group) -> Tensor:
 
 
 def group_points_after(call: GroupAfter) -> Tensor:
-    result, groups = call.start()
-    group_into(groups, call.features, call.indices)
-    return result
+    return call.with_groups(lambda groups: group_into(groups, call.features, call.indices))
 
 
 def group_points_backward(call: GroupBackward) -> Tensor:

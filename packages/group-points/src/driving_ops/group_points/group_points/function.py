@@ -1,6 +1,8 @@
 """The grouping ops. Grouping is linear, so it and its backward op are each other's derivative."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -65,16 +67,17 @@ class GroupAfter(Call[Tensor]):
         batches, channels, groups, samples = self.leading.shape
         return self.features.new_empty(batches, channels + self.features.shape[1], groups, samples)
 
-    def start(self) -> tuple[Tensor, Tensor]:
-        """The result with `leading` copied in, and its channels that remain to be filled."""
+    def with_groups(self, fill: Callable[[Tensor], object]) -> Tensor:
+        """The result, whose channels after those of `leading` are written by `fill`."""
         result = self.allocate()
+        # The kernel goes first: it asks for huge pages, which only untouched memory gets.
+        fill(result[:, self.leading.shape[1] :])
         result[:, : self.leading.shape[1]] = self.leading
-        return result, result[:, self.leading.shape[1] :]
+        return result
 
     def cpu(self) -> Tensor:
-        result, groups = self.start()
-        native.call("group_points", self.features, self.indices.contiguous(), groups)
-        return result
+        indices = self.indices.contiguous()
+        return self.with_groups(partial(native.call, "group_points", self.features, indices))
 
 
 @dataclass
