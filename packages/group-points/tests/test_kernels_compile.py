@@ -103,9 +103,11 @@ def sampling_kernel(backend, points):
 
 
 @pytest.mark.parametrize(
-    "points", [2048, 20000, 65536, 65537, *map(slow, [1, 64, 128, 256, 512, 1024, 4096, 8192])]
+    "points", [2048, 9000, 65536, 65537, *map(slow, [1, 64, 128, 256, 512, 1024, 4096, 8192])]
 )
 def test_sampling(compiled, backend, points):
+    if backend.kind == "cuda" and points > 9000:
+        pytest.skip("CUDA prunes such a cloud")
     xyz = torch.empty(8, points, 3)
     for each in compiled(lambda: furthest_point_sample(xyz, 3), sampling_kernel(backend, points)):
         if backend.kind == "npu" and each.kernel == "sweeping_kernel":
@@ -114,6 +116,19 @@ def test_sampling(compiled, backend, points):
             in_memory = each.arguments["nearest"] is not None
             assert in_memory == (points > 32768)
             assert not in_memory or each.code.count("pipe_barrier[<PIPE_ALL>]") > 1
+
+
+@pytest.mark.parametrize("points", [20000, *map(slow, [40000, 100000, 180000, 2**23])])
+def test_pruned_sampling(compiled, backend, points):
+    if backend.kind != "cuda":
+        pytest.skip("only CUDA prunes")
+    xyz = torch.empty(1, points, 3)
+    for each in compiled(lambda: furthest_point_sample(xyz, 3), "curve_kernel", "pruning_kernel"):
+        assert not re.search(r"\bSTL\b", each.sass), "registers spill"
+        if each.kernel == "pruning_kernel":
+            assert 128 in compiled_code.access_bits(each.code, "ld")
+            # A lone warp has only the barrier between one pick's stores and the next one's loads.
+            assert points > 2**17 or each.code.count("bar.sync") == 1
 
 
 @pytest.mark.parametrize(

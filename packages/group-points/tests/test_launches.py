@@ -74,7 +74,7 @@ BUDGETS = {
     "stacked grouping": (
         grouping_operation,
         (leaf(10, 16), index(10, 4), COUNTS, COUNTS),
-        (2, 4),
+        (2, 5),
         (4, 9),
     ),
     "three_interpolate": (
@@ -100,7 +100,9 @@ def test_host_calls(backend, host_calls, log, name):
 
 
 @pytest.mark.parametrize("points", [2048, 2049, 32768, 32769, 65536])
-def test_sampling_is_one_launch(log, points):
+def test_sampling_is_one_launch(backend, log, points):
+    if backend.kind == "cuda" and points >= 32768:
+        pytest.skip("CUDA orders a large cloud first")
     furthest_point_sample(torch.rand(1, points, 3), 3)
     assert len(log.launches) == 1
 
@@ -108,8 +110,8 @@ def test_sampling_is_one_launch(log, points):
 @pytest.mark.parametrize("points", [256, 257, 2049, 32768, 32769, 65537])
 @pytest.mark.parametrize("kind", [lattice, non_finite])
 def test_each_way_of_sampling(backend, kind, points):
-    if backend.interpreted and backend.kind == "cuda" and points > 32768:
-        pytest.skip("CUDA samples all large clouds in one way")
+    if backend.interpreted and backend.kind == "cuda" and points >= 32768:
+        pytest.skip("test_pruned_sampling.py has CUDA's way for large clouds, at smaller sizes")
     xyz = kind(points)
     xyz[0, -1] = 7
     picks = furthest_point_sample(backend.put(xyz), 5)

@@ -5,7 +5,11 @@ import torch
 
 from driving_ops.group_points.ball_query.tiling import tile_balls
 from driving_ops.group_points.cloud_tiling import cloud_tasks
-from driving_ops.group_points.furthest_point_sample.tiling import MOST_PARTS, tile_sampling
+from driving_ops.group_points.furthest_point_sample.tiling import (
+    MOST_PARTS,
+    tile_pruning,
+    tile_sampling,
+)
 from driving_ops.group_points.group_points.tiling import tile_grouping, tile_keys
 from driving_ops.group_points.knn.tiling import tile_knn
 from driving_ops.group_points.three_interpolate.tiling import tile_weight_gradient
@@ -83,3 +87,13 @@ def test_sampling_lanes_are_within_twice_the_cloud(chip):
     for points in range(17 if chip.kind == "cuda" else 129, 20000, 16):
         tiling = tile_sampling(1, points, chip)
         assert tiling.points_per_part < 2 * points
+
+
+def test_pruning(chip):
+    for batches, points in [*SIZES, (1, 2**23), (1, 2**23 + 1)]:
+        tiling = tile_pruning(batches, points, chip)
+        assert (tiling is not None) == (chip.kind == "cuda" and 15360 <= points <= 2**23)
+        if tiling:
+            assert_covers_once(tiling.split, chip)
+            assert_tiles_cover(points, tiling.lanes, tiling.tiles)
+            assert tiling.tiles <= tiling.most_tiles <= 8 * 32 * tiling.warps

@@ -47,6 +47,11 @@ def ceil_div(count: int, size: int) -> int:
     return -(-count // size)
 
 
+def power_of_two(count: int) -> int:
+    """The least one that is at least a positive `count`."""
+    return 1 << (count - 1).bit_length()
+
+
 def split_tasks(tasks: int, limits: DeviceLimits) -> Split:
     """Deals `tasks` to at most one program per NPU core, or to enough to fill a CUDA card."""
     if tasks == 0:

@@ -26,6 +26,11 @@ def load_points(
 
 
 @jit
+def is_finite(x: tl.tensor, y: tl.tensor, z: tl.tensor) -> tl.tensor:
+    return (tl.abs(x) < INFINITY) & (tl.abs(y) < INFINITY) & (tl.abs(z) < INFINITY)
+
+
+@jit
 def squared_length(x: tl.tensor, y: tl.tensor, z: tl.tensor) -> tl.tensor:
     """Summed in the order that every backend uses."""
     return x * x + y * y + z * z

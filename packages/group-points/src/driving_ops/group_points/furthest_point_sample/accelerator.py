@@ -8,34 +8,57 @@ import torch
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
+from .._runtime.accelerator.lanes import tile_lanes
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import point_planes
-from .tiling import MOST_PARTS, tile_sampling
+from .tiling import MOST_PARTS, PruningTiling, tile_pruning, tile_sampling
 
 if TYPE_CHECKING:
     from .function import FurthestPointSample, SampleWithDist
 
 
 def furthest_point_sample(call: FurthestPointSample) -> Tensor:
+    picks, (batches, points, _) = call.allocate(), call.points_xyz.shape
     # Once every point is picked, all distances are 0 and point 0 wins.
-    count = min(call.num_points, call.points_xyz.shape[1])
-    return _sample(call.allocate(), count, point_planes(call.points_xyz), None)
+    count = min(call.num_points, points)
+    if count < call.num_points:
+        picks.zero_()
+    if count and (pruning := tile_pruning(batches, points, device_limits(picks.device))):
+        _sample_pruned(picks, count, call.points_xyz.float().contiguous(), pruning)
+    elif count:
+        _sample(picks, count, point_planes(call.points_xyz), None)
+    return picks
 
 
 def furthest_point_sample_with_dist(call: SampleWithDist) -> Tensor:
-    matrices = call.points_dist.contiguous()
-    count = call.num_points if matrices.shape[1] else 0
-    return _sample(call.allocate(), count, matrices, matrices.diagonal(0, 1, 2).contiguous())
+    picks, matrices = call.allocate(), call.points_dist.contiguous()
+    if picks.numel() == 0 or matrices.shape[1] == 0:
+        return picks.zero_()
+    _sample(picks, call.num_points, matrices, matrices.diagonal(0, 1, 2).contiguous())
+    return picks
 
 
-def _sample(picks: Tensor, count: int, clouds: Tensor, diagonals: Tensor | None) -> Tensor:
-    """Makes the first `count` picks, and the rest 0."""
+def _sample_pruned(picks: Tensor, count: int, xyz: Tensor, tiling: PruningTiling) -> None:
+    from . import curve_kernels, pruning_kernels
+
+    batches, points, _ = xyz.shape
+    places = xyz.new_empty(batches, points, dtype=torch.int64)
+    curve = tile_lanes(batches, points, device_limits(xyz.device))
+    launch(
+        curve_kernels.curve_kernel, curve.split, places, xyz, points, curve.tiles_per_run,
+        LANES=curve.lanes,
+    )  # fmt: skip
+    order = places.sort(stable=True).indices
+    tiled = xyz.new_empty(batches, tiling.tiles, pruning_kernels.FIELDS.value, tiling.lanes)
+    launch(
+        pruning_kernels.pruning_kernel, tiling.split, picks, xyz, order, tiled, picks.shape[1],
+        points, count, LANES=tiling.lanes, TILES=tiling.most_tiles, num_warps=tiling.warps,
+    )  # fmt: skip
+
+
+def _sample(picks: Tensor, count: int, clouds: Tensor, diagonals: Tensor | None) -> None:
     from . import kernels
 
-    if count < picks.shape[1]:
-        picks.zero_()
-    if count == 0:
-        return picks
     batches, lines, points = clouds.shape
     limits = device_limits(picks.device)
     tiling = tile_sampling(batches, points, limits)
@@ -46,7 +69,7 @@ def _sample(picks: Tensor, count: int, clouds: Tensor, diagonals: Tensor | None)
             kernels.resident_kernel, tiling.split, *arguments, count,
             num_warps=tiling.warps, **constants,
         )  # fmt: skip
-        return picks
+        return
 
     nearest = None if tiling.kept else picks.new_empty(batches, points, dtype=torch.float32)
     if tiling.variant != "stepping":
@@ -54,7 +77,7 @@ def _sample(picks: Tensor, count: int, clouds: Tensor, diagonals: Tensor | None)
             kernels.sweeping_kernel, tiling.split, *arguments, nearest, count,
             KEPT=tiling.kept, num_warps=tiling.warps, **constants,
         )  # fmt: skip
-        return picks
+        return
 
     # Each part's furthest distance and point. Zeros make point 0 the first pick.
     tasks = tiling.split.tasks
@@ -67,4 +90,3 @@ def _sample(picks: Tensor, count: int, clouds: Tensor, diagonals: Tensor | None)
             step, tiling.parts, tiling.points_per_part, PARTS=MOST_PARTS, LANES=tiling.lanes,
         )  # fmt: skip
         previous, following = following, previous
-    return picks

@@ -1,4 +1,4 @@
-"""The Triton kernels for sampling; `SamplingTiling` says which serves when.
+"""The sampling kernels that visit every point for each pick; `SamplingTiling` chooses one.
 
 `clouds` is `[B, lines, points]`: three planes of coordinates, or, if it comes with its `diagonals`,
 a matrix of distances. `nearest` is each point's distance to its nearest pick. It is never negative
@@ -9,7 +9,14 @@ import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
 from .._runtime.accelerator.row_kernels import put_row, take_row
-from ..cloud_kernels import INFINITY, float_lanes, load_points, squared_length, tile_count
+from ..cloud_kernels import (
+    INFINITY,
+    float_lanes,
+    is_finite,
+    load_points,
+    squared_length,
+    tile_count,
+)
 
 
 @jit
@@ -30,7 +37,7 @@ def _before_any_pick(
     """`nearest` from `first` on. A point with no distance to itself starts as if already picked."""
     if diagonals is None:
         x, y, z = load_points(cloud + first, points, points - first, LANES)
-        usable = (tl.abs(x) < INFINITY) & (tl.abs(y) < INFINITY) & (tl.abs(z) < INFINITY)
+        usable = is_finite(x, y, z)
     else:
         usable = _load_line(diagonals + (batch * points + first), points - first, LANES) <= INFINITY
     return tl.where(usable, INFINITY, 0.0)
@@ -70,7 +77,7 @@ def _lanes(LANES: tl.constexpr, NPU: tl.constexpr) -> tl.tensor:
 
 
 @jit
-def _furthest(nearest: tl.tensor, places: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+def furthest(nearest: tl.tensor, places: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
     """The greatest distance, and the lowest place that has it."""
     if places.dtype == tl.int32:
         # A warp reduces integers in one instruction, and these floats order as their bits do.
@@ -109,7 +116,7 @@ def resident_kernel(
             else:
                 distances = _read_distances(cloud, diagonals, points, 0, pick, LANES)
             nearest = tl.where(distances < nearest, distances, nearest)
-            _, pick = _furthest(nearest, lanes)
+            _, pick = furthest(nearest, lanes)
             tl.store(picks + batch * picks_stride + step, pick)
 
 
@@ -160,7 +167,7 @@ def _sweep(
     ON_CHIP: tl.constexpr,
     NPU: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """Counts `pick` in for `length` points from `begin`. Returns `nearest` and its `_furthest`."""
+    """Counts `pick` in for `length` points from `begin`. Returns `nearest` and its `furthest`."""
     if not ON_CHIP:
         tl.debug_barrier()  # what was stored is about to be loaded
     lanes = _lanes(LANES, NPU)
@@ -179,7 +186,7 @@ def _sweep(
         greatest = tl.where(now > greatest, now, greatest)
         # A pick changes few distances, but the NPU stores whole runs only.
         nearest = _keep(nearest, now, tile, present if NPU else distances < before, ON_CHIP)
-    distance, place = _furthest(greatest, places)
+    distance, place = furthest(greatest, places)
     return nearest, distance, begin + place
 
 
@@ -245,8 +252,8 @@ def stepping_kernel(
         batch = (tl.cast(task, tl.int32) // parts).to(tl.int64)
         part = tl.cast(task, tl.int32) % parts
         rivals = distances + batch * parts + tl.arange(0, PARTS)
-        furthest = tl.load(rivals, mask=lanes_left(0, parts, PARTS), other=0.0)
-        _, winner = _furthest(furthest, float_lanes(PARTS))
+        reaches = tl.load(rivals, mask=lanes_left(0, parts, PARTS), other=0.0)
+        _, winner = furthest(reaches, float_lanes(PARTS))
         pick = tl.load(indices + batch * parts + winner)
         if part == 0:
             tl.store(picks + batch * picks_stride + step, pick)

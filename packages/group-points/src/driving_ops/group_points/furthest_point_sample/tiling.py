@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .._runtime.accelerator.device import DeviceLimits
-from .._runtime.accelerator.tiling import Split, ceil_div, split_tasks
+from .._runtime.accelerator.tiling import Split, ceil_div, power_of_two, split_tasks
 
 Variant = Literal["resident", "streaming", "sweeping", "stepping"]
 
@@ -25,6 +25,11 @@ _MOST_WARPS = 16
 # The NPU counts a part's points in float32, and this many such parts hold any cloud.
 _LONGEST_PART = 2**24
 MOST_PARTS = 128
+# Below this range a cloud and its distances fit a CUDA cache, and sweeping them is quick. Above it
+# the tiles' bounding boxes would not fit the registers.
+_PRUNED_POINTS = range(15 * 1024, 2**23 + 1)
+_FEW_TILES, _MANY_TILES = 128, 256  # more only once a tile takes all the warps
+_LONE_WARP_LANES = 512  # one warp needs no barrier to reduce a tile, so it takes on more
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class SamplingTiling:
 
 def tile_sampling(batches: int, points: int, limits: DeviceLimits) -> SamplingTiling:
     variant, most_points, lanes = next(row for row in _VARIANTS[limits.kind] if points <= row[1])
-    lanes = lanes or max(1 << (points - 1).bit_length(), _FEWEST_LANES[limits.kind])
+    lanes = lanes or max(power_of_two(points), _FEWEST_LANES[limits.kind])
     tiles = tiles_per_part = max(ceil_div(points, lanes), 1)
     if variant == "stepping":
         spare_cores = min(max(limits.cores // max(batches, 1), 1), MOST_PARTS)
@@ -63,3 +68,26 @@ def tile_sampling(batches: int, points: int, limits: DeviceLimits) -> SamplingTi
         parts=parts,
         points_per_part=tiles_per_part * lanes,
     )
+
+
+@dataclass(frozen=True)
+class PruningTiling:
+    """A task cuts a cloud into `tiles` of `lanes` nearby points, and can bound `most_tiles`."""
+
+    split: Split
+    lanes: int
+    warps: int
+    tiles: int
+    most_tiles: int
+
+
+def tile_pruning(batches: int, points: int, limits: DeviceLimits) -> PruningTiling | None:
+    """None where `tile_sampling` serves better. An NPU would sort and gather the points slowly."""
+    if limits.kind == "npu" or points not in _PRUNED_POINTS:
+        return None
+    lanes = max(power_of_two(ceil_div(points, _MANY_TILES)), _LANES_PER_WARP)
+    lanes = min(lanes, _MOST_WARPS * _LANES_PER_WARP)
+    warps = 1 if lanes <= _LONE_WARP_LANES else lanes // _LANES_PER_WARP
+    tiles = ceil_div(points, lanes)
+    most_tiles = max(power_of_two(tiles), _FEW_TILES)
+    return PruningTiling(split_tasks(batches, limits), lanes, warps, tiles, most_tiles)

@@ -10,6 +10,7 @@ from .._runtime.accelerator.tiling import (
     RowTiling,
     Split,
     line_alignment,
+    power_of_two,
     split_tasks,
     tile_gathers,
     tile_length,
@@ -51,7 +52,7 @@ def tile_grouping(
     live_tiles = (6 if limits.kind == "npu" else 2) * (2 if weighted else 1)
     most_slots = _MOST_SLOTS
     if stacked:
-        most_slots = min(max(1 << (slots - 1).bit_length(), _FEWEST_SLOTS), _MOST_SLOTS)
+        most_slots = min(max(power_of_two(slots), _FEWEST_SLOTS), _MOST_SLOTS)
     tile = tile_gathers(
         slots, channels, dtype, limits, live_tiles=live_tiles, batches=batches, most_rows=most_slots
     )
