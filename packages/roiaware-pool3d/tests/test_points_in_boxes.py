@@ -7,6 +7,7 @@ import torch
 from comparisons import check_membership, part_and_all
 from scenes import clear_of_borders, random_boxes, random_points
 
+from driving_ops.roiaware_pool3d.boxes import as_planes
 from driving_ops_testing.compare import assert_identical
 
 BOX = [0.0, 0, 0, 4, 2, 2, 0]
@@ -29,6 +30,18 @@ def test_boxes_that_hold_nothing(backend):
         boxes[0, row, column] = value
     first, every = part_and_all(backend, torch.zeros(1, 1, 3), boxes)
     assert (first.item(), every.sum().item()) == (len(faults), 1)
+
+
+def test_cuda_turns_a_box_as_the_cpu_does(backend):
+    if backend.kind != "cuda":
+        pytest.skip("is about CUDA's own sine")
+    any_bits = torch.randint(-(2**31), 2**31, (600,)).int().view(torch.float32)
+    # Of all float32 numbers, the first lies nearest to a multiple of a quarter turn.
+    special = torch.tensor([16367173 * 2.0**72, 0, 1e-45, 3.4e38, math.inf, math.nan])
+    yaw = torch.cat([special, torch.arange(-40, 40) * math.pi / 4, torch.randn(300) * 4, any_bits])
+    boxes = backend.put(yaw[None, :, None].repeat(1, 1, 7))
+    expected = torch.stack([yaw.double().cos(), yaw.double().sin()]).float()
+    assert_identical(as_planes(boxes[..., :3], boxes)[1][0, 6:], expected)
 
 
 def test_points_that_are_not_finite_are_in_no_box(backend):

@@ -6,6 +6,7 @@ Points and boxes come from `as_planes`, so that every load is contiguous.
 import triton.language as tl
 
 from ._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from .angle_kernels import cos_and_sin
 
 
 @jit
@@ -42,11 +43,10 @@ def planes_kernel(
             for column in tl.static_range(6):
                 field = tl.load(box + column * box_column_stride, mask=is_box).to(tl.float32)
                 tl.store(spots + column * box_count, field, mask=is_box)
-            # Rounded from float64, as on the CPU.
             yaw = tl.load(box + 6 * box_column_stride, mask=is_box, other=0.0)
-            wide_yaw = yaw.to(tl.float32).to(tl.float64)
-            tl.store(spots + 6 * box_count, tl.cos(wide_yaw).to(tl.float32), mask=is_box)
-            tl.store(spots + 7 * box_count, tl.sin(wide_yaw).to(tl.float32), mask=is_box)
+            cos, sin = cos_and_sin(yaw.to(tl.float32))
+            tl.store(spots + 6 * box_count, cos, mask=is_box)
+            tl.store(spots + 7 * box_count, sin, mask=is_box)
 
 
 @jit

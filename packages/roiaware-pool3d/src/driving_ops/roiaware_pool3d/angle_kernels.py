@@ -1,0 +1,53 @@
+"""The cosine and sine of float32 angles on CUDA, rounded from float64 as the CPU's are.
+
+`tl.sin` of a float64 calls a routine that needs a stack in local memory. This is plain arithmetic.
+"""
+
+import math
+
+import triton.language as tl
+
+from ._runtime.accelerator.jit import jit
+
+# 2 / pi to 224 bits, which places any float32 within its quarter turn. A float32 times one piece of
+# 28 bits is exact in float64.
+_TWO_OVER_PI = 0xA2F9836E4E441529FC2757D1F534DDC0DB6295993C439041FE5163AB
+_PIECES = tl.constexpr(
+    tuple(math.ldexp((_TWO_OVER_PI >> (224 - bits)) % 2**28, -bits) for bits in range(28, 225, 28))
+)
+_QUARTER_TURN = tl.constexpr(math.pi / 2)
+
+
+@jit
+def _wide(number: tl.constexpr) -> tl.tensor:
+    return tl.full((1,), number, tl.float64)
+
+
+@jit
+def _series(square: tl.tensor, FIRST_POWER: tl.constexpr) -> tl.tensor:
+    """Taylor's series for the cosine (0), or for the sine over its angle (1)."""
+    total = _wide(1.0)
+    for power in tl.static_range(FIRST_POWER + 16, FIRST_POWER, -2):
+        total = 1.0 - total * square * _wide(1.0 / (power * (power - 1)))
+    return total
+
+
+@jit
+def cos_and_sin(angle: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+    """NaN for an angle that is not finite."""
+    angle = angle.to(tl.float64)
+    quarters, rest = tl.zeros(angle.shape, tl.int64), angle * 0.0
+    for piece in tl.static_range(8):
+        part = angle * _wide(_PIECES[piece])
+        part = tl.where(tl.abs(part) < 2.0**54, part, 0.0)  # a larger one is whole turns
+        rest += part - part.to(tl.int64).to(tl.float64)
+        carry = (rest + tl.where(rest < 0.0, -0.5, 0.5)).to(tl.int64)
+        rest -= carry.to(tl.float64)
+        quarters += part.to(tl.int64) + carry
+    rest *= _wide(_QUARTER_TURN)
+    cos, sin = (
+        _series(rest * rest, 0).to(tl.float32),
+        (rest * _series(rest * rest, 1)).to(tl.float32),
+    )
+    is_odd, sign = (quarters & 1) != 0, tl.where((quarters & 2) != 0, -1.0, 1.0)
+    return sign * tl.where(is_odd, -sin, cos), sign * tl.where(is_odd, cos, sin)
