@@ -65,4 +65,4 @@ def splat_backward(call: SplatBackward) -> tuple[Tensor, Tensor]:
         ALIGNMENT=tiling.alignment,
         NPU=limits.kind == "npu",
     )
-    return grad_depth if tiles == 1 else grad_depth.copy_(shares.sum(0)), grad_feat
+    return grad_depth if tiles == 1 else shares.sum(0).to(depth.dtype), grad_feat
