@@ -104,8 +104,16 @@ def test_host_calls_are_launches_and_torch_calls_that_compute(kernels):
     with STATE.changed(issued=issued), on_device():
         result = torch.empty(2, 2).view(4)
         launch(kernels.number_programs, programs(4), result, 1)
-        result.add(1)
+        result.to(torch.float32).add(1)
     assert issued == ["number_programs", "aten::add.Tensor"]
     HostCalls(issued, []).assert_within(2)
     with pytest.raises(AssertionError, match="over 1 calls backward"):
         HostCalls(issued, issued).assert_within(2, 1)
+
+
+@pytest.mark.parametrize("copy", [torch.Tensor.half, torch.Tensor.flatten, torch.Tensor.contiguous])
+def test_a_view_that_has_to_copy_is_a_host_call(copy):
+    issued, strided = [], torch.ones(2, 3).T
+    with STATE.changed(issued=issued), torch.inference_mode(), on_device():
+        copy(strided)
+    assert len(issued) == 1

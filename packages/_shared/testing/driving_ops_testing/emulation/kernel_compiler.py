@@ -1,7 +1,7 @@
 """Compiles what a call launches, for the chips of the backend's kind."""
 
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 
 from ..chips import Chip, ChipDriver
@@ -18,31 +18,18 @@ class KernelCompiler:
         self.chips = chips
         self._process = process
 
-    def __call__(
-        self,
-        call: Callable[[], object],
-        *,
-        length: int | None = None,
-        inexact: Collection[str] = (),
-    ) -> set[str]:
+    def __call__(self, call: Callable[[], object], *, length: int | None = None) -> set[str]:
         """As `inspect`, but returns the kernels' names."""
-        return {each.kernel for each in self.inspect(call, length=length, inexact=inexact)}
+        return {each.kernel for each in self.inspect(call, length=length)}
 
-    def inspect(
-        self,
-        call: Callable[[], object],
-        *,
-        length: int | None = None,
-        inexact: Collection[str] = (),
-    ) -> list[Compiled]:
+    def inspect(self, call: Callable[[], object], *, length: int | None = None) -> list[Compiled]:
         """Runs `call` once per chip with no kernel executed, and compiles what it launches.
 
         length: what the host gets when it reads an integer, such as a count of voxels.
-        inexact: kernels that may divide approximately or fuse multiply-adds, as `tl.sin` does.
         """
         numbers = [] if length is None else [length]
         logs = {chip: _dry_run(call, chip, numbers) for chip in self.chips}
-        return self._compile_logs(logs, inexact)
+        return self._compile_logs(logs)
 
     def replay(self, call: Callable[[], object], log: DeviceLog) -> list[Compiled]:
         """As `inspect`, for a call that ran with `log`. A chip with another buffer tiles anew."""
@@ -52,17 +39,15 @@ class KernelCompiler:
             for chip in self.chips
         }
         assert all(len(each.launches) == len(log.launches) for each in logs.values())
-        return self._compile_logs(logs, inexact=())
+        return self._compile_logs(logs)
 
-    def _compile_logs(
-        self, logs: dict[Chip, DeviceLog], inexact: Collection[str]
-    ) -> list[Compiled]:
+    def _compile_logs(self, logs: dict[Chip, DeviceLog]) -> list[Compiled]:
         variants = [launch.variant(chip) for chip, log in logs.items() for launch in log.launches]
         assert variants, "the call launched no kernel"
         mapped = self._process.map if self._process else map
         results = [each for some in mapped(_compile, dict.fromkeys(variants)) for each in some]
         for result in results:
-            if result.inexact and result.kernel not in inexact:
+            if result.inexact:
                 raise CompileError(f"{result.variant} uses {result.inexact}")
         return results
 

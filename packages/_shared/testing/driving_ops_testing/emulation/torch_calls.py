@@ -41,10 +41,18 @@ class _Counting(TorchDispatchMode):
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        is_free = func.is_view or "empty" in func.name() or "_unsafe_view" in func.name()
-        if STATE.issued is not None and not is_free:
+        result = func(*args, **(kwargs or {}))
+        if STATE.issued is not None and not _is_free(func, args, result):
             STATE.issued.append(func.name())
-        return func(*args, **(kwargs or {}))
+        return result
+
+
+def _is_free(func: Any, args: tuple[Any, ...], result: Any) -> bool:
+    """torch marks `to` and `reshape` as views even when they copy, so the memory decides."""
+    if func.is_view or "_unsafe_view" in func.name():
+        view = result if isinstance(result, Tensor) else result[0]
+        return view.untyped_storage() is args[0].untyped_storage()
+    return "empty" in func.name()
 
 
 class _DeviceCalls(TorchFunctionMode):
