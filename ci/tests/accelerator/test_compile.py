@@ -25,7 +25,7 @@ def test_an_oversized_tile_fails_on_ascend(backend, compile_kernels, monkeypatch
     )
     monkeypatch.setattr(compile_kernels, "chips", [CHIPS_BY_NAME[chip]])
     with pytest.raises(CompileError, match="ub overflow"):
-        compile_kernels(lambda: rows.to_channels_first(torch.empty(1, 4096, 128)))
+        compile_kernels(lambda: rows.to_channels_last(torch.empty(1, 128, 4096)))
 
 
 def test_approximate_division_fails_on_cuda(backend, compile_kernels, kernels):

@@ -2,7 +2,7 @@ import math
 
 import pytest
 import torch
-from runtime.accelerator.rows import gather_rows, to_channels_first, to_channels_last
+from runtime.accelerator.rows import gather_rows, to_channels_last
 
 pytestmark = pytest.mark.accelerator_only
 
@@ -38,8 +38,10 @@ def test_gather_from_no_rows(backend):
 
 @pytest.mark.parametrize("shape", [(2, 300, 3), (3, 70, 130), (1, 1, 16), (0, 4, 4), (2, 0, 4)])
 def test_transposes(backend, dtype, shape):
-    features = torch.randn(shape).to(backend.device, dtype)
-    first = to_channels_first(features)
-    assert first.is_contiguous()
-    assert torch.equal(first, features.transpose(1, 2))
-    assert torch.equal(to_channels_last(first, torch.float32), features.float())
+    rows = torch.randn(shape).to(backend.device, dtype)
+    features = rows.mT.contiguous()
+    result = to_channels_last(features)
+    assert result.is_contiguous()
+    assert torch.equal(result, rows)
+    wide = torch.empty_like(rows, dtype=torch.float32)
+    assert torch.equal(to_channels_last(features, out=wide), rows.float())

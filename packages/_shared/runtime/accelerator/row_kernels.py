@@ -164,23 +164,14 @@ def transpose_kernel(
     CHANNELS: tl.constexpr,
     ALIGNMENT: tl.constexpr,
     LINE_ALIGNMENT: tl.constexpr,
-    TO_FIRST: tl.constexpr,
 ) -> None:
     channels, rows = aligned(channels, ALIGNMENT), aligned(rows, LINE_ALIGNMENT)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         batch, row, channel = locate_tile(task, row_tiles, channel_tiles, ROWS, CHANNELS)
-        last_start = (features if TO_FIRST else result) + (batch * rows + row) * channels + channel
-        first_start = (result if TO_FIRST else features) + (batch * channels + channel) * rows + row
-        channels_last, last_mask = tile_pointers(
-            last_start, channels, rows - row, channels - channel, ROWS, CHANNELS
-        )
-        channels_first, first_mask = tile_pointers(
-            first_start, rows, channels - channel, rows - row, CHANNELS, ROWS
-        )
-        if TO_FIRST:
-            tile = tl.load(channels_last, mask=last_mask)
-            tl.store(channels_first, tl.trans(widen(tile), 1, 0), mask=first_mask)
-        else:
-            tile = tl.load(channels_first, mask=first_mask)
-            tl.store(channels_last, tl.trans(widen(tile), 1, 0), mask=last_mask)
+        start = features + (batch * channels + channel) * rows + row
+        lines, mask = tile_pointers(start, rows, channels - channel, rows - row, CHANNELS, ROWS)
+        tile = tl.trans(widen(tl.load(lines, mask=mask)), 1, 0)
+        start = result + (batch * rows + row) * channels + channel
+        spots, mask = tile_pointers(start, channels, rows - row, channels - channel, ROWS, CHANNELS)
+        tl.store(spots, tile, mask=mask)

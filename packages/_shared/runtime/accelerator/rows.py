@@ -1,4 +1,4 @@
-"""Gathers whole feature rows, and moves features between the two layouts."""
+"""Gathers whole feature rows, and turns channels-first features into rows."""
 
 import torch
 from torch import Tensor
@@ -90,26 +90,12 @@ def point_planes(points: Tensor) -> Tensor:
     return points.float().mT.contiguous()
 
 
-def to_channels_first(features: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-    """`[B, N, C]` as a fresh contiguous `[B, C, N]`."""
-    return _transpose(features, _swapped(features, dtype), to_first=True)
-
-
-def to_channels_last(
-    features: Tensor, dtype: torch.dtype | None = None, *, out: Tensor | None = None
-) -> Tensor:
-    """`[B, C, N]` as a contiguous `[B, N, C]`: a fresh one, or `out`."""
-    return _transpose(features, _swapped(features, dtype) if out is None else out, to_first=False)
-
-
-def _swapped(features: Tensor, dtype: torch.dtype | None) -> Tensor:
-    return features.new_empty(features.transpose(1, 2).shape, dtype=dtype)
-
-
-def _transpose(features: Tensor, result: Tensor, *, to_first: bool) -> Tensor:
+def to_channels_last(features: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`[B, C, N]` as a contiguous `[B, N, C]`: a fresh one, or `out`, of any float dtype."""
     from . import row_kernels
 
-    batches, rows, channels = features.shape if to_first else result.shape
+    batches, channels, rows = features.shape
+    result = features.new_empty(batches, rows, channels) if out is None else out
     limits = device_limits(features.device)
     # The NPU transposes through padded scratch copies of the tile.
     live_tiles = 4 if limits.kind == "npu" else 2
@@ -128,7 +114,6 @@ def _transpose(features: Tensor, result: Tensor, *, to_first: bool) -> Tensor:
         ROWS=tiling.tile_rows,
         CHANNELS=tiling.tile_channels,
         ALIGNMENT=tiling.alignment,
-        LINE_ALIGNMENT=line_alignment(rows, (result if to_first else features).dtype, limits),
-        TO_FIRST=to_first,
+        LINE_ALIGNMENT=line_alignment(rows, features.dtype, limits),
     )
     return result
