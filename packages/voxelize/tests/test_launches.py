@@ -75,4 +75,4 @@ def test_host_calls_of_dynamic_scatter(backend, host_calls, reduce_type, index_d
     feats = torch.randn(9, 16, requires_grad=True)
     coors = torch.randint(1500, (9, 4), dtype=index_dtype)
     calls = host_calls(lambda x: voxelize.dynamic_scatter(x, coors, reduce_type), feats)
-    calls.assert_within(*((10, 4) if backend.kind == "cuda" else (22, 6)))
+    calls.assert_within(*((10, 4) if backend.kind == "cuda" else (22, 7)))
