@@ -75,6 +75,20 @@ def test_every_op_has_every_backend(op_package):
             assert torch._C._dispatch_has_kernel_for_dispatch_key(op, key), (op, key)
 
 
+def test_benchmarks_agree_with_their_plain_forms_on_tiny_inputs(op_package):
+    # In a process of its own, as every package has a module called `cases`.
+    script = """
+import cases, torch
+from driving_ops_testing.bench.passes import differing_share
+torch.manual_seed(0)
+for case in cases.CASES:
+    inputs = case.tiny()
+    for name, plain in case.plain.items():
+        assert differing_share(case.ours(*inputs), plain(*inputs)) == 0, (case.name, name)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=op_package.folder / "benchmarks", check=True)
+
+
 def test_conformance_samples_cover_every_public_name(op_package):
     # In a process of its own, as every package's tests have a module called `samples`.
     script = """

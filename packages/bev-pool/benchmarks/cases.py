@@ -100,7 +100,7 @@ CASES = [
         shuffled_inputs,
         v3,
         {"embedding_bag": peers.sort_then_weighted_bags},
-        tiny_lifted,
+        lambda: tiny_lifted()[:6],
     ),
     Case(
         "frustum_points BEVDet",

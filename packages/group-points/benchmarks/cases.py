@@ -66,7 +66,7 @@ def layer_inputs(workload: Workload) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def tiny_clouds() -> tuple[Tensor, Tensor]:
-    return torch.rand(1, 8, 3), torch.rand(1, 2, 3)
+    return torch.rand(1, 16, 3), torch.rand(1, 3, 3)
 
 
 def picks(xyz: Tensor) -> int:
@@ -173,7 +173,7 @@ CASES = [
         layer_inputs,
         QueryAndGroup(0.4, 32),
         {"all pairs": partial(peers.query_and_group, 0.4, 32)},
-        lambda: (*tiny_clouds(), torch.ones(1, 4, 8)),
+        lambda: (*tiny_clouds(), torch.ones(1, 4, 16)),
     ),
     Case(
         "three_nn VoteNet",

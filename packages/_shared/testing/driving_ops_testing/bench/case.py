@@ -30,7 +30,8 @@ class Case:
     plain: plain-PyTorch forms by name, which run on any device and must give our result. The first
         is the one that our answer is checked against.
     libraries: other CPU libraries by name. They are only timed, as their conventions differ.
-    tiny: inputs of a few elements for `ours`, to time the cost of a call itself.
+    tiny: inputs of a few elements, to time the cost of a call itself and to rehearse the hardware
+        run. The plain forms must take them too.
     awkward: by name, functions that turn the inputs into ones on which a search might turn
         quadratic. These are only timed; the package's tests check the results on such inputs.
     """
