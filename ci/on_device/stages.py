@@ -11,8 +11,8 @@ from .settings import SHARED, Job, Phase, Sanitizer, Settings
 
 _STREAMS = "test_stream_"
 # Each kernel at least once, on little data: sanitizers are slow.
-_EVERY_KERNEL = "test_matches_reference and float32"
-_AWKWARD = "test_matches_reference or strides or empty or damaged"
+_EVERY_KERNEL = "(test_matches_reference and float32) or rare_kernel"
+_AWKWARD = "test_matches_reference or rare_kernel or strides or empty or damaged"
 _CHECKS = {
     "memcheck": _AWKWARD,
     "racecheck": _EVERY_KERNEL,

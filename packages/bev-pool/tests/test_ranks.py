@@ -167,6 +167,7 @@ def test_many_intervals_in_any_order(backend, dtype, longest):
     assert_matches(backend, bev_pool_v2, reference.bev_pool_v2, *inputs, *intervals, terms=400)
 
 
+@pytest.mark.rare_kernel
 @pytest.mark.parametrize("cells", [1, 7])
 def test_long_intervals_over_one_cell_or_mixed_ones(backend, cells):
     depth, feat = lifted((1, 1, 3, 1, 2), 3)

@@ -95,6 +95,7 @@ def test_no_boxes(backend):
     assert kept(backend, torch.zeros(0, 7), torch.zeros(0), 0.5, torch.zeros(0).int()) == []
 
 
+@pytest.mark.rare_kernel
 @pytest.mark.parametrize("most", [None, 45])
 def test_several_blocks(backend, monkeypatch, most):
     monkeypatch.setattr(tiling, "BLOCK_BOXES", 64)

@@ -107,6 +107,7 @@ def test_sampling_is_one_launch(backend, log, points):
     assert len(log.launches) == 1
 
 
+@pytest.mark.rare_kernel
 @pytest.mark.parametrize("points", [256, 257, 2049, 32768, 32769, 65537])
 @pytest.mark.parametrize("kind", [lattice, non_finite])
 def test_each_way_of_sampling(backend, kind, points):

@@ -33,6 +33,7 @@ def test_awkward_clouds(backend, small_clouds_pruned, kind):
     assert_like_reference(backend, kind(points), count)
 
 
+@pytest.mark.rare_kernel
 @pytest.mark.parametrize("kind", [lattice, non_finite])
 def test_points_run_out(backend, small_clouds_pruned, kind):
     assert_like_reference(backend, kind(20), 22)

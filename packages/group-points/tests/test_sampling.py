@@ -78,6 +78,7 @@ def test_sizes_across_leaf_borders(backend, points):
     assert_like_reference(backend, torch.rand(3, points, 3), min(points + 2, 100))
 
 
+@pytest.mark.rare_kernel
 @pytest.mark.parametrize("points", [1024, 1025, 4097, 8193])
 @pytest.mark.parametrize("kind", [lattice, non_finite])
 def test_sizes_across_tile_borders(backend, kind, points):

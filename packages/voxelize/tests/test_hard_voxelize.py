@@ -41,6 +41,7 @@ def test_open_voxels_keep_filling_after_max_voxels(backend):
     assert_identical(result.voxels[0, :2], points[::2])
 
 
+@pytest.mark.rare_kernel
 @pytest.mark.parametrize(
     ("grid", "cells"),
     [
@@ -83,6 +84,7 @@ def test_caps_across_blocks(backend, count, max_points, max_voxels):
     check(backend, cloud(count), *SMALL, max_points, max_voxels)
 
 
+@pytest.mark.rare_kernel
 @pytest.mark.parametrize("max_points", [2, 64, 65])
 def test_many_cells_and_a_crowded_one(backend, max_points):
     grid = [0.01] * 3, SMALL[1]

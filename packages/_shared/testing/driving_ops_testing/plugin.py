@@ -20,6 +20,7 @@ _MARKERS = {
     "full_size": "too many elements for an interpreter",
     "cpu_only": "is about the C++ kernels",
     "accelerator_only": "is about the Triton kernels",
+    "rare_kernel": "reaches a kernel that no conformance sample does, so device sanitizers run it",
     "integration": "drives torch.compile, an exporter, an example or a subprocess",
     "memory": "measures or caps the process's memory, which instrumented runs disturb",
     "inductor": "runs torch.compile's code generator, which needs a C++ compiler",
