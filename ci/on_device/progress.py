@@ -55,9 +55,10 @@ class _Progress:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
+        # Looked up first, since a test may hide the modules that this needs.
+        device_module = torch.get_device_module(self._backend.device)
         yield
-        # A kernel's fault would otherwise surface in a later test.
-        torch.get_device_module(self._backend.device).synchronize()
+        device_module.synchronize()  # a kernel's fault would otherwise surface in a later test
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
