@@ -48,7 +48,9 @@ def checked_kernels(compile_kernels, call):
     for each in compiled:
         assert each.scalar_warnings == (), each.kernel
         if each.chip.startswith("sm_") and each.arguments.get("CHANNELS_FIRST"):
-            assert compiled_code.access_bits(each.code, "st") == {128}
+            # A tile of 4 channels has two elements for each thread; only bfloat16 is tried so.
+            bits = 32 if each.arguments["CHANNELS"] == 4 else 128
+            assert compiled_code.access_bits(each.code, "st") == {bits}
         if not each.chip.startswith("Ascend910"):
             continue
         if each.kernel in GATHERING:
