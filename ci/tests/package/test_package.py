@@ -89,6 +89,17 @@ for case in cases.CASES:
     subprocess.run([sys.executable, "-c", script], cwd=op_package.folder / "benchmarks", check=True)
 
 
+def test_benchmarks_start_without_the_test_requirements(op_package):
+    script = """
+import runpy, sys
+sys.modules["pytest"] = sys.modules["hypothesis"] = None
+import cases
+runpy.run_module("driving_ops_testing.bench", run_name="__main__")
+"""
+    command = [sys.executable, "-c", script, "--help"]
+    subprocess.run(command, cwd=op_package.folder / "benchmarks", check=True)
+
+
 def test_conformance_samples_cover_every_public_name(op_package):
     # In a process of its own, as every package's tests have a module called `samples`.
     script = """

@@ -12,9 +12,9 @@ from driving_ops.roiaware_pool3d import RoIPointPool3d, points_in_boxes_all, roi
 from driving_ops.roiaware_pool3d.roipoint_pool3d import reference
 from driving_ops.roiaware_pool3d.roipoint_pool3d.tiling import POINT_BYTES, tile_search
 from driving_ops_testing import memory
+from driving_ops_testing.calls import step
 from driving_ops_testing.chips import CHIPS
 from driving_ops_testing.compare import assert_identical
-from driving_ops_testing.conformance.calls import step
 from driving_ops_testing.tiling import assert_covers_once, assert_fits
 
 

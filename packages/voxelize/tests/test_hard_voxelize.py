@@ -8,8 +8,8 @@ from clouds import SECOND, SMALL, UNIT, VAST, cloud, model_inputs
 from driving_ops.voxelize import hard_voxelize
 from driving_ops.voxelize.hard_voxelize import reference
 from driving_ops_testing import memory
+from driving_ops_testing.calls import step
 from driving_ops_testing.compare import assert_identical
-from driving_ops_testing.conformance.calls import step
 
 
 def check(backend, points, *settings):

@@ -5,8 +5,8 @@ from clouds import POINT_PILLARS
 
 from driving_ops.voxelize import pillar_scatter, voxelize_batch
 from driving_ops.voxelize.pillar_scatter import reference
+from driving_ops_testing.calls import step
 from driving_ops_testing.compare import assert_close, assert_identical
-from driving_ops_testing.conformance.calls import step
 
 
 def check(backend, features, coors, *settings):

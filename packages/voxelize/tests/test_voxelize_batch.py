@@ -7,8 +7,8 @@ from clouds import POINT_PILLARS, SMALL, UNIT, cloud
 from driving_ops.voxelize import voxelize_batch
 from driving_ops.voxelize.hard_voxelize import reference
 from driving_ops_testing import memory
+from driving_ops_testing.calls import step
 from driving_ops_testing.compare import assert_close, assert_identical
-from driving_ops_testing.conformance.calls import step
 
 both_forms = pytest.mark.parametrize("reduce", [None, "mean"])
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from .backend import Backend
+from .calls import step, tensors_in
 from .chips import CHIPS
 from .compilers.ascend import RELEASES, rewritten_ir
-from .conformance.calls import step, tensors_in
 from .emulation.kernel_compiler import KernelCompiler
 from .emulation.state import STATE, DeviceLog
 from .rewritten.cpu_forms import in_upstream_terms

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..backend import Backend
-from ..conformance.calls import Watch, detached, differentiable, tensors_in
+from ..calls import Watch, detached, differentiable, tensors_in
 from ..scans import Scans
 from .case import Case, Workload
 from .timing import Call, moving, peak_bytes, seconds_in_turns

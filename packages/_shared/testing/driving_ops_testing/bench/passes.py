@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from ..conformance.calls import differentiable, tensors_in
+from ..calls import differentiable, tensors_in
 from .timing import Call
 
 TOLERANCE = 1e-3

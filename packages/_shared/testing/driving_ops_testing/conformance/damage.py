@@ -7,7 +7,7 @@ import torch
 from hypothesis import strategies as st
 from torch import Tensor
 
-from .calls import remade, strided
+from ..calls import remade, strided
 
 HUGE = [2**31 - 1, -(2**31), 2**31, 2**32, 2**40, 2**63 - 1, -(2**62)]
 _NON_FINITE = [math.nan, math.inf, -math.inf]

@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_structure, tree_unflatten
 
 from ..backend import Backend
+from ..calls import detached, raw_calls, step, tensors_in
 from ..compare import assert_identical
 from ..sample import Sample
-from .calls import detached, raw_calls, step, tensors_in
 from .results import assert_like_reference
 
 

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from ..backend import Backend
+from ..calls import detached, raw_calls
 from ..compare import assert_identical
 from ..sample import Sample
-from .calls import detached, raw_calls
 
 _ND, _NC1HWC0, _NZ = 2, 3, 29
 

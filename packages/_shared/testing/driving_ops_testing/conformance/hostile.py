@@ -9,8 +9,8 @@ import torch
 
 from .. import memory
 from ..backend import Backend
+from ..calls import differentiable, gradients, raw_calls, remade, with_features_as
 from ..sample import Sample
-from .calls import differentiable, gradients, raw_calls, remade, with_features_as
 from .errors import DOCUMENTED, assert_deliberate
 from .results import assert_like_reference
 

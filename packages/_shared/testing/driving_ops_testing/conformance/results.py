@@ -9,9 +9,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from ..backend import Backend
-from ..compare import assert_close, assert_identical
-from ..sample import Sample
-from .calls import (
+from ..calls import (
     detached,
     differentiable,
     gradients,
@@ -21,6 +19,8 @@ from .calls import (
     tensors_in,
     with_features_as,
 )
+from ..compare import assert_close, assert_identical
+from ..sample import Sample
 
 _THREADED_SIZE = 1000
 

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from ..backend import Backend
+from ..calls import differentiable, remade, tensors_in
 from ..compare import assert_identical
 from ..sample import Sample
-from .calls import differentiable, remade, tensors_in
 
 _SIZE = 100
 

@@ -17,9 +17,9 @@ from torch.utils.checkpoint import (
 )
 
 from ..backend import Backend
+from ..calls import differentiable, remade, step, tensors_in, with_features_as
 from ..compare import assert_identical
 from ..sample import Sample
-from .calls import differentiable, remade, step, tensors_in, with_features_as
 
 
 def _of_features(sample: Sample, backend: Backend) -> tuple[Callable[..., Any], tuple[Tensor, ...]]:
