@@ -84,11 +84,12 @@ def sanitizer_for(kind: str, check: str) -> Sanitizer:
             "TRITON_ALWAYS_COMPILE": "1",
         }
         command = ["mssanitizer", f"--tool={check}", "--"]
-        return Sanitizer(command, r"====== (ERROR|WARNING)", variables)
+        return Sanitizer(command, r"====== (ERROR|WARNING)\b", variables)
     options = ["--report-api-errors=no", "--launch-timeout=0", "--show-backtrace=device"]
     return Sanitizer(
         ["compute-sanitizer", f"--tool={check}", "--target-processes=application-only", *options],
-        r"========= (?!COMPUTE-SANITIZER|\w+ SUMMARY: 0 |Target application returned)\w",
+        # Exactly nine signs: pytest's headings have more.
+        r"(?<!=)={9} (?!COMPUTE-SANITIZER|\w+ SUMMARY: 0 |Target application returned)\w",
         {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
     )
 

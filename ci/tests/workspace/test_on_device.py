@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -102,6 +103,17 @@ def test_a_pass_counts_only_once_the_sanitizer_has_found_nothing(run):
     records, ran = run("def test_a(): pass", sanitizer=printing("ERROR SUMMARY: 0 errors"))
     assert ran == ["test_a"]
     assert report.verdict(list(records.values())) == "1 passed, 0 failed, 0 skipped."
+
+
+@pytest.mark.parametrize(
+    ("kind", "complaint"),
+    [("cuda", "========= Invalid __global__ read"), ("npu", "====== ERROR: illegal read")],
+)
+def test_the_headings_of_pytest_are_no_findings(kind, complaint):
+    finding = re.compile(stages.sanitizer_for(kind, "memcheck").finding)
+    assert finding.search(f"..s.{complaint}")  # on the line of pytest's progress
+    for heading in ("warnings summary", "FAILURES", "ERRORS", "short test summary info"):
+        assert not finding.search(f" {heading} ".center(80, "="))
 
 
 def test_an_edit_forgets_the_results_of_that_package_alone(tmp_path):
