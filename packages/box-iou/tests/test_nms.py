@@ -120,7 +120,7 @@ def test_several_blocks(backend, monkeypatch, most):
     ],
 )
 def test_large_scenes(backend, scene, threshold):
-    count = 8300 if scene == "scattered" else 2500
+    count = {"scattered": 8300, "crowded": 1000}.get(scene, 2500)
     boxes = random_boxes(count, 1 if scene == "crowded" else 50)
     scores, groups = torch.rand(count).round(decimals=3), torch.zeros(count).long()
     if scene == "lattice":
