@@ -88,7 +88,7 @@ def sanitizer_for(kind: str, check: str) -> Sanitizer:
     options = ["--report-api-errors=no", "--launch-timeout=0", "--show-backtrace=device"]
     return Sanitizer(
         ["compute-sanitizer", f"--tool={check}", "--target-processes=application-only", *options],
-        # Exactly nine signs: pytest's headings have more.
+        # The sanitizer starts a line with exactly nine "="; pytest's headings have more.
         r"(?<!=)={9} (?!COMPUTE-SANITIZER|\w+ SUMMARY: 0 |Target application returned)\w",
         {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
     )
