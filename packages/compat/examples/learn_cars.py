@@ -18,7 +18,6 @@ from mmengine import Config, MMLogger
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-import driving_ops_testing.unused_imports  # noqa: F401
 from driving_ops_testing.scans import real_scans, simulated_scans
 
 CONFIG = ".mim/configs/pointpillars/pointpillars_hv_secfpn_8xb6-160e_kitti-3d-car.py"

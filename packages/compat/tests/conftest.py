@@ -1,15 +1,15 @@
 import os
 import shutil
+import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
-from types import SimpleNamespace
+from textwrap import dedent
 
 import pytest
 import torch
 from torch.utils._pytree import tree_leaves
 
-import driving_ops_testing.unused_imports  # noqa: F401
 from driving_ops import compat
 from driving_ops_testing.backend import Backend
 from driving_ops_testing.scans import real_scans, simulated_scans
@@ -37,8 +37,6 @@ def openpcdet(copies):
     folder = checkout("DRIVING_OPS_OPENPCDET")
     built = shutil.ignore_patterns("*.so", "version.py")
     shutil.copytree(folder / "pcdet", copies / "pcdet", ignore=built)
-    # Its Argoverse reader compiles calls to kornia with TorchScript, so needs the real kornia.
-    sys.modules["pcdet.datasets.argo2.argo2_dataset"] = SimpleNamespace(Argo2Dataset=None)
     return folder
 
 
@@ -47,8 +45,38 @@ def bevfusion(copies):
     """The `ops` package of mmdet3d's BEVFusion project, under its usual name."""
     name = "projects.BEVFusion.bevfusion.ops"
     folder, built = copies.joinpath(*name.split(".")), shutil.ignore_patterns("*.so")
-    shutil.copytree(checkout("DRIVING_OPS_BEVFUSION_OPS"), folder, ignore=built)
+    original = checkout("DRIVING_OPS_MMDET3D").joinpath(*name.split("."))
+    shutil.copytree(original, folder, ignore=built)
     return import_module(name)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def file(name, text):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(dedent(text))
+
+    return file
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs Python in the test's folder, where `site` is importable, and gives what it printed."""
+    paths = [
+        path for path in os.environ["PYTHONPATH"].split(os.pathsep) if Path(path).name != "startup"
+    ]
+    variables = {name: value for name, value in os.environ.items() if "COMPAT" not in name}
+    variables["PYTHONPATH"] = os.pathsep.join([str(tmp_path / "site"), *paths])
+
+    def run(*arguments, status=0):
+        command = [sys.executable, *(dedent(str(argument)) for argument in arguments)]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stderr if status else done.stdout
+
+    return run
 
 
 @pytest.fixture(params=[1, 0], ids=["filled", "empty"])

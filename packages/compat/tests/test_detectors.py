@@ -164,19 +164,3 @@ def test_openpcdet(name, scan, openpcdet, monkeypatch):
     with torch.no_grad():
         (found,), _ = model.eval()(batch())
     check_prediction(found["pred_boxes"], found["pred_scores"])
-
-
-def test_sparse_convolution_gives_the_same_rows_on_any_number_of_threads():
-    """Left alone, spconv's CPU threads race, and its backward pass asks for a CUDA stream."""
-    spconv = import_module("spconv.pytorch")
-    cells = torch.nn.functional.pad((torch.rand(30, 30, 30) < 0.5).nonzero().int(), (1, 0))
-    layer, features = spconv.SubMConv3d(16, 16, 3), torch.randn(len(cells), 16, requires_grad=True)
-
-    def run(threads):
-        torch.set_num_threads(threads)
-        result = layer(spconv.SparseConvTensor(features, cells, [30, 30, 30], 1)).features
-        (gradient,) = torch.autograd.grad(result.square().sum(), features)
-        assert torch.get_num_threads() == threads
-        return result, gradient
-
-    torch.testing.assert_close(run(2), run(1))

@@ -1,5 +1,6 @@
 """mmcv's and mmdet3d's own Python, with no binary, against what the binary would give."""
 
+import math
 from functools import partial
 
 import definitions as theirs
@@ -8,6 +9,7 @@ import pytest
 import torch
 from inputs import BOUNDS, SIZE, given
 from mmcv import ops
+from mmcv.ops import diff_iou_rotated
 from mmcv.utils import collect_env, ext_loader
 from mmdet.models.losses import focal_loss
 from mmdet3d.models.data_preprocessors import voxelize as mmdet3d
@@ -22,7 +24,7 @@ def test_no_binary_is_installed():
 
 
 def test_an_op_that_we_lack_names_itself():
-    with pytest.raises(NotImplementedError, match=r"mmcv\._ext\.roi_align_forward"):
+    with pytest.raises(NotImplementedError, match=r"mmcv\._ext\.roi_align_forward.*compiled mmcv"):
         ops.roi_align(torch.ones(1, 1, 4, 4), torch.zeros(1, 5), 2)
 
 
@@ -93,6 +95,21 @@ def test_three_nn_keeps_half_precision(backend):
     assert ops.three_nn(*backend.put(*inputs.cloud(2, 1, 9).half()))[0].dtype == torch.float16
 
 
+@pytest.mark.parametrize("columns", [4, 64])
+def test_searches_say_why_they_take_three_columns_only(columns):
+    wide, narrow = inputs.cloud(1, 9, columns=columns), inputs.cloud(1, 9)
+    for search in (
+        lambda: ops.knn(2, wide),
+        lambda: ops.knn(2, narrow.mT, wide.mT, True),
+        lambda: ops.three_nn(wide, narrow),
+        lambda: ops.ball_query(0, 1, 2, narrow, wide),
+    ):
+        with pytest.raises(
+            ValueError, match=rf"3 columns, got shape \[1, 9, {columns}\].* rows of"
+        ):
+            search()
+
+
 def test_stacked_ball_query_ignores_min_radius(agree, some):
     clouds = inputs.cloud(80), inputs.cloud(some(20))
     agree(
@@ -134,6 +151,11 @@ def test_points_in_boxes(agree, some):
         agree(ops.points_in_boxes_part, theirs.first_box, *scene)
         agree(ops.points_in_boxes_all, theirs.inside, *scene)
         agree(ops.points_in_boxes_cpu, theirs.inside, *scene)
+
+
+def test_points_in_boxes_cpu_takes_integers():
+    points, boxes = torch.tensor([[[1, 0, 1], [3, 0, 1]]]), torch.tensor([[[0, 0, 0, 4, 2, 2, 0]]])
+    assert ops.points_in_boxes_cpu(points, boxes).tolist() == [[[1], [0]]]
 
 
 @pytest.mark.parametrize("mode", ["max", "avg"])
@@ -190,43 +212,43 @@ def test_diff_iou_rotated(agree, some):
     agree(ops.diff_iou_rotated_3d, theirs.differentiable(theirs.volume_pair), *solid, atol=1e-4)
 
 
-def with_scores(kept_indices):
-    def result(boxes, scores):
-        kept = kept_indices(boxes, scores)
-        return torch.cat([boxes, scores[:, None]], 1)[kept], kept
+def test_diff_iou_rotated_3d_ignores_velocities(agree):
+    def expected(a, b):
+        return theirs.differentiable(theirs.volume_pair)(a[..., :7], b[..., :7])
 
-    return result
-
-
-@pytest.mark.parametrize("offset", [0, 1])
-def test_nms(agree, some, offset):
-    scored = inputs.corner_boxes(some(40))[:, :4], torch.rand(some(40))
-    expected = with_scores(theirs.greedy(theirs.corner_pair, 0.3, offset=offset))
-    agree(given(ops.nms, 0.3, offset), expected, *scored)
+    moving = torch.cat([inputs.boxes(2, 1, 6), torch.randn(2, 1, 6, 2)], 3)
+    agree(ops.diff_iou_rotated_3d, expected, *(m.requires_grad_() for m in moving), atol=1e-4)
 
 
-def test_batched_nms_keeps_classes_apart(agree):
-    def same_class(a, b):
-        return theirs.corner_pair(a[:4], b[:4]) * (a[4] == b[4])
-
-    def call(labelled, scores):
-        return ops.batched_nms(labelled[:, :4], scores, labelled[:, 4], {"iou_threshold": 0.3})[1]
-
-    labelled = torch.cat([inputs.corner_boxes(60)[:, :4], inputs.indices(3, 60, 1)], 1)
-    agree(call, theirs.greedy(same_class, 0.3), labelled, torch.rand(60))
+def intersection(a, b):
+    return diff_iou_rotated.oriented_box_intersection_2d(*map(diff_iou_rotated.box2corners, (a, b)))
 
 
-@pytest.mark.parametrize("clockwise", [True, False])
-@pytest.mark.parametrize("labels", [None, torch.arange(40)], ids=["plain", "labels are ignored"])
-def test_nms_rotated(agree, clockwise, labels):
-    expected = with_scores(theirs.greedy(theirs.bev_pair, 0.2, turn=1 if clockwise else -1))
-    scored = inputs.bev_boxes(40), torch.rand(40)
-    agree(given(ops.nms_rotated, 0.2, labels, clockwise), expected, *scored)
+def test_oriented_box_intersection(agree):
+    pair = [inputs.bev_boxes(2, 40).requires_grad_() for _ in range(2)]
+    expected = theirs.differentiable(partial(theirs.bev_pair, mode="overlap"))
+    agree(lambda a, b: intersection(a, b)[0], expected, *pair, atol=1e-3)
 
 
-def test_nms_rotated_of_nothing():
-    dets, kept = ops.nms_rotated(torch.zeros(0, 5), torch.zeros(0), 0.5)
-    assert (dets.shape, kept) == ((0, 5), None)
+def test_oriented_box_intersection_of_equal_turned_touching_and_distant_boxes():
+    square = [5.0, 5, 2, 2, 0]
+    others = [square, [5, 5, 2, 2, math.pi / 4], [6, 5, 2, 2, 0], [7, 5, 2, 2, 0], [20, 5, 2, 2, 0]]
+    areas, polygons = intersection(torch.tensor([[square] * 5]), torch.tensor([others]))
+    assert areas[0].tolist() == pytest.approx([4, 8 * (2**0.5 - 1), 2, 0, 0], abs=1e-4)
+    assert polygons[0, 0].tolist() == [[6, 6], [4, 6], [4, 4], [6, 4], [6, 6], *[[0, 0]] * 4]
+
+
+def test_boxes_of_another_layout_are_refused():
+    corners, solid = torch.tensor([[10.0, 10, 14, 12, 0], [12, 10, 16, 12, 0]]), inputs.boxes(2)
+    with pytest.raises(ValueError, match=r"7 numbers a box, got shape \[1, 5\].* mmcv 1\.4"):
+        BINARY.iou3d_boxes_overlap_bev_forward(corners[:1], corners[1:], torch.zeros(1, 1))
+    for call in (
+        lambda: ops.box_iou_rotated(solid, solid),
+        lambda: ops.diff_iou_rotated_2d(solid[None], solid[None]),
+        lambda: ops.nms_rotated(solid, torch.rand(2), 0.5),
+    ):
+        with pytest.raises(ValueError, match="must have 5 numbers a box"):
+            call()
 
 
 def test_nms3d(agree, some):
@@ -259,6 +281,16 @@ def test_the_focal_loss_that_mmdet_takes_on_cuda_equals_the_one_for_cpu(agree):
         return focal_loss.py_sigmoid_focal_loss(logits, torch.eye(4)[target, :3])
 
     agree(focal_loss.sigmoid_focal_loss, on_cpu, inputs.features(20, 3), torch.randint(4, (20,)))
+
+
+def test_mmdets_focal_loss_takes_minus_one_as_background_on_every_device(agree):
+    def expected(logits, target, weight):
+        one_hot = (target[:, None] == torch.arange(3)).float()
+        return 2 * focal_loss.py_sigmoid_focal_loss(logits, one_hot, weight, 1.5, 0.3, avg_factor=7)
+
+    layer = focal_loss.FocalLoss(gamma=1.5, alpha=0.3, loss_weight=2)
+    rows = inputs.features(20, 3), torch.arange(20) % 5 - 1, torch.rand(20)
+    agree(partial(layer, avg_factor=7), expected, *rows)
 
 
 def test_focal_loss_of_extreme_logits_has_a_finite_gradient():

@@ -1,5 +1,6 @@
 """`mx_driving`, which is not installed, against what DrivingSDK would give."""
 
+import inspect
 import math
 from functools import partial
 
@@ -30,19 +31,45 @@ def test_the_ways_to_import_a_name():
     assert (npu_nms3d, npu_group_points) == (sdk.nms3d, sdk.group_points)
 
 
+def test_an_ops_own_module_is_a_module():
+    from mx_driving.ops import three_nn
+    from mx_driving.perception.fused import bev_pool
+
+    assert inspect.ismodule(three_nn)
+    assert (three_nn.three_nn, bev_pool) == (sdk.three_nn, sdk.bev_pool)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from mx_driving import ball_query",
+        "from mx_driving import BEVPoolV3",
+        "from mx_driving.point import ball_query",
+        "from mx_driving.ops import ball_query",
+        "from mx_driving.ops.knn import ball_query",
+        "import mx_driving.modules.ball_query",
+    ],
+)
+def test_a_name_that_no_release_has_does_not_import(statement):
+    with pytest.raises(ImportError):
+        exec(statement)
+
+
 def test_what_we_lack_imports_and_names_itself_when_used():
     from mx_driving import SparseConv3d
     from mx_driving.fused import MultiScaleDeformableAttnFunction, npu_add_relu
+    from mx_driving.ops.scatter_max import ScatterMaxFunction
 
     class Layer(SparseConv3d):
         pass
 
     for use, name in [
         (Layer, "SparseConv3d"),
+        (ScatterMaxFunction.apply, "ScatterMaxFunction"),
         (npu_add_relu, "npu_add_relu"),
         (MultiScaleDeformableAttnFunction.apply, "MultiScaleDeformableAttnFunction"),
     ]:
-        with pytest.raises(NotImplementedError, match=name):
+        with pytest.raises(NotImplementedError, match=f"{name}.* mx-driving"):
             use(1, 2)
 
 
@@ -54,6 +81,28 @@ def test_bev_pool(agree, some):
         given(theirs.bev_sums, *SHAPE[:4]),
         *(features, cells),
     )
+
+
+def test_sizes_from_a_float_tensor(agree):
+    rows, sizes = (
+        (inputs.features(90, 5), inputs.bev_cells(90, *SHAPE[:4])),
+        torch.tensor(SHAPE) + 0.0,
+    )
+    expected = given(theirs.bev_sums, *SHAPE[:4])
+    agree(given(sdk.bev_pool, *sizes[:4]), expected, *rows)
+    agree(
+        lambda feat, cells: sdk.bev_pool_v3(None, feat, None, None, cells, sizes), expected, *rows
+    )
+
+
+def test_bev_pool_v3_without_depth_reads_the_first_runs_of_any_shape(agree):
+    def call(feat, cells):
+        return sdk.bev_pool_v3(None, feat, None, cells[:, 0], cells, SHAPE)
+
+    def expected(feat, cells):
+        return theirs.bev_sums(feat.flatten()[: 30 * 5].view(30, 5), cells, *SHAPE[:4])
+
+    agree(call, expected, inputs.features(2, 5, 3, 4, 2), inputs.bev_cells(30, *SHAPE[:4]))
 
 
 def test_bev_pool_stages(some):
@@ -264,6 +313,18 @@ def test_nms(agree, some):
     scored = inputs.boxes(some(40)), torch.rand(some(40))
     agree(given(sdk.nms3d, 0.2), theirs.greedy(theirs.ground_pair, 0.2), *scored)
     agree(given(sdk.nms3d_normal, 0.2), theirs.greedy(theirs.upright_pair, 0.2), *scored)
+
+
+def test_boxes_of_another_layout_are_refused():
+    flat, solid = inputs.bev_boxes(2), inputs.boxes(1, 2)
+    for call in (
+        lambda: sdk.boxes_iou_bev(flat, flat),
+        lambda: sdk.nms3d(flat, torch.rand(2), 0.5),
+        lambda: sdk.nms3d_normal(flat, torch.rand(2), 0.5),
+        lambda: sdk.npu_rotated_iou(solid, solid),
+    ):
+        with pytest.raises(ValueError, match=r"must have \d numbers a box"):
+            call()
 
 
 def test_only_nms3d_normal_removes_at_the_threshold_itself():

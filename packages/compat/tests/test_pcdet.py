@@ -26,6 +26,11 @@ pooling = module("ops.bev_pool.bev_pool")
 processor = module("datasets.processor.data_processor")
 
 
+def test_the_argoverse_reader_is_missing_only_once_it_is_used(openpcdet):
+    with pytest.raises(NotImplementedError, match=r"Argo2Dataset.*av2"):
+        import_module("pcdet.datasets").Argo2Dataset()
+
+
 def test_an_op_that_we_lack_names_itself(stack):
     with pytest.raises(NotImplementedError, match=r"pointnet2_stack_cuda\.voxel_query_wrapper"):
         stack.pointnet2.voxel_query_wrapper()

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from importlib import import_module
@@ -16,26 +16,45 @@ from .missing import placeholder
 Names = Mapping[str, object]
 Row = TypeVar("Row")
 
+_NO_MODULE = "(?!)"
+
+
+@dataclass(frozen=True)
+class Watch:
+    """All that the import hook knows without loading an adapter, as patterns for module names."""
+
+    adapter: str  # a module of `adapters`
+    imports: str  # the modules that it may change
+    # Those among them that get a stand-in if the library's own is absent or does not load.
+    optional: str = _NO_MODULE
+    # Those that get a stand-in in every case.
+    never_run: str = _NO_MODULE
+
+    def load(self) -> "Adapter":
+        loaded: Adapter = import_module(f"{__package__}.adapters.{self.adapter}").ADAPTER
+        return loaded
+
 
 @dataclass(frozen=True)
 class Adapter:
-    """Tables whose keys are regular expressions for module names."""
+    """Tables whose keys are patterns for module names. A name may be "Class.method"."""
 
-    # Names to set in a module, be it the library's or a stand-in. "Class.method" is allowed.
+    # Names to set in a module, be it the library's or a stand-in.
     replaced: Mapping[str, Names] = field(default_factory=dict)
-    # Modules to make where the library's own is absent or does not load, and what only they need.
-    stand_ins: Mapping[str, Names] = field(default_factory=dict)
-    # Changes that depend on what the module holds.
+    # Names to pass through a decorator.
+    wrapped: Mapping[str, Mapping[str, Callable[[Any], Any]]] = field(default_factory=dict)
+    # Any other change.
     edits: Mapping[str, Callable[[Any], None]] = field(default_factory=dict)
-
-    def concerns(self, name: str) -> bool:
-        return any(_rows(table, name) for table in (self.replaced, self.stand_ins, self.edits))
+    # Names that only a stand-in needs.
+    stand_ins: Mapping[str, Names] = field(default_factory=dict)
+    # For the full names that a stand-in lacks, what would serve them. The first match counts.
+    missing: Mapping[str, str] = field(default_factory=dict)
 
     def apply(self, module: ModuleType) -> None:
-        for names in _rows(self.replaced, module.__name__):
-            for path, value in names.items():
-                *owners, attribute = path.split(".")
-                setattr(reduce(getattr, owners, module), attribute, value)
+        for owner, attribute, value in _places(self.replaced, module):
+            setattr(owner, attribute, value)
+        for owner, attribute, decorator in _places(self.wrapped, module):
+            setattr(owner, attribute, decorator(getattr(owner, attribute)))
         for edit in _rows(self.edits, module.__name__):
             edit(module)
 
@@ -44,82 +63,94 @@ def _rows(table: Mapping[str, Row], name: str) -> list[Row]:
     return [row for pattern, row in table.items() if re.fullmatch(pattern, name)]
 
 
-def _load(adapter: str) -> Adapter:
-    loaded: Adapter = import_module(f"{__package__}.adapters.{adapter}").ADAPTER
-    return loaded
+def _places(
+    table: Mapping[str, Mapping[str, Row]], module: ModuleType
+) -> Iterator[tuple[Any, str, Row]]:
+    for names in _rows(table, module.__name__):
+        for path, value in names.items():
+            *owners, attribute = path.split(".")
+            yield reduce(getattr, owners, module), attribute, value
 
 
 class _Finder(MetaPathFinder):
     def __init__(self) -> None:
-        # Adapters import torch, so one is loaded only at the first import that matches its key.
-        self.watched: dict[str, str] = {}
+        self.watches: list[Watch] = []
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        for adapter in map(_load, _rows(self.watched, fullname)):
-            if not adapter.concerns(fullname):
-                continue
-            others = (finder for finder in sys.meta_path if finder is not self)
-            spec = next(filter(None, (f.find_spec(fullname, path, target) for f in others)), None)
+        # Python holds its global import lock here, so importing anything could deadlock.
+        watches = [watch for watch in self.watches if re.fullmatch(watch.imports, fullname)]
+        if not watches:
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, (f.find_spec(fullname, path, target) for f in others)), None)
+        for watch in watches:
             if spec and spec.loader:
-                spec.loader = _Loader(adapter, spec.loader)
-                return spec
-            if _rows(adapter.stand_ins, fullname):
-                return ModuleSpec(fullname, _Loader(adapter, None), is_package=True)
-        return None
+                own = None if re.fullmatch(watch.never_run, fullname) else spec.loader
+                spec.loader = _Loader(watch, own)
+            elif re.fullmatch(watch.optional, fullname):
+                spec = ModuleSpec(fullname, _Loader(watch, None), is_package=True)
+        return spec
 
 
 class _Loader(Loader):
     """Loads the library's own module, or failing that a stand-in, and adapts it."""
 
-    def __init__(self, adapter: Adapter, own: Loader | None) -> None:
-        self._adapter, self._own = adapter, own
+    def __init__(self, watch: Watch, own: Loader | None) -> None:
+        self._watch, self._own = watch, own
         self._reason = "the library's own is not installed"
+
+    def __getattr__(self, name: str) -> Any:
+        """`python -m` and `pkgutil` ask a loader for code and data without importing."""
+        return getattr(vars(self).get("_own"), name)
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
         return self._attempt(spec.name, lambda own: own.create_module(spec))
 
     def exec_module(self, module: ModuleType) -> None:
         if self._own and module.__spec__:
-            module.__loader__ = module.__spec__.loader = self._own  # tools ask it for the source
+            module.__loader__ = module.__spec__.loader = self._own  # tools go by its class
         self._attempt(module.__name__, lambda own: own.exec_module(module))
+        adapter = self._watch.load()
         if not self._own:
-            for names in _rows(self._adapter.stand_ins, module.__name__):
+            for names in _rows(adapter.stand_ins, module.__name__):
                 vars(module).update(names)
-            vars(module)["__getattr__"] = partial(self._lacking, module)
-        self._adapter.apply(module)
+            vars(module)["__getattr__"] = partial(self._lacking, adapter, module)
+        adapter.apply(module)
 
     def _attempt(self, name: str, step: Callable[[Loader], Row]) -> Row | None:
         try:
             return step(self._own) if self._own else None
-        except ImportError as error:  # typically a binary that was built for another torch
-            if not _rows(self._adapter.stand_ins, name):
+        except Exception as error:  # typically it was built or written for other releases
+            if not re.fullmatch(self._watch.optional, name):
                 raise
             self._own, self._reason = None, f"the library's own does not load ({error})"
             return None
 
-    def _lacking(self, module: ModuleType, attribute: str) -> object:
+    def _lacking(self, adapter: Adapter, module: ModuleType, attribute: str) -> object:
         name = f"{module.__name__}.{attribute}"
-        if name in self._adapter.stand_ins:
+        if re.fullmatch(self._watch.optional, name):
             return import_module(name)
-        message = f"{name} has no counterpart in driving-ops, and {self._reason}"
-        return placeholder(module, attribute, NotImplementedError, message)
+        if remedies := _rows(adapter.missing, name):
+            message = f"{name} has no counterpart in driving-ops, and {self._reason}. {remedies[0]}"
+            return placeholder(module, attribute, NotImplementedError, message)
+        raise AttributeError(f"module {module.__name__!r} has no attribute {attribute!r}")
 
 
 _FINDER = _Finder()
 
 
-def watch(imports: str, adapter: str) -> None:
-    """Applies `adapters/<adapter>.py` to the modules that match `imports`, now and from now on."""
-    if imports in _FINDER.watched:
+def start(watch: Watch) -> None:
+    """Adapts the modules that `watch` names, now and from now on."""
+    if watch in _FINDER.watches:
         return
-    _FINDER.watched[imports] = adapter
+    _FINDER.watches.append(watch)
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
     names = [name for name, module in sys.modules.copy().items() if module]
-    if imported := [sys.modules[name] for name in names if re.fullmatch(imports, name)]:
-        _adapt_imported(_load(adapter), imported)
+    if imported := [sys.modules[name] for name in names if re.fullmatch(watch.imports, name)]:
+        _adapt_imported(watch.load(), imported)
 
 
 def _adapt_imported(adapter: Adapter, modules: list[ModuleType]) -> None:

@@ -1,10 +1,10 @@
 """The op packages. Any of them may be absent or too old: only calling its op is then an error."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from .catalog import how_to_get, is_installed
 from .missing import placeholder
 
 __all__ = ["bev_pool", "box_iou", "group_points", "roiaware_pool3d", "voxelize", "voxelize_sdk"]
@@ -12,8 +12,8 @@ __all__ = ["bev_pool", "box_iou", "group_points", "roiaware_pool3d", "voxelize",
 
 def _optional(package: str, submodule: str = "") -> ModuleType:
     module = ModuleType(f"driving_ops.{package}{submodule}")
-    needed = f"the package driving-ops-{package.replace('_', '-')}"
-    if find_spec(f"driving_ops.{package}"):
+    needed = f"the package {how_to_get(package.replace('_', '-'))}"
+    if is_installed(package):
         installed = import_module(module.__name__)
         vars(module).update({name: getattr(installed, name) for name in installed.__all__})
         needed = f"a newer release of {needed}"

@@ -40,7 +40,6 @@ def dynamic_voxelize(
 
 
 ADAPTER = Adapter(
-    stand_ins={".+.bev_pool.bev_pool_ext": {}, ".+.voxel.voxel_layer": {}},
     replaced={
         ".+.bev_pool.bev_pool_ext": pooling.BINARY,
         ".+.bev_pool.bev_pool": {"bev_pool": pooling.bev_pool},
@@ -51,4 +50,5 @@ ADAPTER = Adapter(
         },
         ".+.voxel.scatter_points": voxels.SCATTER_MODULE,
     },
+    missing={".+": "It needs the extensions that BEVFusion's setup.py builds for CUDA"},
 )

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from functools import partial
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from .. import packages
+from .. import catalog, children, packages
 from ..calls import boxes as box_calls
 from ..calls import focal_loss, points, pooling, voxels
 from ..hooks import Adapter
+from ..mx_driving_layout import INNER_NAMES, WITH_OPS, any_of
 from ..packages import box_iou, group_points, roiaware_pool3d, voxelize_sdk
+from . import npu
 from .mx_driving_stages import STAGES, unique_voxel
 
 
@@ -32,7 +36,24 @@ def bev_pool_v2(
     ranks = ranks_depth.int(), ranks_feat.int(), ranks_bev.int()
     intervals = interval_starts.int(), interval_lengths.int()
     features = depth.float(), feat.float()
-    return packages.bev_pool.bev_pool_v2(*features, *ranks, bev_feat_shape, *intervals)
+    shape = pooling.sizes(bev_feat_shape)
+    return packages.bev_pool.bev_pool_v2(*features, *ranks, shape, *intervals)
+
+
+def bev_pool_v3(
+    depth: Tensor | None,
+    feat: Tensor,
+    ranks_depth: Tensor | None,
+    ranks_feat: Tensor | None,
+    ranks_bev: Tensor,
+    bev_feat_shape: Sequence[int],
+) -> Tensor:
+    shape = pooling.sizes(bev_feat_shape)
+    if depth is None:
+        # The kernel ignores the other ranks and the shape of `feat`: it reads one run of C numbers
+        # for each cell.
+        feat, ranks_depth, ranks_feat = feat.reshape(-1, shape[-1])[: len(ranks_bev)], None, None
+    return packages.bev_pool.bev_pool_v3(depth, feat, ranks_depth, ranks_feat, ranks_bev, shape)
 
 
 def voxel_pooling_train(geom_xyz: Tensor, input_features: Tensor, voxel_num: Any) -> Tensor:
@@ -100,6 +121,7 @@ def boxes_overlap_bev(boxes_a: Tensor, boxes_b: Tensor) -> Tensor:
 
 
 def boxes_iou_bev(boxes_a: Tensor, boxes_b: Tensor) -> Tensor:
+    box_calls.require_columns(7, boxes_a=boxes_a, boxes_b=boxes_b)
     return box_calls.overlaps(boxes_a, boxes_b, "iou").to(boxes_a.dtype)
 
 
@@ -107,6 +129,8 @@ def _batched_overlaps(
     mode: str, boxes: Tensor, query_boxes: Tensor, trans: bool = False, is_cross: bool = True
 ) -> Tensor:
     """For boxes [B, N, 5] with angles in degrees, given by two corners if `trans`."""
+
+    box_calls.require_columns(5, boxes=boxes, query_boxes=query_boxes)
 
     def ours(theirs: Tensor) -> Tensor:
         centred = box_calls.from_corners(theirs) if trans else theirs.float()
@@ -135,11 +159,13 @@ def rotated_iou(
 
 
 def nms3d(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
+    box_calls.require_columns(7, boxes=boxes)
     return box_iou.bev_nms(boxes, scores, iou_threshold)
 
 
 def nms3d_normal(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
     """Unlike `nms3d`, this also removes a box whose overlap equals the threshold."""
+    box_calls.require_columns(7, boxes=boxes)
     threshold = torch.tensor(float(iou_threshold), dtype=torch.float32, device="cpu")
     just_below = threshold.nextafter(torch.zeros_like(threshold)).item()
     max_kept = None if iou_threshold > 0 else 1
@@ -149,7 +175,7 @@ def nms3d_normal(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
 _NAMES = {
     "bev_pool": bev_pool,
     "bev_pool_v2": bev_pool_v2,
-    "bev_pool_v3": packages.bev_pool.bev_pool_v3,
+    "bev_pool_v3": bev_pool_v3,
     "npu_voxel_pooling_train": voxel_pooling_train,
     "voxelization": voxelization,
     "Voxelization": Voxelization,
@@ -159,7 +185,7 @@ _NAMES = {
     "furthest_point_sampling": furthest_point_sampling,
     "npu_furthest_point_sampling": furthest_point_sampling,
     "furthest_point_sample_with_dist": group_points.furthest_point_sample_with_dist,
-    "knn": group_points.knn,
+    "knn": points.knn,
     "group_points": group_points.group_points,
     "npu_group_points": group_points.group_points,
     "three_nn": points.three_nn,
@@ -185,14 +211,19 @@ _NAMES = {
     "sigmoid_focal_loss": focal_loss.sigmoid_focal_loss,
 }
 
-# The same names are imported from the top, from the older groupings and from each op's own module.
-_GROUPS = ("common", "detection", "fused", "point", "preprocess", "spconv")
-_MODULES = ["mx_driving", *(f"mx_driving.{g}" for g in _GROUPS), r"mx_driving.(ops|modules)\.\w+"]
+
+def _transfer_to_npu(module: ModuleType) -> None:
+    """Importing DrivingSDK does this, and its model examples rely on it."""
+    if "cpu" not in children.choices() and find_spec("torch_npu"):
+        npu.transfer()
+
+
+_MISSING = any_of(catalog.OPS["mx_driving"][catalog.MISSING])
+_REMEDY = "It needs DrivingSDK's own package, mx-driving, which runs on Ascend alone"
 
 ADAPTER = Adapter(
-    stand_ins={
-        **{name: {} for name in [*_MODULES, "mx_driving.ops", "mx_driving.modules"]},
-        "mx_driving._C": {"_init_op_api_so_path": lambda path: None},  # the real package calls it
-    },
-    replaced={**dict.fromkeys(_MODULES, _NAMES), "mx_driving._C": STAGES},
+    stand_ins={"mx_driving._C": {"_init_op_api_so_path": lambda path: None}},  # called on import
+    replaced={WITH_OPS: _NAMES, "mx_driving._C": STAGES},
+    edits={"mx_driving": _transfer_to_npu},
+    missing={rf"{WITH_OPS}\.{_MISSING}|{INNER_NAMES}|mx_driving\._C\.\w+": _REMEDY},
 )

@@ -76,7 +76,7 @@ def bev_pool_v2(
     starts: Tensor,
     *grid: int,
 ) -> Tensor:
-    ranks, shape = (ranks_depth, ranks_feat, ranks_bev), (*grid, feat.shape[-1])
+    ranks, shape = (ranks_depth, ranks_feat, ranks_bev), (*pooling.sizes(grid), feat.shape[-1])
     pooled = bev_pool.bev_pool_v2(depth, feat, *ranks, shape, starts, lengths)
     return pooling.channels_last(pooled).contiguous()
 

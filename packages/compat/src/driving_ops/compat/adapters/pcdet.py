@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..calls import boxes, pooling
+from ..calls import boxes, checkpoints, kitti_metric, numpy_aliases, pooling
 from ..calls.gradients import gradients
 from ..hooks import Adapter
+from ..libraries import PCDET_METRIC_KERNELS
 from ..packages import group_points, roiaware_pool3d, voxelize
 
 # How far OpenPCDet moves a box's side faces out.
@@ -131,14 +132,13 @@ class VoxelGenerator:
 
 _BINARIES: dict[str, Any] = {
     "pcdet.ops.bev_pool.bev_pool_ext": pooling.BINARY,
-    "pcdet.ops.ingroup_inds.ingroup_inds_cuda": {},  # `pcdet.models` imports it
     "pcdet.ops.iou3d_nms.iou3d_nms_cuda": {
-        "boxes_overlap_bev_gpu": boxes.fill_overlaps,
-        "boxes_aligned_overlap_bev_gpu": partial(boxes.fill_overlaps, aligned=True),
-        "paired_boxes_overlap_bev_gpu": partial(boxes.fill_overlaps, aligned=True),
-        "boxes_iou_bev_gpu": partial(boxes.fill_overlaps, mode="iou"),
-        "boxes_iou_bev_cpu": partial(boxes.fill_overlaps, mode="iou"),
-        "boxes_aligned_iou_bev_cpu": partial(boxes.fill_overlaps, mode="iou", aligned=True),
+        "boxes_overlap_bev_gpu": boxes.fill_ground_overlaps,
+        "boxes_aligned_overlap_bev_gpu": partial(boxes.fill_ground_overlaps, aligned=True),
+        "paired_boxes_overlap_bev_gpu": partial(boxes.fill_ground_overlaps, aligned=True),
+        "boxes_iou_bev_gpu": partial(boxes.fill_ground_overlaps, mode="iou"),
+        "boxes_iou_bev_cpu": partial(boxes.fill_ground_overlaps, mode="iou"),
+        "boxes_aligned_iou_bev_cpu": partial(boxes.fill_ground_overlaps, mode="iou", aligned=True),
         "nms_gpu": boxes.fill_kept,
         "nms_normal_gpu": partial(boxes.fill_kept, rotated=False),
     },
@@ -171,17 +171,26 @@ _BINARIES: dict[str, Any] = {
 }
 
 ADAPTER = Adapter(
-    stand_ins={
-        **{name: {} for name in _BINARIES},
-        "pcdet.version": {"__version__": "0.6.0"},  # its setup.py writes this module
-    },
+    stand_ins={"pcdet.version": {"__version__": "0.6.0"}},  # its setup.py writes this module
     replaced={
         **_BINARIES,
+        PCDET_METRIC_KERNELS: kitti_metric.MODULE,
         "pcdet.ops.bev_pool.bev_pool": {"bev_pool": pooling.bev_pool},
         # The binary would have to fill tables for backward, which we do without.
         "pcdet.ops.roiaware_pool3d.roiaware_pool3d_utils": {
             "RoIAwarePool3dFunction.apply": pool_cells
         },
         "pcdet.datasets.processor.data_processor": {"VoxelGeneratorWrapper": VoxelGenerator},
+    },
+    wrapped={
+        "pcdet.models.detectors.detector3d_template": {
+            "Detector3DTemplate.load_params_from_file": checkpoints.allowing({}),
+            "Detector3DTemplate.load_params_with_optimizer": checkpoints.allowing({}),
+        }
+    },
+    edits={"pcdet.version": numpy_aliases.restore},
+    missing={
+        r"pcdet\.datasets\.argo2\..+": "It needs av2, and a kornia older than 0.7",
+        r"pcdet\.ops\..+": "It needs the extensions that OpenPCDet's setup.py builds for CUDA",
     },
 )

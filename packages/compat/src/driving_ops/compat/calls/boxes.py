@@ -8,6 +8,14 @@ from torch import Tensor
 from ..packages import box_iou, roiaware_pool3d
 
 
+def require_columns(count: int, why: str = "", **boxes: Tensor) -> None:
+    """The packages take 5 or 7 numbers a box, so would give the other count a meaning of theirs."""
+    for name, tensor in boxes.items():
+        if tensor.shape[-1] != count:
+            shape = list(tensor.shape)
+            raise ValueError(f"{name} must have {count} numbers a box, got shape {shape}{why}")
+
+
 def widened(boxes: Tensor, margin: float) -> Tensor:
     """Boxes [..., 7] whose side faces have moved out by `margin`."""
     wider = boxes.detach().to(torch.float32, copy=True)
@@ -39,6 +47,14 @@ def fill_overlaps(
     out.copy_(overlaps(boxes_a, boxes_b, mode, aligned).view(out.shape))
 
 
+def fill_ground_overlaps(
+    boxes_a: Tensor, boxes_b: Tensor, out: Tensor, mode: str = "overlap", aligned: bool = False
+) -> None:
+    why = ". Two corners and a yaw, as in mmcv 1.4 and before, are not adapted"
+    require_columns(7, why, boxes_a=boxes_a, boxes_b=boxes_b)
+    fill_overlaps(boxes_a, boxes_b, out, mode, aligned)
+
+
 def box_iou_rotated(
     bboxes1: Tensor,
     bboxes2: Tensor,
@@ -46,17 +62,20 @@ def box_iou_rotated(
     aligned: bool = False,
     clockwise: bool = True,
 ) -> Tensor:
+    require_columns(5, bboxes1=bboxes1, bboxes2=bboxes2)
     # Clockwise on an image, whose y points down, is our counter-clockwise.
     pair = (bboxes1, bboxes2) if clockwise else (mirrored(bboxes1), mirrored(bboxes2))
     return overlaps(*pair, mode, aligned).to(bboxes1.dtype)
 
 
 def diff_iou_rotated_2d(box1: Tensor, box2: Tensor) -> Tensor:
+    require_columns(5, box1=box1, box2=box2)
     return box_iou.bev_iou(box1, box2, aligned=True).to(torch.result_type(box1, box2))
 
 
 def fill_kept(boxes: Tensor, keep: Tensor, threshold: float, rotated: bool = True) -> int:
     """Suppression of boxes that come best first: writes the survivors, and returns their number."""
+    require_columns(7, boxes=boxes)
     equal_scores = boxes.new_zeros(len(boxes))
     kept = box_iou.bev_nms(boxes, equal_scores, threshold, rotated=rotated)
     keep[: len(kept)].copy_(kept)

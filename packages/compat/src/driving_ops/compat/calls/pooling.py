@@ -1,14 +1,22 @@
 """BEVFusion's pooling, which OpenPCDet and DrivingSDK have adopted."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from torch import Tensor
 
 from .. import packages
 from .gradients import gradients
 
 
+def sizes(grid: Iterable[Any]) -> list[Any]:
+    """View transforms keep their grid in a float tensor, whose entries the binaries truncate."""
+    return [size.long() if isinstance(size, Tensor) else size for size in grid]
+
+
 def bev_pool(feats: Tensor, coords: Tensor, B: int, D: int, H: int, W: int) -> Tensor:
     cells = coords.int() if coords.is_floating_point() else coords
-    return packages.bev_pool.bev_pool(feats, cells, B, D, H, W)
+    return packages.bev_pool.bev_pool(feats, cells, *sizes((B, D, H, W)))
 
 
 def channels_last(bev: Tensor) -> Tensor:

@@ -1,0 +1,63 @@
+"""What mmdet3d, and mmdet and mmengine under it, need beyond mmcv's ops."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from torch import Tensor
+
+from ..calls import checkpoints, kitti_metric, numpy_aliases, voxels
+from ..hooks import Adapter
+from ..libraries import MMDET3D_METRIC_KERNELS
+
+
+def _as_on_cuda(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Off CUDA, mmdet's focal loss one-hots the labels, which fails on ImVoxelNet's -1."""
+    kernel_form = sys.modules[forward.__module__].sigmoid_focal_loss
+
+    @wraps(forward)
+    def loss(
+        self: Any,
+        pred: Tensor,
+        target: Tensor,
+        weight: Tensor | None = None,
+        avg_factor: Any = None,
+        reduction_override: str | None = None,
+    ) -> Tensor:
+        if self.activated or pred.dim() == target.dim():
+            return forward(self, pred, target, weight, avg_factor, reduction_override)
+        settings = self.gamma, self.alpha, reduction_override or self.reduction
+        result: Tensor = self.loss_weight * kernel_form(pred, target, weight, *settings, avg_factor)
+        return result
+
+    return loss
+
+
+def _with_logs_allowed(load: Callable[..., Any]) -> Callable[..., Any]:
+    """mmengine stores its log buffers, and pickles their statistics as calls to `getattr`."""
+    from mmengine.logging import HistoryBuffer
+
+    def statistic(owner: object, name: str) -> Any:
+        if owner is not HistoryBuffer or name not in ("min", "max", "mean", "current"):
+            raise checkpoints.refusal(f"the attribute {name!r} of {owner!r}")
+        return getattr(HistoryBuffer, name)
+
+    buffer = f"{HistoryBuffer.__module__}.HistoryBuffer"
+    return checkpoints.allowing({buffer: HistoryBuffer, "builtins.getattr": statistic})(load)
+
+
+ADAPTER = Adapter(
+    replaced={
+        MMDET3D_METRIC_KERNELS: kitti_metric.MODULE,
+        "mmdet3d.models.data_preprocessors.voxelize": {
+            "dynamic_scatter_3d": voxels.dynamic_scatter,
+            "DynamicScatter3D.forward": voxels.scatter_layer_forward,
+        },
+    },
+    wrapped={
+        "mmdet.models.losses.focal_loss": {"FocalLoss.forward": _as_on_cuda},
+        "mmengine.runner.checkpoint": {"CheckpointLoader.load_checkpoint": _with_logs_allowed},
+    },
+    edits={"mmdet3d": numpy_aliases.restore},
+)

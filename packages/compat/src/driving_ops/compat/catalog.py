@@ -1,0 +1,121 @@
+"""Each library's ops, by the package that serves them. This imports neither them nor torch."""
+
+import textwrap
+from importlib.util import find_spec
+
+PLAIN, MISSING = "plain PyTorch", "missing"
+
+OPS = {
+    "mmcv": {
+        "voxelize": "Voxelization voxelization DynamicScatter dynamic_scatter",
+        "group-points": """
+            furthest_point_sample furthest_point_sample_with_dist PointsSampler ball_query knn
+            gather_points grouping_operation QueryAndGroup three_nn three_interpolate
+        """,
+        "roiaware-pool3d": """
+            points_in_boxes_all points_in_boxes_cpu points_in_boxes_part RoIAwarePool3d
+            RoIPointPool3d
+        """,
+        "box-iou": """
+            nms batched_nms nms_rotated nms3d nms3d_normal nms_bev nms_normal_bev bbox_overlaps
+            box_iou_rotated boxes_iou3d boxes_iou_bev boxes_overlap_bev diff_iou_rotated_2d
+            diff_iou_rotated_3d
+        """,
+        PLAIN: "sigmoid_focal_loss SigmoidFocalLoss",
+        MISSING: """
+            active_rotated_filter assign_score_withk bezier_align BezierAlign bias_act border_align
+            BorderAlign box_iou_quadri carafe CARAFE carafe_naive CARAFENaive CARAFEPack
+            chamfer_distance contour_expand convex_giou convex_iou Correlation deform_conv2d
+            deform_roi_pool DeformConv2d DeformConv2dPack DeformRoIPool DeformRoIPoolPack filter2d
+            filtered_lrelu fused_bias_leakyrelu FusedBiasLeakyReLU masked_conv2d MaskedConv2d
+            min_area_polygons modulated_deform_conv2d ModulatedDeformConv2d
+            ModulatedDeformConv2dPack ModulatedDeformRoIPoolPack MultiScaleDeformableAttention
+            nms_match nms_quadri pixel_group points_in_polygons prroi_pool PrRoIPool PSAMask
+            riroi_align_rotated RiRoIAlignRotated roi_align roi_align_rotated roi_pool RoIAlign
+            RoIAlignRotated RoIPool rotated_feature_align SAConv2d soft_nms softmax_focal_loss
+            SoftmaxFocalLoss SparseConv2d SparseConv3d SparseConvTranspose2d SparseConvTranspose3d
+            SparseInverseConv2d SparseInverseConv3d SparseMaxPool2d SparseMaxPool3d SubMConv2d
+            SubMConv3d SyncBatchNorm tin_shift TINShift upfirdn2d upsample2d
+        """,
+    },
+    "mmdet3d": {
+        "voxelize": "VoxelizationByGridShape DynamicScatter3D BEVFusion.Voxelization",
+        "bev-pool": "BEVFusion.bev_pool",
+        "box-iou": "rotate_iou_gpu_eval",
+    },
+    "pcdet": {
+        "voxelize": "VoxelGeneratorWrapper",
+        "bev-pool": "bev_pool",
+        "group-points": "pointnet2_batch pointnet2_stack",
+        "roiaware-pool3d": "roiaware_pool3d roipoint_pool3d",
+        "box-iou": "iou3d_nms rotate_iou_gpu_eval",
+        MISSING: """
+            ingroup_inds pointnet2_stack.voxel_query pointnet2_stack.vector_pool_with_voxel_query_op
+            pointnet2_stack.three_nn_for_vector_pool_by_two_step
+        """,
+    },
+    "mx_driving": {
+        "voxelize": "Voxelization voxelization dynamic_scatter npu_dynamic_scatter unique_voxel",
+        "bev-pool": "bev_pool bev_pool_v2 bev_pool_v3 npu_voxel_pooling_train",
+        "group-points": """
+            furthest_point_sampling npu_furthest_point_sampling furthest_point_sample_with_dist knn
+            group_points npu_group_points three_nn three_interpolate
+        """,
+        "roiaware-pool3d": """
+            points_in_box npu_points_in_box points_in_boxes_all npu_points_in_box_all
+            roiaware_pool3d roipoint_pool3d RoIPointPool3d
+        """,
+        "box-iou": """
+            box_iou_rotated diff_iou_rotated_2d boxes_overlap_bev npu_boxes_overlap_bev
+            boxes_iou_bev npu_rotated_iou npu_rotated_overlaps nms3d npu_nms3d nms3d_normal
+            npu_nms3d_normal
+        """,
+        PLAIN: "sigmoid_focal_loss",
+        MISSING: """
+            assign_score_withk border_align box_iou_quadri cal_anchors_heading cartesian_to_frenet
+            cylinder_query dataset default_patcher_builder deform_conv2d deformable_aggregation
+            DeformConv2dFunction Dsmi_dc_Func FftConv1dFunction fused_adamw_custom
+            geometric_kernel_attention graph_softmax grid_sampler2d_v2 grid_sampler3d_v1
+            hungarian_match hypot min_area_polygons modulated_deform_conv2d
+            ModulatedDeformConv2dFunction multi_scale_deformable_attn
+            MultiScaleDeformableAttnFunction nms3d_on_sight nms_rotated_dist NmsRotatedDistModel
+            npu_add_relu npu_assign_target_of_single_head npu_batch_matmul npu_box_iou_quadri
+            npu_box_iou_rotated npu_deformable_aggregation npu_draw_gaussian_to_heatmap
+            npu_fake_tensor_quant npu_fake_tensor_quant_inplace npu_fake_tensor_quant_with_axis
+            npu_fft_conv1d npu_fused_bias_leaky_relu npu_gaussian npu_index_select npu_max_pool2d
+            npu_multi_scale_deformable_attn_function npu_scatter_mean_grad npu_unique
+            patch_mmcv_version patcher pixel_group radius roi_align_rotated roi_align_rotated_v2
+            scatter_add scatter_max scatter_mean sort_pairs SparseConv3d SparseConvolution
+            SparseConvTensor SparseInverseConv3d SparseModule SparseSequential SubMConv3d
+        """,
+    },
+}
+
+
+def is_installed(package: str) -> bool:
+    return find_spec(f"driving_ops.{package.replace('-', '_')}") is not None
+
+
+def how_to_get(package: str) -> str:
+    return f"driving-ops-{package} (from a clone: pip install ./packages/{package})"
+
+
+def _status(source: str) -> str:
+    if source == MISSING:
+        return "missing, unless the library's own binary is installed"
+    if source == PLAIN:
+        return f"served in {PLAIN}"
+    if is_installed(source):
+        return f"served by driving-ops-{source}"
+    return f"needs {how_to_get(source)}"
+
+
+def listing() -> str:
+    """What `--list` prints."""
+    lines = []
+    for library, sources in OPS.items():
+        lines.append(library)
+        for source, names in sources.items():
+            lines.append(f"  {_status(source)}")
+            lines += [f"    {line}" for line in textwrap.wrap(", ".join(names.split()), 92)]
+    return "\n".join(lines)

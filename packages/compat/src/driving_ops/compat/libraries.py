@@ -1,0 +1,47 @@
+"""Which imports each choice of `install` adapts."""
+
+from .hooks import Watch
+from .mx_driving_layout import STAND_INS
+
+_BEVFUSION = r"(?i).*bevfusion.*\."
+_PCDET_BINARIES = (
+    "bev_pool_ext|(ingroup_inds|iou3d_nms|pointnet2_(batch|stack)|roi(aware|point)_pool3d)_cuda"
+)
+# These compile CUDA kernels with numba as they are imported.
+MMDET3D_METRIC_KERNELS = r"mmdet3d\..+\.kitti_utils\.rotate_iou"
+PCDET_METRIC_KERNELS = r"pcdet\.datasets\..+\.(rotate_iou|once_eval\.iou_utils)"
+
+_SPCONV = Watch("spconv", r"spconv\.pytorch\.ops")
+
+LIBRARIES = {
+    "mmcv": [
+        Watch("mmcv", r"mmcv\..+", optional=r"mmcv\._ext"),
+        Watch(
+            "mmdet3d",
+            r"mmdet3d(\..+)?|mmdet\.models\.losses\.focal_loss|mmengine\.runner\.checkpoint",
+            never_run=MMDET3D_METRIC_KERNELS,
+        ),
+        Watch(
+            "bevfusion",
+            _BEVFUSION + r"(bev_pool|voxel)\..+",
+            optional=_BEVFUSION + r"(bev_pool\.bev_pool_ext|voxel\.voxel_layer)",
+        ),
+        _SPCONV,
+    ],
+    "pcdet": [
+        Watch(
+            "pcdet",
+            r"pcdet\..+",
+            optional=rf"pcdet\.(version|datasets\.argo2\.argo2_dataset|ops\..+\.({_PCDET_BINARIES}))",
+            never_run=PCDET_METRIC_KERNELS,
+        ),
+        _SPCONV,
+    ],
+    "mx_driving": [Watch("mx_driving", r"mx_driving(\..+)?", optional=STAND_INS)],
+    "spconv": [_SPCONV],
+}
+
+DEVICES = {
+    "cpu": [Watch("cpu", "torch"), _SPCONV],
+    "npu": [Watch("npu", "torch|torch_npu")],
+}
