@@ -10,13 +10,13 @@ import nox
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from ci import builds
+from ci import builds, frameworks
 from ci.environments import STATE, Environment, require
 from ci.tutorial import make_example
 from ci.workspace import OPS, PACKAGES, ROOT, TESTING, Package, affected_packages
 
 nox.options.default_venv_backend = "none"  # see ci/environments.py
-nox.options.sessions = ["lint", "types", "cpp", "test", "workspace"]
+nox.options.sessions = ["lint", "types", "cpp", "test", "workspace", "compat"]
 
 per_op = nox.parametrize("op", [nox.param(op, id=op) for op in OPS])
 per_package = nox.parametrize("op", [nox.param(name, id=name) for name in PACKAGES])
@@ -34,7 +34,7 @@ ONE_BUILD = (
 KERNEL_TESTS = "-mnot integration"
 
 CALLER = Path(os.environ.get("CALLER_DIRECTORY", ROOT))
-for variable in ("DRIVING_OPS_DATA", "DRIVING_OPS_OPENPCDET", "DRIVING_OPS_BEVFUSION_OPS"):
+for variable in ("DRIVING_OPS_DATA", "DRIVING_OPS_OPENPCDET", "DRIVING_OPS_MMDET3D"):
     if os.environ.get(variable):
         os.environ[variable] = str(CALLER / os.environ[variable])
 
@@ -61,7 +61,8 @@ def _pytest(
 ) -> None:
     # Spinning threads would starve the tests that ask for more threads than there are cores.
     variables = {"OMP_WAIT_POLICY": "PASSIVE", **(env or {})}
-    environment.run("pytest", "-q", *arguments, *session.posargs, sites=sites, env=variables)
+    command = ["python", "-m", "pytest", "-q", *arguments, *session.posargs]
+    environment.run(*command, sites=sites, env=variables)
 
 
 def _cpp_tests(session: nox.Session, name: str, options: str) -> Path:
@@ -140,10 +141,20 @@ def workspace(session: nox.Session) -> None:
 @nox.session
 def compat(session: nox.Session) -> None:
     """mmdet3d, OpenPCDet and DrivingSDK code on all the wheels, with no binary of theirs."""
-    environment = _cpu(session, "test", "peers", "plot")
-    sites = [builds.from_wheel(session, Package(name)) for name in PACKAGES]
-    sites.append(builds.frameworks(environment))
-    _pytest(session, environment, sites, COMPAT.folder / "tests", "ci/tests/package", "-kcompat")
+    with_checkout = ["openpcdet"] if os.environ.get("DRIVING_OPS_OPENPCDET") else []
+    environment = frameworks.installed(session, "mmdet3d", *with_checkout)
+    tests = COMPAT.folder / "tests", "ci/tests/package", "-kcompat"
+    _pytest(session, environment, [builds.from_wheel(session, COMPAT)], *tests)
+
+
+@nox.session
+@nox.parametrize("library", [nox.param(name, id=name) for name in ("mmdet3d", "openpcdet")])
+def user(session: nox.Session, library: str) -> None:
+    """Installs the library as documented, and runs its own scripts as docs/training.md does."""
+    if library == "openpcdet" and not os.environ.get("DRIVING_OPS_OPENPCDET"):
+        session.skip("DRIVING_OPS_OPENPCDET names no checkout")
+    option = f"--environment={frameworks.installed(session, library).prefix}"
+    _pytest(session, _cpu(session, "test", "plot"), [], f"ci/tests/user/test_{library}.py", option)
 
 
 def _emulated(session: nox.Session, environment: Environment, op: str | None, backend: str) -> None:
@@ -276,6 +287,7 @@ def full(session: nox.Session) -> None:
     # Given a bare name, notify would queue only the first package.
     kinds = ("test", "oldest", "newest", "clang", "baseline", "arm", "sanitize", "ascend", "cuda")
     suites = [f"{kind}({op})" for kind in kinds for op in OPS]
+    suites += ["user(mmdet3d)", "user(openpcdet)"]
     for name in ("workspace", "compat", "ascend(shared)", "cuda(shared)", *suites):
         session.notify(name, ["--full"])
 
@@ -343,9 +355,7 @@ def demo(session: nox.Session) -> None:
 @nox.session
 def learn(session: nox.Session) -> None:
     """mmdet3d's PointPillars learns the cars of one scan; `-- --help` lists the options."""
-    environment = _cpu(session, "peers", "plot")
-    sites = [builds.from_source(session, Package(n)) for n in ("compat", "voxelize", "box-iou")]
-    sites.append(builds.frameworks(environment))
+    environment = frameworks.installed(session, "mmdet3d")
     command = ["python", "-m", COMPAT.module, str(COMPAT.folder / "examples/learn_cars.py")]
     with session.chdir(CALLER):
-        environment.run(*command, *session.posargs, sites=sites)
+        environment.run(*command, *session.posargs)

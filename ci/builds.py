@@ -10,7 +10,8 @@ from .environments import STATE, Environment, exclusive, require
 from .workspace import OPS, ROOT, Package
 
 
-def _up_to_date(name: str, fingerprint: str, folder: Path, make: Callable[[], None]) -> Path:
+def up_to_date(name: str, fingerprint: str, folder: Path, make: Callable[[], None]) -> Path:
+    """`folder`, which `make` fills anew if the fingerprint is not the one it was made with."""
     stamp = STATE / f"{name}.stamp"
     with exclusive(name):
         if not (folder.exists() and stamp.exists() and stamp.read_text() == fingerprint):
@@ -38,7 +39,7 @@ def distributions(session: nox.Session, package: Package) -> Path:
             tools.run("auditwheel", "repair", "-w", folder, wheel, silent=True)
             wheel.unlink()
 
-    return _up_to_date(f"dist-{package.op}", package.fingerprint(), folder, make)
+    return up_to_date(f"dist-{package.op}", package.fingerprint(), folder, make)
 
 
 def from_wheel(session: nox.Session, package: Package) -> Path:
@@ -61,15 +62,4 @@ def _installed(session: nox.Session, package: Package, kind: str, origin: Path, 
         install = ["pip", "install", "--no-deps", "--no-cache-dir", f"--target={site}"]
         build_tools(session).run(*install, origin, env={"CMAKE_ARGS": cmake}, silent=True)
 
-    return _up_to_date(f"{kind}-{package.op}", package.fingerprint(), site, make)
-
-
-def frameworks(environment: Environment) -> Path:
-    """A folder that holds mmdet3d, kept out of the environment so that no other session sees it."""
-    site, requirements = STATE / "sites/frameworks", ROOT / "ci/requirements/frameworks.txt"
-
-    def make() -> None:
-        install = ["pip", "install", "--no-deps", "--no-compile", f"--target={site}"]
-        environment.run(*install, f"-r{requirements}", silent=True)
-
-    return _up_to_date("frameworks", requirements.read_text(), site, make)
+    return up_to_date(f"{kind}-{package.op}", package.fingerprint(), site, make)

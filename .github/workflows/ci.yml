@@ -24,7 +24,7 @@ jobs:
           - newest
           - ascend
           - cuda
-          - compat
+          - compat user
     steps:
       - uses: actions/checkout@v4
         with:
@@ -35,15 +35,16 @@ jobs:
       - if: matrix.sessions == 'arm'
         run: sudo apt-get update && sudo apt-get install -y g++-aarch64-linux-gnu qemu-user
       - uses: mamba-org/setup-micromamba@v2
-      - if: matrix.sessions == 'compat'
+      - if: matrix.sessions == 'compat user'
         working-directory: ${{ runner.temp }}
         run: |
+          sudo apt-get update && sudo apt-get install -y libgl1 libusb-1.0-0 xvfb xdotool
           git clone --filter=blob:none --no-checkout https://github.com/open-mmlab/OpenPCDet
           git -C OpenPCDet checkout 8caccce
           git clone --filter=blob:none --no-checkout https://github.com/open-mmlab/mmdetection3d
           git -C mmdetection3d checkout fe25f7a51
           echo "DRIVING_OPS_OPENPCDET=$PWD/OpenPCDet" >> "$GITHUB_ENV"
-          echo "DRIVING_OPS_BEVFUSION_OPS=$PWD/mmdetection3d/projects/BEVFusion/bevfusion/ops" >> "$GITHUB_ENV"
+          echo "DRIVING_OPS_MMDET3D=$PWD/mmdetection3d" >> "$GITHUB_ENV"
       - run: ci/nox -s ${{ matrix.sessions }}
 
   release:

@@ -18,6 +18,13 @@ def test_code_runs(page, tmp_path, monkeypatch):
     assert run_python_blocks(page) > 0
 
 
+def test_the_readmes_recipe_is_part_of_the_guide_that_is_run():
+    readme, guide = ((ROOT / name).read_text() for name in ("README.md", "docs/training.md"))
+    commands = re.findall(r"^(?:pip|python|config=).*", readme, re.MULTILINE)
+    assert commands
+    assert [command for command in commands if command not in guide.splitlines()] == []
+
+
 def test_relative_links_resolve():
     links = [
         page.parent / target

@@ -1,0 +1,36 @@
+"""Environments made as a user of mmdet3d or OpenPCDet makes them: one `pip install -r`."""
+
+import nox
+
+from .builds import up_to_date
+from .environments import STATE, Environment, exclusive
+from .workspace import PACKAGES, ROOT, Package
+
+REQUIREMENTS = Package("compat").folder.relative_to(ROOT) / "requirements"
+
+
+def installed(session: nox.Session, *libraries: str) -> Environment:
+    """Holds these files of compat's requirements, beside a torch that was there before."""
+    name = "-".join(libraries)
+    prefix = STATE / f"env-{name}"
+    users_torch = Environment(session, "newest", "newest-torch", "test")
+    files = [REQUIREMENTS / f"{library}.txt" for library in libraries]
+    stamps = {op: prefix / f"{op}.fingerprint" for op in PACKAGES}
+
+    def pip_install(*arguments: str) -> None:
+        Environment(session, name).run_as_user("pip", "install", *arguments)
+
+    def install_everything() -> None:
+        Environment(session, name).include(users_torch)
+        pip_install(*(f"-r{file}" for file in files))
+        for op, stamp in stamps.items():
+            stamp.write_text(Package(op).fingerprint())
+
+    wanted = [*sorted(REQUIREMENTS.iterdir()), ROOT / "ci/requirements/newest-torch.txt"]
+    up_to_date(name, "".join(file.read_text() for file in wanted), prefix, install_everything)
+    with exclusive(name):
+        for op, stamp in stamps.items():
+            if stamp.read_text() != (fingerprint := Package(op).fingerprint()):
+                pip_install("--no-deps", str(Package(op).folder))
+                stamp.write_text(fingerprint)
+    return Environment(session, name)
