@@ -34,8 +34,8 @@ SCRIPT = """
 """
 
 
-@pytest.mark.parametrize("first", ["torch", "spconv"])
+@pytest.mark.parametrize("first", ["torch", "spconv.utils"])
 def test_two_threads_give_the_right_rows(python, write, first):
-    """Which of the two is imported first decides whose OpenMP runs spconv's loops."""
+    """Whether torch or spconv's binary is loaded first decides whose OpenMP runs spconv's loops."""
     write("layers.py", SCRIPT.format(first=first))
     python("-m", "driving_ops.compat", "layers.py")

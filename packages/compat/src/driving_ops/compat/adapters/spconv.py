@@ -21,7 +21,7 @@ def _own_openmp() -> ctypes.CDLL:
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """spconv uses the OpenMP that it ships if it was imported before torch, and else torch's."""
+    """spconv uses the OpenMP that it ships if its binary loaded before torch, and else torch's."""
     own = _own_openmp()
     with ExitStack() as restore:
         restore.callback(torch.set_num_threads, torch.get_num_threads())
