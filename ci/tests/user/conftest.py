@@ -14,3 +14,10 @@ def variables(pytestconfig):
     programs = pytestconfig.getoption("environment") / "bin"
     kept = {name: os.environ[name] for name in ("HOME", "LANG", "TMPDIR") if name in os.environ}
     return {**kept, "PATH": f"{programs}:/usr/bin:/bin"}
+
+
+@pytest.fixture
+def trained(recipe):
+    for step in ("Prepare", "Train and validate", "Resume"):
+        recipe.step(step)
+    return recipe

@@ -23,13 +23,6 @@ def recipe(tmp_path_factory, variables):
     return recipe
 
 
-@pytest.fixture
-def trained(recipe):
-    for step in ("Prepare", "Train and validate", "Resume"):
-        recipe.step(step)
-    return recipe
-
-
 def test_prepare(recipe):
     recipe.step("Prepare")
     cars = pickle.loads((recipe.folder / "data/kitti/kitti_dbinfos_train.pkl").read_bytes())["Car"]
@@ -60,10 +53,11 @@ def test_test(trained, step):
 
 @pytest.fixture
 def no_threshold(recipe):
-    """A config with which even so short a training finds boxes."""
+    """A config with which even so short a training finds boxes, all in the camera's view."""
     (recipe.folder / "no_threshold.py").write_text(
         f"_base_ = '{POINT_PILLARS}'\n"
-        "model = dict(test_cfg=dict(score_thr=0))\n"
+        "anchors = dict(ranges=[[20, -5, -1.78, 40, 5, -1.78]])\n"
+        "model = dict(test_cfg=dict(score_thr=0), bbox_head=dict(anchor_generator=anchors))\n"
         "test_evaluator = dict(submission_prefix='found')\n"
     )
     return "no_threshold.py"
@@ -71,7 +65,7 @@ def no_threshold(recipe):
 
 def test_boxes_that_are_found_are_scored_and_written(trained, no_threshold):
     assert figures(AP, trained.run(trained.command("Test", no_threshold)))
-    assert (trained.folder / "found/pred_instances_3d/000008.txt").read_text().startswith("Car ")
+    assert (trained.folder / "found/pred_instances_3d/000000.txt").read_text().startswith("Car ")
 
 
 def test_demo(trained, no_threshold):

@@ -27,13 +27,6 @@ def recipe(tmp_path_factory, variables):
     return Recipe("OpenPCDet", folder, variables)
 
 
-@pytest.fixture
-def trained(recipe):
-    for step in ("Prepare", "Train and validate", "Resume"):
-        recipe.step(step)
-    return recipe
-
-
 def test_prepare(recipe):
     recipe.step("Prepare")
     things = pickle.loads((recipe.folder / "data/kitti/kitti_dbinfos_train.pkl").read_bytes())
