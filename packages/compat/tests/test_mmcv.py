@@ -1,6 +1,7 @@
 """mmcv's and mmdet3d's own Python, with no binary, against what the binary would give."""
 
 import math
+import pickle
 from functools import partial
 
 import definitions as theirs
@@ -21,6 +22,12 @@ BINARY = ext_loader.load_ext("_ext", [])
 def test_no_binary_is_installed():
     assert not hasattr(BINARY, "__file__")
     assert collect_env()["MMCV Compiler"] == "n/a"
+
+
+@pytest.mark.parametrize("function", ["ball_query", "nms_rotated", "nms"])
+def test_functions_in_pickles_of_0_1_0_load(function):
+    stored = f"cdriving_ops.compat.adapters.mmcv\n{function}\n.".encode()
+    assert pickle.loads(stored) is getattr(BINARY if function == "nms" else ops, function)
 
 
 def test_an_op_that_we_lack_names_itself():

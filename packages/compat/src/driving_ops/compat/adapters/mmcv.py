@@ -14,6 +14,9 @@ from ..calls import boxes, focal_loss, points, polygons, suppression, voxels
 from ..hooks import Adapter
 from ..packages import box_iou, group_points, roiaware_pool3d, voxelize
 
+# Pickles of 0.1.0 name these three here.
+ball_query, nms, nms_rotated = points.ball_query, suppression.kept_upright, suppression.nms_rotated
+
 
 def hard_voxelize_forward(
     points: Tensor,
@@ -79,7 +82,7 @@ ADAPTER = Adapter(
             **voxels.SCATTER_BINARY,
             "hard_voxelize_forward": hard_voxelize_forward,
             "dynamic_voxelize_forward": dynamic_voxelize_forward,
-            "nms": suppression.kept_upright,
+            "nms": nms,
             "diff_iou_rotated_sort_vertices_forward": polygons.sort_vertices,
             "bbox_overlaps": bbox_overlaps,
             "iou3d_boxes_overlap_bev_forward": boxes.fill_ground_overlaps,
@@ -89,7 +92,7 @@ ADAPTER = Adapter(
             "sigmoid_focal_loss_forward": focal_loss.fill_loss,
             "sigmoid_focal_loss_backward": focal_loss.fill_gradient,
         },
-        "mmcv.ops.ball_query": {"ball_query": points.ball_query},
+        "mmcv.ops.ball_query": {"ball_query": ball_query},
         "mmcv.ops.box_iou_rotated": {"box_iou_rotated": boxes.box_iou_rotated},
         "mmcv.ops.diff_iou_rotated": {
             "diff_iou_rotated_2d": boxes.diff_iou_rotated_2d,
@@ -103,10 +106,7 @@ ADAPTER = Adapter(
         "mmcv.ops.gather_points": {"gather_points": group_points.gather_points},
         "mmcv.ops.group_points": {"grouping_operation": group_points.grouping_operation},
         "mmcv.ops.knn": {"knn": points.knn},
-        "mmcv.ops.nms": {
-            "batched_nms": suppression.batched_nms,
-            "nms_rotated": suppression.nms_rotated,
-        },
+        "mmcv.ops.nms": {"batched_nms": suppression.batched_nms, "nms_rotated": nms_rotated},
         "mmcv.ops.points_in_boxes": {
             "points_in_boxes_part": roiaware_pool3d.points_in_boxes_part,
             "points_in_boxes_all": roiaware_pool3d.points_in_boxes_all,
