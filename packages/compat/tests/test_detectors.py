@@ -12,7 +12,6 @@ import mmdet3d
 import numpy as np
 import pytest
 import torch
-from easydict import EasyDict
 from mmdet3d.registry import MODELS
 from mmdet3d.structures import (
     DepthInstance3DBoxes,
@@ -139,8 +138,8 @@ def test_mmdet3d(name, scan):
 def test_openpcdet(name, scan, openpcdet, monkeypatch):
     models, datasets = import_module("pcdet.models"), import_module("pcdet.datasets")
     monkeypatch.chdir(openpcdet / "tools")
-    read_config = import_module("pcdet.config").cfg_from_yaml_file
-    config = read_config(f"cfgs/kitti_models/{name}.yaml", EasyDict())
+    configs = import_module("pcdet.config")
+    config = configs.cfg_from_yaml_file(f"cfgs/kitti_models/{name}.yaml", configs.EasyDict())
     config.DATA_CONFIG.DATA_AUGMENTOR.DISABLE_AUG_LIST = ["gt_sampling"]  # needs all of KITTI
     override(
         config, POINT_CLOUD_RANGE=cropped, ROI_PER_IMAGE=16, NMS_POST_MAXSIZE=16, SCORE_THRESH=0.0
