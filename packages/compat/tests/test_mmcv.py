@@ -117,6 +117,11 @@ def test_searches_say_why_they_take_three_columns_only(columns):
             search()
 
 
+def test_a_search_of_transposed_arrays_asks_for_tensors():
+    with pytest.raises(TypeError, match="xyz must be a torch"):
+        ops.knn(2, inputs.cloud(1, 9).mT.numpy(), None, True)
+
+
 def test_stacked_ball_query_ignores_min_radius(agree, some):
     clouds = inputs.cloud(80), inputs.cloud(some(20))
     agree(

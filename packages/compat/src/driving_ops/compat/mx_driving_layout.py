@@ -1,4 +1,4 @@
-"""The modules of DrivingSDK's releases from 6.0.0 to 26.2, so that no other can be imported."""
+"""The modules of `mx_driving` that get a stand-in, as its releases up to 26.2 name them."""
 
 _OP_MODULES = """
     assign_score_withk bev_pool bev_pool_v2 bev_pool_v3 border_align box_iou boxes_overlap_bev

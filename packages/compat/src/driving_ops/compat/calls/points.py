@@ -5,19 +5,19 @@ from torch import Tensor
 from ..packages import group_points
 
 
-def _require_xyz(**clouds: Tensor | None) -> None:
+def _require_xyz(axis: int = -1, **clouds: Tensor | None) -> None:
     for name, cloud in clouds.items():
-        if isinstance(cloud, Tensor) and cloud.ndim and cloud.shape[-1] != 3:
+        if isinstance(cloud, Tensor) and cloud.ndim >= -axis and cloud.shape[axis] != 3:
+            shape = list(cloud.movedim(axis, -1).shape)
             raise ValueError(
-                f"{name} must have 3 columns, got shape {list(cloud.shape)}. The library's kernel "
+                f"{name} must have 3 columns, got shape {shape}. The library's kernel "
                 "would read those numbers as rows of three and find the wrong neighbours, as it "
                 "does for DGCNN and SA-SSD"
             )
 
 
 def knn(k: int, xyz: Tensor, center_xyz: Tensor | None = None, transposed: bool = False) -> Tensor:
-    clouds = {"xyz": xyz, "center_xyz": center_xyz}
-    _require_xyz(**{n: c.mT if transposed and c is not None else c for n, c in clouds.items()})
+    _require_xyz(-2 if transposed else -1, xyz=xyz, center_xyz=center_xyz)
     return group_points.knn(k, xyz, center_xyz, transposed)
 
 

@@ -24,8 +24,8 @@ def kept_upright(
     groups: Tensor | None = None,
 ) -> Tensor:
     require_columns(4, boxes=boxes)
-    upright = from_corners(boxes, offset)
     if score_threshold <= 0:
+        upright = from_corners(boxes, offset)
         return box_iou.bev_nms(upright, scores, iou_threshold, groups=groups, rotated=False)
     (rows,) = (scores > score_threshold).nonzero(as_tuple=True)
     groups = None if groups is None else groups[rows]
