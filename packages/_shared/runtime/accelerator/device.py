@@ -12,7 +12,13 @@ import torch
 # compiler keeps 8.
 _NPU_BUFFER_BYTES = 192 * 1024
 _NPU_950_BUFFER_BYTES = 248 * 1024
-_TRITON_ASCEND_INDEX = "https://triton-ascend.osinfra.cn/pypi/simple"
+_TRITON_ASCEND_INDEX = "https://mirrors.huaweicloud.com/ascend/repos/pypi"
+# The CANNs that triton-ascend 3.2.0 fails on, and what Huawei pairs with each.
+_TRITON_ASCEND_FOR_CANN = {
+    "9.0": "3.2.1",
+    "9.1": "3.2.2",
+    "9.2": "3.6.0 with torch 2.10 or 2.13, or 3.2.2.post2 with torch 2.7.1 or 2.9",
+}
 
 
 @dataclass(frozen=True)
@@ -48,16 +54,20 @@ def require_triton(device: torch.device) -> None:
 
 def _refuse_failing_pair() -> None:
     """This pair would stop at a C++ compiler's error, as Triton builds its driver."""
-    cann = importlib.import_module("torch_npu.npu.utils").get_cann_version()
-    major = cann.partition(".")[0]
-    if major.isdigit() and int(major) >= 9:
+    try:
         triton_ascend = importlib.metadata.version("triton-ascend")
-        if triton_ascend.startswith("3.2.0"):
-            raise ImportError(
-                f"triton-ascend {triton_ascend} does not work with CANN {cann}: CANN 9.0 needs "
-                "3.2.1 and CANN 9.1 needs 3.2.2. They are not on PyPI: run `pip install "
-                f"triton-ascend==<version> --extra-index-url {_TRITON_ASCEND_INDEX}`"
-            )
+    except importlib.metadata.PackageNotFoundError:  # a build from source may have another name
+        return
+    # Only the release itself: its candidates and later builds of its branch lack the failing code.
+    if triton_ascend != "3.2.0":
+        return
+    cann = importlib.import_module("torch_npu.npu.utils").get_cann_version()
+    if working := _TRITON_ASCEND_FOR_CANN.get(".".join(cann.split(".")[:2])):
+        raise ImportError(
+            f"triton-ascend 3.2.0 does not work with CANN {cann}, which needs {working}. PyPI "
+            "has nothing after 3.2.0: run `pip uninstall -y triton triton-ascend`, then `pip "
+            f"install triton-ascend==<version> --extra-index-url {_TRITON_ASCEND_INDEX}`"
+        )
 
 
 def active_driver() -> Any:
