@@ -19,6 +19,16 @@ def is_less(left: tl.tensor, right: tl.tensor) -> tl.tensor:
 
 
 @jit
+def is_at_least(left: tl.tensor, right: tl.tensor) -> tl.tensor:
+    """`left >= right`. Prefer it to `~is_less`: the NPU misreads single lanes of a negated mask."""
+    if left.dtype.is_floating():  # noqa: SIM108
+        at_least = left >= right
+    else:
+        at_least = tl.maximum(left, right) == left
+    return at_least
+
+
+@jit
 def clamp_index(index: tl.tensor, count: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
     """The nearest index in `[0, count)`, or 0 if there is none, and whether it is `index`."""
     clamped = tl.minimum(tl.maximum(index, 0), tl.maximum(count, 1) - 1)

@@ -60,6 +60,18 @@ def lanes_left(first: tl.tensor, end: tl.tensor, LANES: tl.constexpr) -> tl.tens
 
 
 @jit
+def load_padded(pointers: tl.tensor, present: tl.tensor, other: tl.constexpr) -> tl.tensor:
+    """A masked load for consecutive integers that may be int64.
+
+    An NPU pads those on its vector pipe, and its compiler lets scalar code read them too soon.
+    """
+    values = tl.load(pointers, mask=present, other=other)
+    if _FOR_ASCEND and values.dtype == tl.int64:
+        tl.debug_barrier()
+    return values
+
+
+@jit
 def aligned(channels: tl.tensor, ALIGNMENT: tl.constexpr) -> tl.tensor:
     """`channels`, now known to the compiler as a multiple of a `RowTiling`'s alignment."""
     return channels // ALIGNMENT * ALIGNMENT

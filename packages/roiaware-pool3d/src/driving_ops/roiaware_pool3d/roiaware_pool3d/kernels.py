@@ -2,7 +2,7 @@
 
 import triton.language as tl
 
-from .._runtime.accelerator.index_kernels import is_less
+from .._runtime.accelerator.index_kernels import is_at_least
 from .._runtime.accelerator.jit import aligned, divide, jit, locate_tile, program_tasks, widen
 from .._runtime.accelerator.row_kernels import gather_tile, gather_won_tile, tile_pointers
 
@@ -91,5 +91,5 @@ def _mean_shares(
     start = tl.load(offsets + cell)
     count = tl.maximum(tl.minimum(tl.load(offsets + 1 + cell) - start, cap), 1)
     last_kept = tl.load(members + tl.where(inside, start + count - 1, 0), mask=inside, other=0)
-    kept = inside & ~is_less(last_kept, point)
+    kept = inside & is_at_least(last_kept, point)
     return divide(gather_tile(grad, cell, kept, channels, channel, CHANNELS, NPU), count[:, None])

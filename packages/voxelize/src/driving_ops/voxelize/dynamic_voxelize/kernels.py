@@ -3,7 +3,7 @@
 import triton.language as tl
 
 from .._runtime.accelerator.cells import point_cells
-from .._runtime.accelerator.jit import jit, lanes_left, program_tasks, quotient
+from .._runtime.accelerator.jit import jit, lanes_left, load_padded, program_tasks, quotient
 
 
 @jit
@@ -86,5 +86,5 @@ def decode_kernel(
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int64) * LANES
         present = lanes_left(first, count, LANES)
-        key = tl.load(keys + first + lanes, mask=present, other=0)
+        key = load_padded(keys + first + lanes, present, 0)
         store_decoded(coors + first * 3 + lanes * 3, present, key, cells_a, cells_b, cells_c)

@@ -8,7 +8,7 @@ sort.
 
 import triton.language as tl
 
-from .._runtime.accelerator.index_kernels import is_less
+from .._runtime.accelerator.index_kernels import is_at_least
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
 from .cloud_kernels import store_coors, voxel_number
 
@@ -43,9 +43,11 @@ def slot_kernel(
             probe = tl.maximum(start - (1 << (search_steps - 1 - tl.cast(step, tl.int32))), 0)
             in_run = tl.load(keys + probe) == key
             if clouds is not None:
-                in_run = in_run & ~is_less(tl.load(order + probe), cloud_start)
+                in_run = in_run & is_at_least(tl.load(order + probe), cloud_start)
             start = tl.where(in_run, probe, start)
-        slot = tl.where((key != -1) & ~is_less(last_slot, position - start), position - start, -1)
+        slot = tl.where(
+            (key != -1) & is_at_least(last_slot, position - start), position - start, -1
+        )
         tl.store(slots + position, slot, mask=present)
         point = tl.load(order + position, mask=present, other=0)
         tl.store(opens + point, (slot == 0).to(tl.int32), mask=present)

@@ -2,8 +2,8 @@
 
 import triton.language as tl
 
-from .._runtime.accelerator.index_kernels import is_less
-from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from .._runtime.accelerator.index_kernels import is_at_least
+from .._runtime.accelerator.jit import jit, lanes_left, load_padded, program_tasks
 
 
 @jit
@@ -12,9 +12,9 @@ def read_sorted(
 ) -> tuple[tl.tensor, tl.tensor]:
     """The keys from `first` on, and which of them start a run."""
     position = first + tl.arange(0, LANES)
-    key = tl.load(keys + position, mask=lanes_left(first, count, LANES), other=-1)
+    key = load_padded(keys + position, lanes_left(first, count, LANES), -1)
     previous = tl.load(keys + tl.minimum(tl.maximum(position - 1, 0), count - 1))
-    return key, ~is_less(key, 0) & ((key != previous) | (position == 0))
+    return key, is_at_least(key, 0) & ((key != previous) | (position == 0))
 
 
 @jit
@@ -57,5 +57,5 @@ def list_runs_kernel(
         position = first + tl.arange(0, LANES)
         run, is_start = read_sorted(runs, first, count, LANES)
         tl.store(run_starts + run, position, mask=is_start)
-        tl.store(run_keys + run, tl.load(keys + position, mask=present), mask=is_start)
+        tl.store(run_keys + run, load_padded(keys + position, present, 0), mask=is_start)
         tl.store(run_points + run, tl.load(order + position, mask=present), mask=is_start)
