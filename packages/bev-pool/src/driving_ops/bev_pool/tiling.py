@@ -14,6 +14,9 @@ INDEX_BYTES, FRUSTUM_BYTES = 64, 256
 def tile_rays(rays: int, channels: int, dtype: torch.dtype, limits: DeviceLimits) -> RowTiling:
     """One task for each pixel's ray and channel tile; it takes `tile_rows` depths at a time."""
     tile = tile_gathers(rays, channels, dtype, limits, live_tiles=4)
+    if limits.kind == "npu" and tile.tile_rows == tile.tile_channels:
+        # The compiler would use one range for both axes, and pad every element to 32 bytes.
+        tile = replace(tile, tile_rows=2 * tile.tile_rows)
     return replace(tile, split=split_tasks(rays * tile.channel_tiles, limits))
 
 
