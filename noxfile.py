@@ -24,6 +24,14 @@ per_package = nox.parametrize("op", [nox.param(name, id=name) for name in PACKAG
 COMPAT = Package("compat")
 OLDEST_TORCH = ("python=3.10", "pytorch=2.6.0=cpu_generic*", "pip")
 ASCEND_COMPILERS = ("1.0.0", "1.1.0", "1.2.0")
+# The first run is simulated under the newest compiler. 1.0.0 has no op library to simulate with.
+ASCEND_REPEATS = ("--backend=npu-simulated --compiler=1.1.0", "--backend=npu-rewritten")
+ASCEND_FULL_REPEATS = (
+    "--backend=npu-simulated --chip=Ascend910_9391",
+    "--backend=npu-rewritten --chip=Ascend950PR_9599 --compiler=1.1.0",
+    "--backend=npu-rewritten --chip=Ascend950PR_9599 --compiler=1.2.0",
+)
+NEWER_TRITON = "3.6.0"
 MLIR = ("mlir=19.1.7", "llvm-tools=19.1.7")
 HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}  # spares model-sized tensors most page faults
 AARCH64 = f"-DCMAKE_TOOLCHAIN_FILE={ROOT}/ci/aarch64.cmake -DDRIVING_OPS_WERROR=ON"
@@ -157,10 +165,12 @@ def user(session: nox.Session, library: str) -> None:
     _pytest(session, _cpu(session, "test", "plot"), [], f"ci/tests/user/test_{library}.py", option)
 
 
-def _emulated(session: nox.Session, environment: Environment, op: str | None, backend: str) -> None:
+def _emulated(
+    session: nox.Session, environment: Environment, op: str | None, *options: str
+) -> None:
     sites = [builds.from_wheel(session, Package(op)) if op else TESTING.parent]
     tests = [Package(op).folder / "tests", "ci/tests/models"] if op else ["ci/tests/accelerator"]
-    _pytest(session, environment, sites, *tests, f"--backend={backend}", env=HUGE_PAGES)
+    _pytest(session, environment, sites, *tests, *options, env=HUGE_PAGES)
 
 
 per_op_and_shared = nox.parametrize("op", [nox.param(op, id=op or "shared") for op in (None, *OPS)])
@@ -169,16 +179,17 @@ per_op_and_shared = nox.parametrize("op", [nox.param(op, id=op or "shared") for 
 @nox.session
 @per_op_and_shared
 def ascend(session: nox.Session, op: str | None) -> None:
-    """The suite on the kernels as Huawei's compiler rewrites them, and the model sizes."""
+    """The suite and the model sizes on what each of Huawei's compilers makes of the kernels."""
     if sys.version_info >= (3, 12):
         session.error("triton-ascend needs Python 3.11 or older: remove .nox and use that")
     environment = Environment(session, "ascend", "torch", "test", "ascend")
     for release in ASCEND_COMPILERS:
         environment.add_release("ascendnpu-ir", release)
+    environment.add_release("triton", NEWER_TRITON)
     Environment(session, "mlir", conda=MLIR)
-    _emulated(session, environment, op, "npu-rewritten")
-    if "--full" in session.posargs:
-        _emulated(session, environment, op, "npu-interpreter")
+    _emulated(session, environment, op, "--backend=npu-simulated")
+    for options in ASCEND_REPEATS + (ASCEND_FULL_REPEATS if "--full" in session.posargs else ()):
+        _emulated(session, environment, op, *options.split(), "-mnot kernel_compile")
 
 
 @nox.session
@@ -186,7 +197,7 @@ def ascend(session: nox.Session, op: str | None) -> None:
 def cuda(session: nox.Session, op: str | None) -> None:
     """The suite in Triton's interpreter, and the kernels compiled to SASS."""
     environment = Environment(session, "cuda", "torch", "test", "cuda")
-    _emulated(session, environment, op, "cuda-interpreter")
+    _emulated(session, environment, op, "--backend=cuda-interpreter")
 
 
 @nox.session

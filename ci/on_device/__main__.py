@@ -17,7 +17,7 @@ from .journal import Journal
 from .pool import Pool
 from .settings import KERNEL_OPS, Settings
 
-_REHEARSALS = ("cpu", "cuda-interpreter", "npu-interpreter", "npu-rewritten")
+_REHEARSALS = ("cpu", "cuda-interpreter", "npu-simulated", "npu-rewritten")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -2,7 +2,8 @@
 
 import triton.language as tl
 from runtime.accelerator.cells import point_cells
-from runtime.accelerator.jit import jit, lanes_left, quotient
+from runtime.accelerator.index_kernels import is_at_least, is_less
+from runtime.accelerator.jit import jit, lanes_left, load_padded, quotient
 
 
 @jit
@@ -91,3 +92,42 @@ def combine(tasks: tl.int32, tasks_per_program: tl.int32, result, left, right, H
     else:
         c = tl.sort(a)
     tl.store(result + lanes, c)
+
+
+@jit
+def list_runs(tasks: tl.int32, tasks_per_program: tl.int32, starts, keys, NEGATED: tl.constexpr):
+    """Where each run of equal keys that are not negative starts."""
+    lanes = tl.arange(0, 256)
+    key, previous = tl.load(keys + lanes), tl.load(keys + tl.maximum(lanes - 1, 0))
+    if NEGATED:  # noqa: SIM108
+        is_kept = ~is_less(key, 0)
+    else:
+        is_kept = is_at_least(key, 0)
+    tl.store(starts + key, lanes, mask=is_kept & ((key != previous) | (lanes == 0)))
+
+
+@jit
+def scale_rows(tasks: tl.int32, tasks_per_program: tl.int32, result, values):
+    """Each task loads 128 values, takes two vector instructions and stores them."""
+    for task in range(tasks):
+        lanes = task * 128 + tl.arange(0, 128)
+        tl.store(result + lanes, tl.load(values + lanes) * 3.0 + 1.0)
+
+
+@jit
+def divide_wide(
+    tasks: tl.int32, tasks_per_program: tl.int32, values, count: tl.int32, PLAIN: tl.constexpr
+):
+    lanes, present = tl.arange(0, 8), lanes_left(0, count, 8)
+    if PLAIN:
+        value = tl.load(values + lanes, mask=present, other=-7)
+    else:
+        value = load_padded(values + lanes, present, -7)
+    tl.store(values + lanes, value // count)
+
+
+@jit
+def count_up(tasks: tl.int32, tasks_per_program: tl.int32, counter):
+    for _ in range(tasks):
+        tl.store(counter, tl.load(counter) + 1)
+        tl.debug_barrier()

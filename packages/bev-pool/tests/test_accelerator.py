@@ -63,7 +63,7 @@ def test_gather_tilings(chip, dtype):
 
 
 @pytest.mark.accelerator_only
-def test_nothing_waits_for_the_device(log):
+def test_nothing_waits_for_the_device(device_log):
     frustum, shape = (1, 2, 3, 1, 2), (1, 2, 3, 5, 4)
     depth, feat = lifted(frustum, 4)
     ranks, intervals = any_ranks(depth, feat, 9, 30), any_intervals(9, 3)
@@ -73,28 +73,30 @@ def test_nothing_waits_for_the_device(log):
     with_gradients(bev_pool_v3, depth, feat, *ranks, shape)
     plan = SplatPlan.cat([plan_splat(frustum_points(*rig, (2, 3), (1, 2)), *GRID)])
     with_gradients(splat, depth, feat, plan)
-    assert log.launches
-    assert log.synchronisations == []
+    assert device_log.launches
+    assert device_log.synchronisations == []
 
 
 @pytest.mark.accelerator_only
-def test_an_empty_batch_launches_nothing(log):
+def test_an_empty_batch_launches_nothing(device_log):
     frustum = 0, 2, 3, 1, 2
     with_gradients(splat, *lifted(frustum, 4), plan_splat(cloud(*frustum), *GRID))
     with_gradients(bev_pool, torch.ones(0, 4).requires_grad_(), torch.ones(0, 4).int(), 0, 1, 2, 3)
-    assert log.launches == []
+    assert device_log.launches == []
 
 
 @pytest.mark.accelerator_only
-def test_splat_launches_its_plans(log):
+def test_splat_launches_its_plans(device_log):
     frustum, limits = (1, 2, 3, 1, 2), device_limits(torch.device("cpu"))
     with_gradients(splat, *lifted(frustum, 130), plan_splat(cloud(*frustum), *GRID))
     lanes, rays = (
         tile_lanes(1, 12, limits, INDEX_BYTES),
         tile_rays(4, 130, torch.float32, limits),
     )
-    assert_launched(log.launches[0], lanes.split, LANES=lanes.lanes)
-    assert_launched(log.launches[-1], rays.split, BINS=rays.tile_rows, CHANNELS=rays.tile_channels)
+    assert_launched(device_log.launches[0], lanes.split, LANES=lanes.lanes)
+    assert_launched(
+        device_log.launches[-1], rays.split, BINS=rays.tile_rows, CHANNELS=rays.tile_channels
+    )
 
 
 @pytest.mark.parametrize(

@@ -34,23 +34,25 @@ def train_a_layer(batches, radius):
 
 
 @pytest.mark.parametrize("radius", [0.5, None])
-def test_a_training_step_never_waits_for_the_device(log, radius):
+def test_a_training_step_never_waits_for_the_device(device_log, radius):
     train_a_layer(2, radius)
-    assert log.launches
-    assert log.synchronisations == []
+    assert device_log.launches
+    assert device_log.synchronisations == []
 
 
 @pytest.mark.parametrize("radius", [0.5, None])
-def test_empty_input_launches_nothing(log, radius):
+def test_empty_input_launches_nothing(device_log, radius):
     train_a_layer(0, radius)
-    assert log.launches == []
+    assert device_log.launches == []
 
 
-def test_grouping_launches_its_plan(log):
+def test_grouping_launches_its_plan(device_log):
     features = torch.ones(2, 130, 5)
     gather_points(features, torch.zeros(2, 70, dtype=torch.int32))
     plan = tile_grouping(2, 130, 70, features.dtype, device_limits(features.device)).tile
-    assert_launched(log.launches[-1], plan.split, SLOTS=plan.tile_rows, CHANNELS=plan.tile_channels)
+    assert_launched(
+        device_log.launches[-1], plan.split, SLOTS=plan.tile_rows, CHANNELS=plan.tile_channels
+    )
 
 
 def test_no_points_are_read_in_bounds_in_every_channel_tile(backend):
@@ -93,18 +95,18 @@ BUDGETS = {
 
 
 @pytest.mark.parametrize("name", BUDGETS)
-def test_host_calls(backend, host_calls, log, name):
+def test_host_calls(backend, host_calls, device_log, name):
     call, inputs, on_cuda, on_npu = BUDGETS[name]
     host_calls(call, *inputs).assert_within(*(on_cuda if backend.kind == "cuda" else on_npu))
-    assert log.synchronisations == []
+    assert device_log.synchronisations == []
 
 
 @pytest.mark.parametrize("points", [2048, 2049, 32768, 32769, 65536])
-def test_sampling_is_one_launch(backend, log, points):
+def test_sampling_is_one_launch(backend, device_log, points):
     if backend.kind == "cuda" and points >= 32768:
         pytest.skip("CUDA orders a large cloud first")
     furthest_point_sample(torch.rand(1, points, 3), 3)
-    assert len(log.launches) == 1
+    assert len(device_log.launches) == 1
 
 
 @pytest.mark.rare_kernel

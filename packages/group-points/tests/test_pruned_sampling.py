@@ -45,10 +45,10 @@ def test_each_size_of_tile(backend, points):
     assert_like_reference(backend, uniform(points), 200)
 
 
-def test_host_calls(host_calls, log, small_clouds_pruned):
+def test_host_calls(host_calls, device_log, small_clouds_pruned):
     host_calls(furthest_point_sample, torch.rand(1, 300, 3), 2).assert_within(3)
-    assert log.launches[-1].kernel.fn.__name__ == "pruning_kernel"
-    assert log.synchronisations == []
+    assert device_log.launches[-1].kernel.fn.__name__ == "pruning_kernel"
+    assert device_log.synchronisations == []
 
 
 @pytest.mark.parametrize("kind", [outliers, padded])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-BACKENDS = ("cpu", "cuda", "npu", "cuda-interpreter", "npu-interpreter", "npu-rewritten")
+BACKENDS = ("cpu", "cuda", "npu", "cuda-interpreter", "npu-simulated", "npu-rewritten")
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,9 @@ from torch import Tensor
 from .backend import Backend
 from .calls import step, tensors_in
 from .chips import CHIPS
-from .compilers.ascend import RELEASES, rewritten_ir
+from .compilers.ascend import RELEASES
 from .emulation.kernel_compiler import KernelCompiler
 from .emulation.state import STATE, DeviceLog
-from .rewritten.cpu_forms import in_upstream_terms
 from .scans import Scans, real_scans, simulated_scans
 
 # Of a result's largest value: what adding some thousand float32 terms in another order can cost.
@@ -27,53 +26,40 @@ def model_scans() -> Scans:
 
 
 @pytest.fixture
-def assert_as_on_cpu(backend: Backend, pytestconfig: pytest.Config) -> Callable[..., None]:
+def assert_as_on_cpu(backend: Backend, request: pytest.FixtureRequest) -> Callable[..., None]:
     """`assert_as_on_cpu(call, *inputs)`, forward and backward, for inputs on the CPU.
 
-    On npu-rewritten it runs under each compiler release, and compiles for every chip, or for
-    the one that --chip names.
+    On npu-simulated it also compiles for every chip and release, or for the chip that --chip names.
     """
 
     def check(call: Callable[..., Any], *inputs: Any) -> None:
         with STATE.changed(cpu_kernels=True):
             expected = step(call, inputs)
-        if backend.name != "npu-rewritten":
-            _assert_same(step(call, backend.put(inputs)), expected, backend.name)
+        log = DeviceLog()
+        with STATE.changed(log=log):
+            _assert_same(step(call, backend.put(inputs)), expected)
+        if backend.name != "npu-simulated" or STATE.release != RELEASES[-1]:
             return
-        log, code_run = DeviceLog(), []
-        for release in RELEASES:
-            if _code(log, release) in code_run:  # the later two often agree to the letter
-                continue
-            log = DeviceLog()
-            with STATE.changed(release=release, log=log):
-                _assert_same(step(call, inputs), expected, f"ascendnpu-ir {release}")
-            code_run.append(_code(log, release))
-        named = pytestconfig.getoption("chip")
+        named = request.config.getoption("chip")
         chips = [chip for chip in CHIPS if chip.kind == "npu" and named in (None, chip.name)]
-        KernelCompiler(chips, None).replay(lambda: step(call, inputs), log)
+        compiler = KernelCompiler(chips, request.getfixturevalue("compiler_process"))
+        compiler.replay(lambda: step(call, inputs), log)
 
     return check
 
 
-def _code(log: DeviceLog, release: str) -> list[str]:
-    variants = dict.fromkeys(launch.variant() for launch in log.launches)
-    return [in_upstream_terms(rewritten_ir(variant, release)) for variant in variants]
-
-
-def _assert_same(actual: Any, expected: Any, where: str) -> None:
+def _assert_same(actual: Any, expected: Any) -> None:
     pairs = list(zip(tensors_in(actual), tensors_in(expected), strict=True))
     assert any(theirs.any() for _, theirs in pairs), "nothing to compare"
     for mine, theirs in pairs:
-        _assert_same_tensor(mine.detach().cpu(), theirs.detach(), where)
+        _assert_same_tensor(mine.detach().cpu(), theirs.detach())
 
 
-def _assert_same_tensor(mine: Tensor, theirs: Tensor, where: str) -> None:
+def _assert_same_tensor(mine: Tensor, theirs: Tensor) -> None:
     if mine.dtype == theirs.dtype and torch.equal(mine, theirs):
         return
     slack = rounding = 0.0
     if theirs.is_floating_point():
         slack = _REORDERING * theirs.nan_to_num(0, 0, 0).abs().max().item()
         rounding = torch.finfo(theirs.dtype).eps
-    torch.testing.assert_close(
-        mine, theirs, rtol=rounding, atol=slack, equal_nan=True, msg=lambda m: f"{where}: {m}"
-    )
+    torch.testing.assert_close(mine, theirs, rtol=rounding, atol=slack, equal_nan=True)

@@ -18,6 +18,7 @@ _MARKERS = {
     "large": "needs gigabytes; runs with --full",
     "slow": "takes many seconds; runs with --full",
     "full_size": "too many elements for an interpreter",
+    "repetitive": "runs large inputs again and again, which shows nothing new on a simulator",
     "cpu_only": "is about the C++ kernels",
     "accelerator_only": "is about the Triton kernels",
     "rare_kernel": "reaches a kernel that no conformance sample does, so device sanitizers run it",
@@ -70,6 +71,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     excluded = {"cpu_only", "memory"} if chosen.accelerated else {"accelerator_only"}
     excluded |= {"large", "integration"} if chosen.emulated else {"kernel_compile"}
     excluded |= {"full_size"} if chosen.interpreted else set()
+    excluded |= {"repetitive"} if chosen.name == "npu-simulated" else set()
     excluded |= set() if config.getoption("full") else {"large", "slow"}
     dropped = {item for item in items if excluded & {mark.name for mark in item.iter_markers()}}
     config.hook.pytest_deselected(items=list(dropped))
@@ -98,14 +100,6 @@ def dtype(request: pytest.FixtureRequest, backend: Backend) -> torch.dtype:
 def scans(request: pytest.FixtureRequest) -> Scans:
     found = simulated_scans() if request.param == "simulated" else real_scans()
     return found or pytest.skip("DRIVING_OPS_DATA is not set")
-
-
-@pytest.fixture
-def log(request: pytest.FixtureRequest, backend: Backend) -> object:
-    """What this test's ops ask of the device, on the backends that record it."""
-    if not backend.interpreted:
-        pytest.skip("only an interpreter records launches")
-    return request.getfixturevalue("device_log")
 
 
 @pytest.fixture(autouse=True)

@@ -11,11 +11,14 @@ from .tools import CompileError, cached, run_tool
 from .variants import Compiled, Variant, through_triton
 
 RELEASES = ("1.0.0", "1.1.0", "1.2.0")
+# The op library of a 910B's vector cores, as LLVM bitcode, in the releases that ship it.
+OP_LIBRARIES = {"1.1.0": "meta_op.aiv.bc", "1.2.0": "meta_op.aiv.c220.bc"}
 
 # Takes the place of CANN's last step, `hivmc`, and keeps the IR that it is given.
 _LAST_STEP = '#!/bin/sh\ncase "$1" in *.mlir) cp "$1" final.mlir;; esac\n'
 _SCALAR_WARNING = re.compile(r":(\d+):\d+\): warning: Op '(\S+)' will execute by scalar")
 _VECTOR_DIVISION = re.compile(r"arith\.(?:ceil|floor)?div[su]i .*: tensor<\S*xi(?:8|16|32)>")
+_MASK_ELEMENT = re.compile(r"(?:memref|affine)\.(?:load|store) .*: memref<(?:\S*x)?i1\b.*")
 
 
 def releases_for(chip: str) -> tuple[str, ...]:
@@ -34,14 +37,14 @@ def compile_variant(variant: Variant, release: str) -> Compiled:
     ]
 
     def produce(result: Path) -> None:
-        folder, program = result.parent, _program(release, "bishengir-compile")
+        folder, compiler = result.parent, program(release, "bishengir-compile")
         (folder / "kernel.mlir").write_text(linalg)
         for name in ("hivmc", "hivmc-a5"):
             (folder / name).write_text(_LAST_STEP)
             (folder / name).chmod(0o755)
-        path = os.pathsep.join([str(folder), str(program.parent), os.environ["PATH"]])
+        path = os.pathsep.join([str(folder), str(compiler.parent), os.environ["PATH"]])
         finished = subprocess.run(
-            [program, "kernel.mlir", *options, "-o", "kernel"],
+            [compiler, "kernel.mlir", *options, "-o", "kernel"],
             cwd=folder,
             env={**os.environ, "PATH": path},
             capture_output=True,
@@ -56,6 +59,11 @@ def compile_variant(variant: Variant, release: str) -> Compiled:
         result.write_text(json.dumps([final.read_text(), log]))
 
     code, log = json.loads(cached(produce, linalg, release, *options).read_text())
+    if access := _MASK_ELEMENT.search(code):
+        raise CompileError(
+            f"ascendnpu-ir {release} takes one lane of a packed mask for a byte in {variant}: "
+            f"{access[0]}. Compute the mask of a scattered load or store by comparisons alone"
+        )
     lines = linalg.splitlines()
     warnings = tuple(
         f"{operation} for {lines[int(line) - 1].strip()}"
@@ -74,7 +82,7 @@ def rewritten_ir(variant: Variant, release: str) -> str:
     ]
 
     def produce(result: Path) -> None:
-        result.write_text(run_tool(_program(release, "bishengir-opt"), *options, text=linalg))
+        result.write_text(run_tool(program(release, "bishengir-opt"), *options, text=linalg))
 
     return cached(produce, linalg, release, *options).read_text()
 
@@ -90,8 +98,16 @@ def exact_linalg(variant: Variant) -> str:
     return linalg
 
 
-def _program(release: str, name: str) -> Path:
-    path = Path(sys.prefix, "ascendnpu-ir", release, "ascendnpuir/bin", name)
+def op_library(release: str) -> Path:
+    return _installed(release, "lib", OP_LIBRARIES[release])
+
+
+def program(release: str, name: str) -> Path:
+    return _installed(release, "bin", name)
+
+
+def _installed(release: str, folder: str, name: str) -> Path:
+    path = Path(sys.prefix, "ascendnpu-ir", release, "ascendnpuir", folder, name)
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing: `ci/nox -s ascend` installs it")
     return path

@@ -87,6 +87,7 @@ class Results:
 
     @pytest.mark.accelerator_only
     @pytest.mark.full_size
+    @pytest.mark.repetitive
     def test_same_bits_on_every_run(self, sample: Sample, backend: Backend) -> None:
         inputs = backend.put(sample.make(_THREADED_SIZE))
         torch.use_deterministic_algorithms(True)
@@ -96,6 +97,7 @@ class Results:
             torch.use_deterministic_algorithms(False)
 
     @pytest.mark.full_size
+    @pytest.mark.repetitive
     def test_concurrent_python_threads(self, sample: Sample, backend: Backend) -> None:
         def run(inputs: Any) -> Any:
             results = sample.call(*inputs)

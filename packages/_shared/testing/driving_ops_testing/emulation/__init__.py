@@ -3,14 +3,15 @@
 import os
 import threading
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import pytest
 import torch
 
 from ..backend import Backend
-from ..chips import CHIPS, CHIPS_BY_NAME, ChipDriver
-from ..compilers.ascend import RELEASES
+from ..chips import CHIPS, CHIPS_BY_NAME, Chip, ChipDriver
+from ..compilers.ascend import OP_LIBRARIES, RELEASES, releases_for
 from ..compilers.variants import prepare_process
 from . import launches
 from .state import STATE
@@ -29,8 +30,8 @@ def add_options(parser: pytest.Parser) -> None:
     parser.addoption(
         "--compiler",
         choices=RELEASES,
-        default=RELEASES[0],
-        help="the release of ascendnpu-ir whose output npu-rewritten runs",
+        help="the release of ascendnpu-ir whose output runs; default: the oldest on npu-rewritten, "
+        "and the newest on npu-simulated",
     )
 
 
@@ -47,15 +48,23 @@ def install(config: pytest.Config, backend: Backend) -> None:
         raise pytest.UsageError(f"{backend.name} needs an environment with {needed}")
 
     ChipDriver(chip).activate()
-    STATE.release = config.getoption("compiler")
     if backend.interpreted:
         _install_interpreter()
     else:
-        from ..rewritten.programs import run
-
+        STATE.release = _release(config, backend, chip)
         prepare_process(backend.kind)
-        launches.install(triton.JITFunction, run)
+        programs = import_module(f"..{backend.name.removeprefix('npu-')}.programs", __name__)
+        launches.install(triton.JITFunction, programs.run)
     _route_ops(_DISPATCH_KEYS[backend.kind])
+
+
+def _release(config: pytest.Config, backend: Backend, chip: Chip) -> str:
+    named: str | None = config.getoption("compiler")
+    if backend.name == "npu-rewritten":
+        return named or releases_for(chip.name)[0]
+    if named not in (None, *OP_LIBRARIES) or not chip.name.startswith("Ascend910"):
+        raise pytest.UsageError(f"{backend.name} needs a 910, and one of {', '.join(OP_LIBRARIES)}")
+    return named or RELEASES[-1]
 
 
 def _install_interpreter() -> None:

@@ -1,8 +1,9 @@
 """Fixtures that look into an emulated backend. On any other, they skip the test."""
 
+import functools
 import multiprocessing
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 import pytest
@@ -12,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from ..backend import Backend
 from ..chips import CHIPS, CHIPS_BY_NAME
+from ..compilers import newer_front_end
 from ..compilers.variants import prepare_process
 from .kernel_compiler import KernelCompiler
 from .state import STATE, DeviceLog
@@ -39,18 +41,28 @@ def emulated(backend: Backend) -> None:
 
 
 @pytest.fixture(scope="session")
+def compiler_process(emulated: None, backend: Backend) -> Iterator[Executor]:
+    """For a `KernelCompiler`."""
+    prepare = (
+        newer_front_end.prepare_process
+        if backend.kind == "npu"
+        else functools.partial(prepare_process, backend.kind)
+    )
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), prepare) as process:
+        yield process
+
+
+@pytest.fixture(scope="session")
 def compile_kernels(
-    emulated: None, backend: Backend, pytestconfig: pytest.Config
-) -> Iterator[KernelCompiler]:
+    compiler_process: Executor, backend: Backend, pytestconfig: pytest.Config
+) -> KernelCompiler:
     """For the chip that --chip names, for all with --full, and otherwise for two unlike ones."""
     chips = [chip for chip in CHIPS if chip.kind == backend.kind]
     if named := pytestconfig.getoption("chip"):
         chips = [CHIPS_BY_NAME[named]]
     elif not pytestconfig.getoption("full"):
         chips = [chip for chip in chips if chip.name in _UNLIKE_CHIPS]
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context, prepare_process, (backend.kind,)) as process:
-        yield KernelCompiler(chips, process if backend.interpreted else None)
+    return KernelCompiler(chips, compiler_process)
 
 
 @pytest.fixture

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 
 from ..chips import Chip, ChipDriver
-from ..compilers import ascend, cuda
+from ..compilers import ascend, cuda, newer_front_end
 from ..compilers.tools import CompileError
-from ..compilers.variants import Compiled, Variant
+from ..compilers.variants import Compiled
 from .state import STATE, DeviceLog, active_chip
 
 
 class KernelCompiler:
-    """`process` is where compilers run if this one cannot: the interpreter rewrites Triton."""
+    """`process` has another Triton: for CUDA one that compiles, and for the NPU a newer one."""
 
-    def __init__(self, chips: Sequence[Chip], process: Executor | None) -> None:
+    def __init__(self, chips: Sequence[Chip], process: Executor) -> None:
         self.chips = chips
         self._process = process
 
@@ -42,13 +42,23 @@ class KernelCompiler:
         return self._compile_logs(logs)
 
     def _compile_logs(self, logs: dict[Chip, DeviceLog]) -> list[Compiled]:
-        variants = [launch.variant(chip) for chip, log in logs.items() for launch in log.launches]
-        assert variants, "the call launched no kernel"
-        mapped = self._process.map if self._process else map
-        results = [each for some in mapped(_compile, dict.fromkeys(variants)) for each in some]
-        for result in results:
-            if result.inexact:
-                raise CompileError(f"{result.variant} uses {result.inexact}")
+        launched = [launch.variant(chip) for chip, log in logs.items() for launch in log.launches]
+        assert launched, "the call launched no kernel"
+        variants = list(dict.fromkeys(launched))
+        if self.chips[0].kind == "cuda":
+            results = list(self._process.map(cuda.compile_variant, variants))
+            for result in results:
+                if result.inexact:
+                    raise CompileError(f"{result.variant} uses {result.inexact}")
+            return results
+        for_one_chip = [variant for variant in variants if variant.chip == variants[0].chip]
+        front_ends = self._process.map(newer_front_end.triton_ir, for_one_chip)
+        results = [
+            ascend.compile_variant(variant, release)
+            for variant in variants
+            for release in ascend.releases_for(variant.chip)
+        ]
+        list(front_ends)  # raises what went wrong there
         return results
 
 
@@ -58,9 +68,3 @@ def _dry_run(call: Callable[[], object], chip: Chip, numbers: Sequence[object]) 
     with ChipDriver(chip).active(), STATE.changed(log=log, dry_run=True, answers=answers):
         call()
     return log
-
-
-def _compile(variant: Variant) -> list[Compiled]:
-    if variant.chip.startswith("sm_"):
-        return [cuda.compile_variant(variant)]
-    return [ascend.compile_variant(variant, each) for each in ascend.releases_for(variant.chip)]

@@ -34,10 +34,8 @@ def install() -> None:
     # This repeats each integer operation in 64 bits for an assertion that only debug mode keeps.
     builder.options = dataclasses.replace(builder.options, sanitize_overflow=False)
     builder.binary_op = _binary_op
-    builder.create_extract_slice, builder.create_insert_slice = _extract_slice, _insert_slice
     tl.tensor.__index__ = lambda scalar: scalar.handle.data.item()
     _cast_bfloat16_with_torch(builder)
-    _vectorise_ascend_reductions()
     _keep_dtype_of_sums()
     interpreter._get_np_dtype = _remembering(interpreter._get_np_dtype, lambda dtype: dtype.name)
     for name in _PURE_FUNCTIONS:
@@ -83,26 +81,6 @@ def _binary_op(left: Any, right: Any, operation: Any) -> Any:
     return interpreter.TensorHandle(data, tl.int1 if data.dtype == bool else left.dtype.scalar)
 
 
-def _extract_slice(whole: Any, starts: list[Any], sizes: list[Any], strides: list[Any]) -> Any:
-    """triton-ascend's interpreter lacks this, and `_insert_slice`."""
-    part = whole.data[_window(starts, [getattr(size, "value", size) for size in sizes], strides)]
-    return interpreter.TensorHandle(part.copy(), whole.dtype.scalar)
-
-
-def _insert_slice(
-    whole: Any, part: Any, starts: list[Any], sizes: list[Any], strides: list[Any]
-) -> Any:
-    data = whole.data.copy()
-    data[_window(starts, part.data.shape, strides)] = part.data
-    return interpreter.TensorHandle(data, whole.dtype.scalar)
-
-
-def _window(starts: list[Any], sizes: list[int], strides: list[Any]) -> tuple[slice, ...]:
-    assert all(stride == 1 for stride in strides)
-    firsts = [start.data.item() for start in starts]
-    return tuple(map(slice, firsts, np.add(firsts, sizes)))
-
-
 def _cast_bfloat16_with_torch(builder: Any) -> None:
     """The interpreter keeps bfloat16 as its bits, and truncates where hardware rounds."""
     cast = builder.cast_impl
@@ -120,21 +98,6 @@ def _cast_bfloat16_with_torch(builder: Any) -> None:
         return interpreter.TensorHandle(data, target.scalar)
 
     builder.cast_impl = cast_impl
-
-
-def _vectorise_ascend_reductions() -> None:
-    """triton-ascend's `max` and `min` are unknown to its interpreter, which then loops."""
-    known = {
-        "_elementwise_max_default": tl.standard._elementwise_max,
-        "_elementwise_min": tl.standard._elementwise_min,
-    }
-    apply = interpreter.ReduceOps.apply_impl
-
-    def apply_impl(reduction: Any, operands: Any) -> Any:
-        reduction.combine_fn = known.get(reduction.combine_fn.fn.__name__, reduction.combine_fn)
-        return apply(reduction, operands)
-
-    interpreter.ReduceOps.apply_impl = apply_impl
 
 
 def _keep_dtype_of_sums() -> None:

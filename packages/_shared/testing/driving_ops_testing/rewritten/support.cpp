@@ -7,23 +7,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "../emulation/tensors.h"
+
 namespace {
 
 constexpr std::uintptr_t kArenaBytes = std::uintptr_t{1} << 32;
 constexpr std::size_t kHeaderBytes = 64;  // holds a tile's size, and keeps the tile aligned
 constexpr int kPoison = 0x7f;             // huge as an integer or a float, and NaN in float16
-
-// Which programs, counted from 1, last touched a byte of a tensor.
-struct History {
-  std::uint8_t reader, writer;
-  bool rewritten;  // by a program that had read it
-};
-
-struct Span {
-  std::uintptr_t begin, end;
-  std::vector<History> bytes;  // empty unless races are looked for
-  bool holds(std::uintptr_t low, std::uintptr_t high) const { return begin <= low && high <= end; }
-};
 
 // MLIR's descriptor of a memref whose rank is known at run time only.
 struct Strided {
@@ -41,40 +31,19 @@ char* const arena = static_cast<char*>(mmap(nullptr, kArenaBytes, PROT_READ | PR
                                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
 std::size_t arena_used;
 std::unordered_map<std::size_t, std::vector<char*>> free_tiles;
-std::vector<Span> spans;
-std::uint8_t program;
-int faults;
-
-enum Access { kLoad = 1, kStore = 2 };
-constexpr int kRace = 4;
-
-// Programs run one after another here. On a chip, one that reads a byte and writes it back can undo
-// what another wrote between the two.
-void record(History* bytes, std::int64_t count, Access access) {
-  for (History* byte = bytes; byte != bytes + count; ++byte) {
-    if (access == kLoad) {
-      byte->reader = program;
-      continue;
-    }
-    byte->rewritten |= byte->reader == program;
-    if (byte->rewritten && byte->writer && byte->writer != program) faults |= kRace;
-    byte->writer = program;
-  }
-}
+Tensors tensors;
+const char* fault;
 
 bool allowed(const char* first, std::int64_t bytes, Access access) {
-  const auto low = reinterpret_cast<std::uintptr_t>(first);
-  for (Span& span : spans) {
-    if (!span.holds(low, low + bytes)) continue;
-    if (!span.bytes.empty()) record(&span.bytes[low - span.begin], bytes, access);
-    return true;
-  }
-  faults |= access;
-  return false;
+  const auto address = reinterpret_cast<std::uintptr_t>(first);
+  if (address - reinterpret_cast<std::uintptr_t>(arena) < kArenaBytes) return true;
+  const char* found = tensors.check(address, bytes, access);
+  if (!fault) fault = found;
+  return !found;
 }
 
 void copy_checked(char* to, const char* from, std::int64_t bytes) {
-  if (bytes > 0 && allowed(from, bytes, kLoad) && allowed(to, bytes, kStore)) {
+  if (bytes > 0 && allowed(from, bytes, Access::kLoad) && allowed(to, bytes, Access::kStore)) {
     std::memmove(to, from, bytes);
   }
 }
@@ -101,22 +70,16 @@ char* checked(char* address, Access access) {
 
 extern "C" {
 
-// `borders` has the first address of each tensor, and the one after its last.
-void begin_launch(const std::uintptr_t* borders, int tensors, bool find_races) {
-  const auto base = reinterpret_cast<std::uintptr_t>(arena);
-  spans.assign({{base, base + kArenaBytes, {}}});
-  for (int tensor = 0; tensor < tensors; ++tensor) {
-    const std::uintptr_t begin = borders[2 * tensor], end = borders[2 * tensor + 1];
-    spans.push_back({begin, end, std::vector<History>(find_races ? end - begin : 0)});
-  }
-  arena_used = faults = 0;
+void begin_launch(const std::uintptr_t* borders, int count, bool find_races) {
+  tensors.begin_launch(borders, count, find_races);
+  fault = nullptr;
+  arena_used = 0;
   free_tiles.clear();
 }
 
-void begin_program(int id) { program = id + 1; }
+void begin_program(int id) { tensors.begin_program(id); }
 
-// The kinds of `Access` that left the launch's tensors, and `kRace`.
-int launch_faults() { return faults; }
+const char* first_fault() { return fault; }
 
 void* new_tile(std::size_t bytes) {
   std::vector<char*>& spare = free_tiles[bytes];
@@ -136,8 +99,8 @@ void free_tile(char* tile) {
   free_tiles[bytes].push_back(tile);
 }
 
-char* checked_load(char* address) { return checked(address, kLoad); }
-char* checked_store(char* address) { return checked(address, kStore); }
+char* checked_load(char* address) { return checked(address, Access::kLoad); }
+char* checked_store(char* address) { return checked(address, Access::kStore); }
 
 void copy_bytes(char* to, const char* from, std::int64_t bytes, bool /*is_volatile*/) {
   copy_checked(to, from, bytes);

@@ -11,19 +11,22 @@ from runtime.accelerator.tiling import Split
 from driving_ops_testing.compare import assert_identical
 from driving_ops_testing.compilers import ascend
 from driving_ops_testing.compilers.tools import CompileError
-from driving_ops_testing.emulation.state import STATE
 
 pytestmark = pytest.mark.accelerator_only
 
 COUNT = 32 * 64
 
 
-@pytest.fixture(params=ascend.RELEASES)
-def release(request, backend):
+@pytest.fixture
+def npu(emulated, backend):
+    if backend.kind != "npu":
+        pytest.skip("is about the output of Huawei's compiler")
+
+
+@pytest.fixture
+def rewritten(backend):
     if backend.name != "npu-rewritten":
-        pytest.skip("is about the compiler's output")
-    with STATE.changed(release=request.param):
-        yield
+        pytest.skip("is about npu-rewritten")
 
 
 def combined(kernels, how, a, b):
@@ -48,7 +51,7 @@ def test_quotient_is_exact(backend, kernels):
     assert_identical(combined(kernels, "quotient", *backend.put(a, b)), a // b)
 
 
-def test_an_int32_division_is_refused_and_would_be_wrong(release, kernels, monkeypatch):
+def test_an_int32_division_is_refused_and_would_be_wrong(npu, kernels, monkeypatch):
     a, b = dividends_and_divisors()
     with pytest.raises(CompileError, match="divides an integer vector"):
         combined(kernels, "divide", a, b)
@@ -58,7 +61,7 @@ def test_an_int32_division_is_refused_and_would_be_wrong(release, kernels, monke
     assert a[wrong].min() > 2**24
 
 
-def test_an_operation_without_a_known_form_is_refused(release, kernels):
+def test_an_operation_without_a_known_form_is_refused(rewritten, kernels):
     with pytest.raises(CompileError, match=r"no CPU form.*hfusion\.sort"):
         combined(kernels, "sort", torch.ones(COUNT), torch.ones(COUNT))
 
@@ -83,7 +86,7 @@ INTEGER_RESULTS = {
 
 
 @pytest.mark.parametrize("how", INTEGER_RESULTS)
-def test_integers_past_float32_stay_exact(release, kernels, how):
+def test_integers_past_float32_stay_exact(npu, kernels, how):
     a = torch.randint(-(2**30), 2**30, (COUNT,), dtype=torch.int32)
     b = a + torch.randint(-1, 2, (COUNT,), dtype=torch.int32)
     with torch._C.DisableTorchFunction():
@@ -91,7 +94,7 @@ def test_integers_past_float32_stay_exact(release, kernels, how):
     assert_identical(combined(kernels, how, a, b), expected)
 
 
-def test_comparing_with_a_constant_stays_exact(release, kernels):
+def test_comparing_with_a_constant_stays_exact(npu, kernels):
     """`!= 0` goes through float32, which no other constant may."""
     b = torch.randint(-2, 3, (COUNT,), dtype=torch.int32)
     a = b + 2**30
@@ -109,20 +112,20 @@ FLOAT_RESULTS = {
 
 
 @pytest.mark.parametrize("how", FLOAT_RESULTS)
-def test_float_forms_are_right(release, kernels, how):
+def test_float_forms_are_right(npu, kernels, how):
     a, b = (torch.randn(2, COUNT) * 8).unbind()
     b[::5] = a[::5]
     assert_identical(combined(kernels, how, a, b), FLOAT_RESULTS[how](a, b).float().flatten())
 
 
-def test_a_nan_is_skipped_lane_by_lane_but_not_by_a_reduction(release, kernels):
+def test_a_nan_is_skipped_lane_by_lane_but_not_by_a_reduction(npu, kernels):
     a, b = torch.randn(2, COUNT).unbind()
     a[3], b[4] = math.nan, math.nan
     assert_identical(combined(kernels, "minimum", a, b), torch.fmin(a, b))
     assert_identical(tiles(combined(kernels, "greatest", a, b))[:, 0], tiles(a).amax(1))
 
 
-def test_what_becomes_of_a_mask_shows(release, kernels):
+def test_what_becomes_of_a_mask_shows(npu, kernels):
     values, index = torch.ones(4), torch.tensor([0, -1, 1, 1], dtype=torch.int32)
     two = Split(tasks=2, programs=2, tasks_per_program=1)
     with pytest.raises(AssertionError, match="clamp the address"):
@@ -131,7 +134,7 @@ def test_what_becomes_of_a_mask_shows(release, kernels):
         launch(kernels.store_own_lane, two, values, index)
 
 
-def test_integer_atomics_run_and_are_checked(release, kernels):
+def test_integer_atomics_run_and_are_checked(rewritten, kernels):
     lowest, index = torch.full((3,), 9, dtype=torch.int32), torch.tensor([2, 0, 2, 0])
     two = Split(tasks=2, programs=2, tasks_per_program=1)
     launch(kernels.lower_at, two, lowest, index.int())

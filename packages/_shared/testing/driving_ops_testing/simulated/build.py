@@ -1,0 +1,64 @@
+"""Builds a final IR and the library's functions that it calls into a library for this machine."""
+
+import ctypes
+import functools
+import re
+from pathlib import Path
+
+from ..compilers import ascend, host
+from ..compilers.tools import cached, run_tool
+from .lowering import chip_llvm
+from .retargeting import for_host
+
+_FOLDER = Path(__file__).parent
+_RECIPE = host.RECIPE + "".join(
+    (_FOLDER / f"{name}.py").read_text() for name in ("build", "lowering", "retargeting")
+)
+
+
+@functools.cache
+def core() -> ctypes.CDLL:
+    library = host.load_support(_FOLDER / "core/entry_points.cpp")
+    library.core_run.restype = ctypes.c_char_p
+    return library
+
+
+def build(final_ir: str, kernel: str, release: str) -> object:
+    """A C function that runs one program, given the addresses of the kernel's arguments."""
+
+    def produce(library: Path) -> None:
+        llvm = chip_llvm(final_ir, release)
+        called = re.findall(r"^declare .*@_mlir_ciface_(\w+)", llvm, re.M)
+        objects = [_library_function(name, release) for name in called]
+        own = for_host(llvm + _starter(llvm, kernel), "start", "the kernel")
+        host.write_library(own, library, *objects)
+
+    core()
+    return ctypes.CDLL(str(cached(produce, final_ir, release, _RECIPE))).start
+
+
+def _starter(llvm: str, kernel: str) -> str:
+    (parameters,) = re.findall(rf"^define void @{kernel}\((.*)\) ", llvm, re.M)
+    types = [parameter.rpartition(" ")[0] for parameter in parameters.split(", ")]
+    loads = "".join(
+        f"%slot{at} = getelementptr ptr, ptr %arguments, i64 {at}\n"
+        f"%address{at} = load ptr, ptr %slot{at}\n"
+        f"%value{at} = load {kind}, ptr %address{at}\n"
+        for at, kind in enumerate(types)
+    )
+    values = ", ".join(f"{kind} %value{at}" for at, kind in enumerate(types))
+    body = f"{loads}call void @{kernel}({values})\nret void\n"
+    return f"define void @start(ptr %arguments) {{\n{body}}}\n"
+
+
+@functools.cache
+def _library_function(name: str, release: str) -> Path:
+    """Its object file, with all that it calls."""
+    entry = f"_mlir_ciface_{name}"
+
+    def produce(path: Path) -> None:
+        options = ("--recursive", f"--func={entry}", "-S", "-o", "-")
+        llvm = run_tool(host.LLVM / "llvm-extract", *options, ascend.op_library(release))
+        host.write_object(for_host(llvm, entry, name), path)
+
+    return cached(produce, entry, release, _RECIPE)
