@@ -73,6 +73,8 @@ def combine(tasks: tl.int32, tasks_per_program: tl.int32, result, left, right, H
         c = tl.where(a < b, 1, 0) + tl.where(a >= b, 2, 0) + (a != b) * 4 + (a <= b) * 8
     elif HOW == "unequal":
         c = tl.where(a != 2**30 + 1, 1, 0) + tl.where(b != 0, 2, 0)
+    elif HOW == "differ":
+        c = tl.where(a != b, 1.0, 0.0) + tl.where(a != a, 2.0, 0.0)
     elif HOW == "bits":
         c = ((a ^ b) >> 3) + (~a << 2) + (a | 5) + tl.abs(b)
     elif HOW == "reduce":

@@ -118,6 +118,13 @@ def test_float_forms_are_right(npu, kernels, how):
     assert_identical(combined(kernels, how, a, b), FLOAT_RESULTS[how](a, b).float().flatten())
 
 
+def test_a_nan_is_unequal_to_everything(npu, kernels):
+    """The chip's own `!=` is false for one."""
+    a, b = torch.randn(2, COUNT).unbind()
+    a[::2], b[::3] = math.nan, math.nan
+    assert_identical(combined(kernels, "differ", a, b), (a != b) + (a != a) * 2.0)
+
+
 def test_a_nan_is_skipped_lane_by_lane_but_not_by_a_reduction(npu, kernels):
     a, b = torch.randn(2, COUNT).unbind()
     a[3], b[4] = math.nan, math.nan

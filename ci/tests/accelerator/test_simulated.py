@@ -46,11 +46,11 @@ def damage(monkeypatch):
     return install
 
 
-def run_starts(kernels, negated):
+def list_runs(kernels, negated):
     keys = torch.cat([torch.arange(-6, 0), torch.arange(250) // 5]).int()
     starts = torch.zeros(50, dtype=torch.int32)
     launch(kernels.list_runs, ONE_TASK, starts, keys, NEGATED=negated)
-    return starts
+    assert STATE.dry_run or starts.tolist() == list(range(6, 256, 5)), "wrong starts"
 
 
 def scaled(kernels):
@@ -61,7 +61,7 @@ def scaled(kernels):
 
 
 def test_a_mask_of_plain_comparisons_is_right(kernels):
-    assert run_starts(kernels, negated=False).tolist() == list(range(6, 256, 5))
+    list_runs(kernels, negated=False)
 
 
 @pytest.mark.parametrize(
@@ -69,16 +69,17 @@ def test_a_mask_of_plain_comparisons_is_right(kernels):
 )
 def test_compiling_refuses_a_scalar_from_a_packed_mask(kernels, device_log, chip):
     with STATE.changed(dry_run=True):
-        run_starts(kernels, negated=True)
+        list_runs(kernels, negated=True)
     for release in ascend.releases_for(chip.name):
         with pytest.raises(CompileError, match="one lane of a packed mask"):
             ascend.compile_variant(device_log.launches[0].variant(chip), release)
 
 
-def test_a_scalar_from_a_packed_mask_would_store_out_of_bounds(kernels, monkeypatch):
+def test_a_scalar_from_a_packed_mask_would_be_wrong(kernels, monkeypatch):
     monkeypatch.setattr(ascend, "_MASK_ELEMENT", re.compile("nothing is refused"))
-    with pytest.raises(AssertionError, match="out-of-bounds store"):
-        run_starts(kernels, negated=True)
+    # Which of the two it is depends on how this machine reads a byte as a boolean.
+    with pytest.raises(AssertionError, match=r"out-of-bounds store|wrong starts"):
+        list_runs(kernels, negated=True)
 
 
 @pytest.mark.parametrize(

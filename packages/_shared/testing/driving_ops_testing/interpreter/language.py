@@ -36,7 +36,6 @@ def install() -> None:
     builder.binary_op = _binary_op
     tl.tensor.__index__ = lambda scalar: scalar.handle.data.item()
     _cast_bfloat16_with_torch(builder)
-    _keep_dtype_of_sums()
     interpreter._get_np_dtype = _remembering(interpreter._get_np_dtype, lambda dtype: dtype.name)
     for name in _PURE_FUNCTIONS:
         setattr(tl, name, _remembering(getattr(tl, name), _operand_key))
@@ -98,13 +97,3 @@ def _cast_bfloat16_with_torch(builder: Any) -> None:
         return interpreter.TensorHandle(data, target.scalar)
 
     builder.cast_impl = cast_impl
-
-
-def _keep_dtype_of_sums() -> None:
-    """NumPy sums int32 as int64, and triton-ascend would then store eight bytes a lane."""
-    for operation in (interpreter.ReduceOps, interpreter.ScanOps):
-
-        def to_tensor(self: Any, data: Any, dtype: Any, wrap: Any = operation.to_tensor) -> Any:
-            return wrap(self, np.asarray(data).astype(interpreter._get_np_dtype(dtype)), dtype)
-
-        operation.to_tensor = to_tensor
