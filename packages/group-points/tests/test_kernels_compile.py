@@ -132,7 +132,8 @@ def test_pruned_sampling(compiled, backend, points):
 
 
 @pytest.mark.parametrize(
-    ("points", "dtype"), [(512, torch.float32), (4096, torch.float32), slow(8193, torch.float16)]
+    ("points", "dtype"),
+    [(512, torch.float32), (512, torch.bfloat16), (4096, torch.float32), slow(8193, torch.float16)],
 )
 def test_sampling_a_matrix(compiled, backend, points, dtype):
     matrix = torch.empty(1, points, points, dtype=dtype)

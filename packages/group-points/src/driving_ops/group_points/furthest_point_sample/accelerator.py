@@ -34,7 +34,9 @@ def furthest_point_sample_with_dist(call: SampleWithDist) -> Tensor:
     picks, matrices = call.allocate(), call.points_dist.contiguous()
     if picks.numel() == 0 or matrices.shape[1] == 0:
         return picks.zero_()
-    _sample(picks, call.num_points, matrices, matrices.diagonal(0, 1, 2).contiguous())
+    # The kernel pads these with NaN, which the compiler for a 950 cannot do in bfloat16.
+    diagonals = matrices.diagonal(0, 1, 2).float().contiguous()
+    _sample(picks, call.num_points, matrices, diagonals)
     return picks
 
 

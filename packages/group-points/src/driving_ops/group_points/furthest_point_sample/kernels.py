@@ -20,9 +20,11 @@ from ..cloud_kernels import (
 
 
 @jit
-def _load_line(line: tl.tensor, count: tl.tensor, LANES: tl.constexpr) -> tl.tensor:
+def _load_line(
+    line: tl.tensor, count: tl.tensor, other: tl.constexpr, LANES: tl.constexpr
+) -> tl.tensor:
     present = lanes_left(0, count, LANES)
-    return tl.load(line + tl.arange(0, LANES), mask=present, other=float("nan")).to(tl.float32)
+    return tl.load(line + tl.arange(0, LANES), mask=present, other=other).to(tl.float32)
 
 
 @jit
@@ -39,7 +41,8 @@ def _before_any_pick(
         x, y, z = load_points(cloud + first, points, points - first, LANES)
         usable = is_finite(x, y, z)
     else:
-        usable = _load_line(diagonals + (batch * points + first), points - first, LANES) <= INFINITY
+        line = diagonals + (batch * points + first)
+        usable = _load_line(line, points - first, float("nan"), LANES) <= INFINITY
     return tl.where(usable, INFINITY, 0.0)
 
 
@@ -66,7 +69,8 @@ def _read_distances(
         x, y, z = load_points(cloud + first, points, points - first, LANES)
         distances = _distances_to(x, y, z, cloud + pick, points)
     else:
-        distances = _load_line(cloud + (pick.to(tl.int64) * points + first), points - first, LANES)
+        line = cloud + (pick.to(tl.int64) * points + first)
+        distances = _load_line(line, points - first, 0.0, LANES)
         distances = tl.where(distances <= 0, 0.0, distances)
     return distances
 
