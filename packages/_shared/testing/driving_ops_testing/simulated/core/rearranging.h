@@ -69,11 +69,18 @@ void keep_by_pattern(Core& core, const Operands& given) {
   require_aligned(to);
   core.start_vector_instruction(repeats * ((lanes + kLanes<T> - 1) / kLanes<T>));
   for (std::uint64_t repeat = 0; repeat < repeats; ++repeat) {
-    for (std::uint64_t lane = first; lane < lanes; lane += step, to += sizeof(T)) {
-      const Register from =
-          source.block_address(repeat, lane / kPerBlock) + lane % kPerBlock * sizeof(T);
-      const T value = value_at<T>(core.buffer.read(kVector, from, sizeof(T)));
-      std::memcpy(core.buffer.write(kVector, to, sizeof(T)), &value, sizeof(T));
+    for (std::uint64_t block = 0; block * kPerBlock + first < lanes; ++block) {
+      const char* from =
+          core.buffer.read(kVector, source.block_address(repeat, block), kBlockBytes);
+      const auto end = std::min<std::uint64_t>(lanes - block * kPerBlock, kPerBlock);
+      std::array<T, kPerBlock> kept;
+      std::size_t count = 0;
+      for (std::uint64_t lane = first; lane < end; lane += step) {
+        kept[count++] = value_at<T>(from + lane * sizeof(T));
+      }
+      const std::size_t bytes = count * sizeof(T);
+      std::memcpy(core.buffer.write(kVector, to, bytes), kept.data(), bytes);
+      to += bytes;
     }
   }
 }
