@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..compilers.variants import Variant, through_triton
+from .state import STATE
 
 _SCALARS: dict[str, Any] = {
     "i1": ctypes.c_bool,
@@ -34,9 +35,10 @@ class Signature:
         return [part for kind, value in pairs for part in _parts(kind, value)]
 
 
-def begin_launch(function: Any, spans: list[range], find_races: bool) -> None:
+def begin_launch(function: Any, spans: list[range], programs: int) -> None:
     """Calls a C function with the parameters of `Tensors::begin_launch`."""
     borders = [border for span in spans for border in (span.start, span.stop)]
+    find_races = not STATE.full_size and programs > 1
     function((ctypes.c_size_t * len(borders))(*borders), len(spans), find_races)
 
 

@@ -15,7 +15,7 @@ def run(launch: Launch, given: dict[str, Any], spans: list[range], order: Iterab
     variant = launch.variant()
     function, signature = _load(variant, STATE.release, STATE.full_size)
     *arguments, _, y, z = signature.arguments(given, launch.programs, 1, 1, 0, 0, 0)
-    begin_launch(support().begin_launch, spans, not STATE.full_size and launch.programs > 1)
+    begin_launch(support().begin_launch, spans, launch.programs)
     for program in order:
         support().begin_program(program)
         function(*arguments, program, y, z)

@@ -17,7 +17,7 @@ def run(launch: Launch, given: dict[str, Any], spans: list[range], order: Iterab
     function, signature = loaded(variant, STATE.release)
     arguments = signature.arguments(given, launch.programs, 1, 1)
     addresses = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
-    begin_launch(core().core_begin_launch, spans, not STATE.full_size and launch.programs > 1)
+    begin_launch(core().core_begin_launch, spans, launch.programs)
     for program in order:
         fault = core().core_run(function, addresses, program)
         assert fault is None, f"{variant.kernel}, by {STATE.release}: {fault.decode()}"
