@@ -8,7 +8,7 @@ from .plan_splat.api import plan_splat
 from .plan_splat.splat_plan import SplatPlan
 from .splat.api import splat
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 __all__ = [
     "SplatPlan",
     "bev_pool",

@@ -8,7 +8,7 @@ from .knn.api import knn, three_nn
 from .query_and_group.api import GroupAll, QueryAndGroup
 from .three_interpolate.api import three_interpolate
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 __all__ = [
     "GroupAll",
     "QueryAndGroup",

@@ -5,7 +5,7 @@ from .points_in_boxes.api import points_in_boxes_all, points_in_boxes_part
 from .roiaware_pool3d.api import RoIAwarePool3d, roiaware_pool3d
 from .roipoint_pool3d.api import RoIPointPool3d, roipoint_pool3d
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 __all__ = [
     "RoIAwarePool3d",
     "RoIPointPool3d",

@@ -10,7 +10,7 @@ from .hard_voxelize.api import HardVoxels, hard_voxelize, voxelize_batch
 from .pillar_scatter.api import pillar_scatter
 from .unique_voxel.api import UniqueVoxels, unique_voxel
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 __all__ = [
     "dynamic_scatter",
     "dynamic_voxelize",
