@@ -1,8 +1,8 @@
 """How a package describes a public call to the conformance suite."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Sample:
     make: CPU inputs for a size, drawn from torch's generator: tensors, or pytrees of them. Those
         that get a gradient have `requires_grad`. Sizes 1, 2 and 3 are a few dozen points and
         differ in their point counts; size 1000 is enough for every kernel to use several threads.
+    derivatives: the order of derivative that the call promises: 0 if its results need no gradient.
     fixed_shape: the result's shape follows from the inputs' shapes.
     onnx: it exports to ONNX.
     well_posed: whether damaged inputs still have a result that float32 can be held to.
@@ -23,6 +24,8 @@ class Sample:
     call: Callable[..., Any]
     reference: Callable[..., Any]
     make: Callable[[int], tuple[Any, ...]]
+    _: KW_ONLY
+    derivatives: Literal[0, 1, 2]
     fixed_shape: bool = True
     onnx: bool = False
     well_posed: Callable[..., bool] = lambda *_: True

@@ -1,7 +1,7 @@
 """Autograd, and the modes that training code runs ops under."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -44,9 +44,17 @@ class Training:
         assert torch.autograd.gradcheck(*_of_features(sample, backend), fast_mode=True)
 
     @pytest.mark.full_size
-    def test_second_derivative_is_right_or_raises(self, sample: Sample, backend: Backend) -> None:
-        with suppress(NotImplementedError):
-            assert torch.autograd.gradgradcheck(*_of_features(sample, backend), fast_mode=True)
+    def test_needs_a_gradient_as_promised(self, sample: Sample, backend: Backend) -> None:
+        results = tensors_in(sample.call(*backend.put(sample.make(1))))
+        assert any(result.requires_grad for result in results) == (sample.derivatives > 0)
+
+    @pytest.mark.full_size
+    def test_second_derivative_is_right_or_refused_as_promised(
+        self, sample: Sample, backend: Backend
+    ) -> None:
+        call, features = _of_features(sample, backend)
+        with nullcontext() if sample.derivatives == 2 else pytest.raises(NotImplementedError):
+            assert torch.autograd.gradgradcheck(call, features, fast_mode=True)
 
     @pytest.mark.full_size
     def test_forward_mode_is_right_or_raises(self, sample: Sample, backend: Backend) -> None:

@@ -18,6 +18,7 @@ _SYNCHRONISING = _NUMBER_READS | {
     *("__bool__", "__float__", "numpy", "cpu", "equal", "tensor", "new_tensor"),
     *("nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount"),
 }
+_SORTS = {"sort", "argsort", "msort", "topk"}
 _INDEXING = {"index_select", "gather", "index_add", "index_add_"}
 # torch_npu's list of supported calls lacks these, or says that they may run on the host.
 _NOT_ON_NPU = {
@@ -66,6 +67,8 @@ class _DeviceCalls(TorchFunctionMode):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        if name in _SORTS:
+            assert kwargs.get("stable"), f"a device orders ties at random in this `{name}`"
         if active_chip().kind == "npu":
             assert name not in _NOT_ON_NPU, f"torch_npu does not run `{name}` on the device"
             if name in ("sort", "argsort"):
