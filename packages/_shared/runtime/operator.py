@@ -1,6 +1,7 @@
 """How an op is defined: a `Call` says what it does, and `Operator` registers that with torch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from importlib import import_module
 from typing import Any, ClassVar, Generic, NoReturn, ParamSpec, TypeVar, cast
 
 import torch
@@ -12,6 +13,7 @@ from .accelerator.formats import in_plain_memory
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+_Implementation = TypeVar("_Implementation", bound=Callable[[Any], Any])
 
 # Registrations last as long as this object.
 _LIBRARY = torch.library.Library("driving_ops", "FRAGMENT")
@@ -53,10 +55,11 @@ class OpFunction(torch.autograd.Function):
         return ()
 
     @staticmethod
-    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
+    def gradients(ctx: Any, grad: Tensor) -> Mapping[str, Tensor | None]:
         """The arguments' gradients by name, from the first result's.
 
-        `ctx.wanted` names the arguments that need one, and any others are ignored.
+        `ctx.wanted` names the arguments that need one, and each must be a key. Its value is None
+        where the gradient is zero by definition, as for points that only pick an index.
         """
         raise NotImplementedError
 
@@ -69,11 +72,23 @@ class OpFunction(torch.autograd.Function):
         return results
 
     @classmethod
-    def backward(cls, ctx: Any, grad: Tensor | None, *of_indices: None) -> Any:
-        needs = list(zip(cls.operator.argument_names, ctx.needs_input_grad, strict=False))
-        ctx.wanted = {name for name, needed in needs if needed}
-        gradients = {} if grad is None else cls.gradients(ctx, grad)
-        return tuple([gradients.get(name) if needed else None for name, needed in needs])
+    def backward(cls, ctx: Any, grad: Tensor | None, *of_other_results: Tensor | None) -> Any:
+        names = cls.operator.argument_names
+        if any(other is not None for other in of_other_results):
+            raise NotImplementedError(
+                f"driving_ops::{cls.operator.name} has a derivative for its first result only"
+            )
+        needs = list(zip(names, ctx.needs_input_grad, strict=False))
+        if grad is None:
+            return (None,) * len(needs)
+        ctx.wanted = wanted = {name for name, needed in needs if needed}
+        gradients = cls.gradients(ctx, grad)
+        if not wanted <= gradients.keys() <= set(names):
+            raise KeyError(
+                f"{cls.__name__}.gradients must name {sorted(wanted)}, and only arguments of "
+                f"driving_ops::{cls.operator.name}, got {sorted(gradients)}"
+            )
+        return tuple([gradients[name] if needed else None for name, needed in needs])
 
 
 class _WithoutDerivative(OpFunction):
@@ -88,9 +103,11 @@ class _WithoutDerivative(OpFunction):
 class Operator(Generic[_Arguments, _Result]):
     """Registers `torch.ops.driving_ops.<name>` for every device, and calls it.
 
+    CUDA and the NPU run the function marked `on_accelerator` in the `accelerator.py` beside the
+    `Call`. That file needs Triton, so it is imported when a device first runs the op.
+
     Args:
         call_type: the op's `Call`.
-        accelerator: takes a checked `Call`, and runs it on CUDA or the NPU.
         function: the autograd Function. Without one, asking for a derivative raises.
         differentiable: False if the results never need a gradient, as indices do not.
     """
@@ -98,7 +115,6 @@ class Operator(Generic[_Arguments, _Result]):
     def __init__(
         self,
         call_type: Callable[_Arguments, Call[_Result]],
-        accelerator: Callable[[Any], _Result],
         function: type[OpFunction] | None = None,
         *,
         differentiable: bool = True,
@@ -109,14 +125,14 @@ class Operator(Generic[_Arguments, _Result]):
         self.argument_names = torch_internals.argument_names(self._overload)
         if self.argument_names != list(self.call_type.__match_args__):
             raise TypeError(f"the fields of {call_type} must be {self.argument_names}, in order")
-        self._accelerator = accelerator
+        self._accelerator: Callable[[Any], _Result] = self._import_accelerator
         self._has_onnx_form = self.call_type.onnx is not Call.onnx
         self._function = cast(Any, function or type("WithoutDerivative", (_WithoutDerivative,), {}))
         self._function.operator = self
 
         _LIBRARY.impl(self.name, self._on_cpu, "CPU")
-        _LIBRARY.impl(self.name, self._on_accelerator, "CUDA")
-        _LIBRARY.impl(self.name, self._on_accelerator, "PrivateUse1")
+        _LIBRARY.impl(self.name, self._on_device, "CUDA")
+        _LIBRARY.impl(self.name, self._on_device, "PrivateUse1")
         torch.library.register_fake(f"driving_ops::{self.name}", self._on_fakes, lib=_LIBRARY)
         autograd = self._with_autograd if differentiable else torch.library.fallthrough_kernel
         _LIBRARY.impl(self.name, autograd, "Autograd")
@@ -127,6 +143,11 @@ class Operator(Generic[_Arguments, _Result]):
         if not self._has_onnx_form:
             self._refuse_onnx()
         return self._checked(*arguments, **named).onnx()
+
+    def on_accelerator(self, implementation: _Implementation) -> _Implementation:
+        """Marks the function that runs a checked `Call` of this op on CUDA and the NPU."""
+        self._accelerator = implementation
+        return implementation
 
     def without_autograd(self, *arguments: Any) -> _Result:
         with torch_internals.below_autograd():
@@ -141,7 +162,13 @@ class Operator(Generic[_Arguments, _Result]):
         # No device check: a tensor on any other device would have sent the call there.
         return self._checked(*arguments).cpu()
 
-    def _on_accelerator(self, *arguments: Any) -> _Result:
+    def _import_accelerator(self, call: Any) -> _Result:
+        module = import_module(f"{self.call_type.__module__.rpartition('.')[0]}.accelerator")
+        if self._accelerator == self._import_accelerator:
+            raise NotImplementedError(f"{module.__name__} marks nothing to run {self.name}")
+        return self._accelerator(call)
+
+    def _on_device(self, *arguments: Any) -> _Result:
         require_triton(self._common_device(arguments))
         return self._accelerator(self._checked(*in_plain_memory(arguments)))
 

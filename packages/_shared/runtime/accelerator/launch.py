@@ -20,11 +20,12 @@ def launch(kernel: Any, split: Split, *args: object, num_warps: int = 4, **named
     """
     if split.programs == 0:
         return
-    device = next(arg.device for arg in args if isinstance(arg, torch.Tensor))
+    device = next(arg.device for arg in (*args, *named.values()) if isinstance(arg, torch.Tensor))
     if device_limits(device).kind == "cuda":
         # A fused multiply-add rounds once, and would put border points in other cells.
         named.update(num_warps=num_warps, enable_fp_fusion=False)
     args = tuple(_readable(arg) for arg in args)
+    named = {name: _readable(arg) for name, arg in named.items()}
     start = functools.partial(kernel[(split.programs,)], split.tasks, split.tasks_per_program)
     if device.index == active_driver().get_current_device():
         _retrying(start, args, named)

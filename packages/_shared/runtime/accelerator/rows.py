@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from . import row_kernels
 from .device import device_limits
 from .launch import launch
 from .sorting import kernel_index
@@ -53,8 +54,6 @@ def gather_rows(
     `mean_of`, the int32 offsets of segments, a row is divided by its segment's length, which makes
     this the gradient of their mean. `out` is a contiguous result to fill.
     """
-    from . import row_kernels
-
     limits = device_limits(rows.device)
     row_count, channels = rows.shape
     count = index.numel()
@@ -92,8 +91,6 @@ def point_planes(points: Tensor) -> Tensor:
 
 def to_channels_last(features: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`[B, C, N]` as a contiguous `[B, N, C]`: a fresh one, or `out`, of any float dtype."""
-    from . import row_kernels
-
     batches, channels, rows = features.shape
     result = features.new_empty(batches, rows, channels) if out is None else out
     limits = device_limits(features.device)

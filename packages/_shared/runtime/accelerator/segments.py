@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from . import segment_kernels
 from .device import DeviceLimits, device_limits
 from .launch import launch
 from .rows import gatherable
@@ -191,8 +192,6 @@ def _reduce(
     mean: bool,
     share_crowded: bool,
 ) -> None:
-    from . import segment_kernels
-
     if result.numel() == 0:
         return
     limits = device_limits(result.device)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from . import index_kernels
 from .device import device_limits
 from .launch import launch
 from .tiling import ceil_div, split_tasks
@@ -106,8 +107,6 @@ def group_offsets(sorted_keys: Tensor, groups: int) -> Tensor:
 def _find_offsets(
     keys: Tensor, groups: int, narrow_order: Tensor | None, order: Tensor | None
 ) -> Tensor:
-    from . import index_kernels
-
     if len(keys) == 0:
         return keys.new_zeros(groups + 1, dtype=torch.int32)
     limits = device_limits(keys.device)

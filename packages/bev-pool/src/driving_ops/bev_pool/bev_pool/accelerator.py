@@ -1,9 +1,6 @@
 """`bev_pool` on the NPU and CUDA: the shared segment sum forward, and row gather backward."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -16,17 +13,18 @@ from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import kernel_index, sort_into_groups
 from ..arguments import map_grid
 from ..tiling import INDEX_BYTES
+from . import function, kernels
+from .function import BevPool, BevPoolBackward
 
-if TYPE_CHECKING:
-    from .function import BevPool, BevPoolBackward
 
-
+@function.bev_pool.on_accelerator
 def bev_pool(call: BevPool) -> Tensor:
     bev = call.allocate()
     order, cells = sort_into_groups(_row_cells(call.geom_feat, *call.grid), math.prod(call.grid))
     return segment_sum(call.feat, order, cells, out=bev)
 
 
+@function.bev_pool_backward.on_accelerator
 def bev_pool_backward(call: BevPoolBackward) -> Tensor:
     cell_rows = to_channels_last(call.grad.flatten(2)).flatten(0, 1)
     cells = _row_cells(call.geom_feat, *map_grid(call.grad))
@@ -34,8 +32,6 @@ def bev_pool_backward(call: BevPoolBackward) -> Tensor:
 
 
 def _row_cells(geom_feat: Tensor, *grid: int) -> Tensor:
-    from . import kernels
-
     count = geom_feat.shape[0]
     cells = geom_feat.new_empty(count, dtype=torch.int32)
     tiling = tile_lanes(1, count, device_limits(geom_feat.device), INDEX_BYTES)

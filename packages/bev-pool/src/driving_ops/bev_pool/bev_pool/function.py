@@ -9,7 +9,6 @@ from .._runtime import checks, native
 from .._runtime.onnx_forms import scatter_rows
 from .._runtime.operator import Call, Operator, OpFunction
 from ..arguments import check_extent, map_grid
-from . import accelerator
 
 
 def _check_cells(geom_feat: Tensor, grid: tuple[int, ...]) -> None:
@@ -90,5 +89,5 @@ class BevPoolFunction(OpFunction):
         return {"feat": bev_pool_backward(grad, *ctx.saved_tensors)}
 
 
-bev_pool = Operator(BevPool, accelerator.bev_pool, BevPoolFunction)
-bev_pool_backward = Operator(BevPoolBackward, accelerator.bev_pool_backward)
+bev_pool = Operator(BevPool, BevPoolFunction)
+bev_pool_backward = Operator(BevPoolBackward)

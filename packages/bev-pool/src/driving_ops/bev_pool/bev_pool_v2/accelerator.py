@@ -4,10 +4,8 @@ Sums use the shared segment tiling and kernels. `kernels.py` sums v2's intervals
 `gradient_kernels.py` turns both gradients into segment sums.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -26,9 +24,8 @@ from .._runtime.accelerator.sorting import (
 )
 from .._runtime.accelerator.tiling import ceil_div, split_tasks, sum_dtype
 from ..tiling import tile_dots
-
-if TYPE_CHECKING:
-    from .function import PoolRanks, PoolRanksBackward
+from . import function, gradient_kernels, kernels
+from .function import PoolRanks, PoolRanksBackward
 
 
 class _Intervals(NamedTuple):
@@ -52,6 +49,7 @@ def _pools_nothing(call: PoolRanks | PoolRanksBackward) -> bool:
     return len(call.ranks_bev) == 0 or (starts is not None and len(starts) == 0)
 
 
+@function.pool_ranks.on_accelerator
 def pool_ranks(call: PoolRanks) -> Tensor:
     bev, cell_count = call.allocate(), math.prod(call.bev_feat_shape[:4])
     if bev.numel() == 0 or _pools_nothing(call):
@@ -71,8 +69,6 @@ def pool_ranks(call: PoolRanks) -> Tensor:
 
 def _pool_intervals(call: PoolRanks, bev: Tensor, cell_count: int) -> Tensor:
     """Summing intervals and then cells sorts only the intervals, and lets them overlap."""
-    from . import kernels
-
     limits, given, rank_count = device_limits(bev.device), _intervals(call), len(call.ranks_bev)
     items = describe_items(call.feat.flatten(0, 3), call.ranks_feat, call.depth, call.ranks_depth)
     sums = empty_rows(bev, given.number, items.channels, sum_dtype(bev.dtype))
@@ -134,9 +130,8 @@ class _KeyBases(NamedTuple):
     ends: int
 
 
+@function.pool_ranks_backward.on_accelerator
 def pool_ranks_backward(call: PoolRanksBackward) -> tuple[Tensor, Tensor]:
-    from . import gradient_kernels
-
     if call.is_empty() or _pools_nothing(call):
         return call.zeros()
     grad, depth, rows = call.grad, call.depth, call.feat.flatten(0, 3)

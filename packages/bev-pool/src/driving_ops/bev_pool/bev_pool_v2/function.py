@@ -10,7 +10,6 @@ from .._runtime import checks, native
 from .._runtime.onnx_forms import add_rows, scatter_rows, widened
 from .._runtime.operator import Call, Operator, OpFunction
 from ..arguments import WeightedPoolBackward, check_extent, check_lifted
-from . import accelerator
 
 _OPERANDS = (
     "Tensor depth, Tensor feat, Tensor ranks_depth, Tensor ranks_feat, Tensor ranks_bev, "
@@ -98,8 +97,8 @@ class PoolRanksFunction(OpFunction):
         return {"depth": grad_depth, "feat": grad_feat}
 
 
-pool_ranks = Operator(PoolRanks, accelerator.pool_ranks, PoolRanksFunction)
-pool_ranks_backward = Operator(PoolRanksBackward, accelerator.pool_ranks_backward)
+pool_ranks = Operator(PoolRanks, PoolRanksFunction)
+pool_ranks_backward = Operator(PoolRanksBackward)
 
 
 def _check_operands(call: PoolRanks | PoolRanksBackward) -> None:

@@ -1,23 +1,17 @@
 """`frustum_points` on the NPU and CUDA."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.lanes import tile_lanes
 from .._runtime.accelerator.launch import launch
 from ..tiling import FRUSTUM_BYTES
+from . import function, kernels
+from .function import FrustumPoints
 
-if TYPE_CHECKING:
-    from .function import FrustumPoints
 
-
+@function.frustum_points.on_accelerator
 def frustum_points(call: FrustumPoints) -> Tensor:
-    from . import kernels
-
     points, image_size, (height, width) = call.allocate(), call.image_size, call.feature_size
     planes = points.shape[:3].numel()
     tiling = tile_lanes(planes, height * width * 3, device_limits(points.device), FRUSTUM_BYTES)

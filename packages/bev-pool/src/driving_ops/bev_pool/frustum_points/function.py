@@ -9,7 +9,6 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction
 from ..arguments import check_extent
-from . import accelerator
 from .gradient import frustum_gradients
 
 
@@ -85,4 +84,4 @@ class FrustumPointsFunction(OpFunction):
         return frustum_gradients(grad, ctx.image_size, *ctx.saved_tensors)
 
 
-frustum_points = Operator(FrustumPoints, accelerator.frustum_points, FrustumPointsFunction)
+frustum_points = Operator(FrustumPoints, FrustumPointsFunction)

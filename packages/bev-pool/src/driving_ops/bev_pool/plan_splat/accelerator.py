@@ -1,9 +1,5 @@
 """`plan_splat` on the NPU and CUDA. Nothing here waits for the device."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
@@ -12,14 +8,12 @@ from .._runtime.accelerator.lanes import launch_lanes, tile_lanes
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.sorting import group_offsets, prefix_sum, sort_keys
 from ..tiling import INDEX_BYTES
+from . import function, kernels
+from .function import LocatePoints, PlanRanks, Ranks, SortPoints
 
-if TYPE_CHECKING:
-    from .function import LocatePoints, PlanRanks, Ranks, SortPoints
 
-
+@function.locate_points.on_accelerator
 def locate_points(call: LocatePoints) -> tuple[Tensor, Tensor]:
-    from . import kernels
-
     points, (point_cells, grid_shape) = call.points, call.allocate()
     per_sample = points.shape[1:5].numel()
     tiling = tile_lanes(len(points), per_sample, device_limits(points.device), INDEX_BYTES)
@@ -37,9 +31,8 @@ def locate_points(call: LocatePoints) -> tuple[Tensor, Tensor]:
     return point_cells, grid_shape
 
 
+@function.sort_points.on_accelerator
 def sort_points(call: SortPoints) -> tuple[Tensor, ...]:
-    from . import kernels
-
     point_cells, cell_count = call.point_cells, call.cell_count
     ranks_depth, ranks_feat, interval_cells, interval_offsets = tables = call.allocate()
     count = point_cells.numel()
@@ -61,6 +54,7 @@ def sort_points(call: SortPoints) -> tuple[Tensor, ...]:
     return tables
 
 
+@function.plan_ranks.on_accelerator
 def plan_ranks(call: PlanRanks) -> Ranks:
     """Only slices and copies, for which torch's own kernels are the right ones."""
     ranks_depth, interval_offsets = call.ranks_depth, call.interval_offsets

@@ -9,7 +9,6 @@ from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, unknown_length
 from .._runtime.voxel_grid import VoxelGrid, voxel_grid
 from ..arguments import check_extent
-from . import accelerator
 
 # ranks_bev, ranks_depth, ranks_feat, interval_starts, interval_lengths
 Ranks = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
@@ -138,6 +137,6 @@ class PlanRanks(Call[Ranks]):
         return ranks
 
 
-locate_points = Operator(LocatePoints, accelerator.locate_points, differentiable=False)
-sort_points = Operator(SortPoints, accelerator.sort_points, differentiable=False)
-plan_ranks = Operator(PlanRanks, accelerator.plan_ranks, differentiable=False)
+locate_points = Operator(LocatePoints, differentiable=False)
+sort_points = Operator(SortPoints, differentiable=False)
+plan_ranks = Operator(PlanRanks, differentiable=False)

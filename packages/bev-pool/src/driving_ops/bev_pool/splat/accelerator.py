@@ -1,9 +1,6 @@
 """`splat` on the NPU and CUDA: the shared segment sum forward, and a walk along rays backward."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from torch import Tensor
 
@@ -14,11 +11,11 @@ from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import SortedKeys
 from .._runtime.accelerator.tiling import sum_dtype
 from ..tiling import tile_rays
+from . import function, kernels
+from .function import Splat, SplatBackward
 
-if TYPE_CHECKING:
-    from .function import Splat, SplatBackward
 
-
+@function.splat.on_accelerator
 def splat(call: Splat) -> Tensor:
     cell_count = len(call.depth) * math.prod(call.grid)
     cells, offsets = call.interval_cells.contiguous(), call.interval_offsets.contiguous()
@@ -32,9 +29,8 @@ def splat(call: Splat) -> Tensor:
     )
 
 
+@function.splat_backward.on_accelerator
 def splat_backward(call: SplatBackward) -> tuple[Tensor, Tensor]:
-    from . import kernels
-
     if call.is_empty():
         return call.zeros()
     grad, depth, feat, point_cells = call.grad, call.depth, call.feat, call.point_cells

@@ -11,7 +11,6 @@ from .._runtime.onnx_forms import scatter_rows, widened
 from .._runtime.operator import Call, Operator, OpFunction
 from ..arguments import WeightedPoolBackward, check_extent, check_lifted
 from ..plan_splat.function import FRUSTUM, TABLES, PlanRanks, check_point_cells
-from . import accelerator
 
 
 def _check_operands(depth: Tensor, feat: Tensor, point_cells: Tensor) -> None:
@@ -100,5 +99,5 @@ class SplatFunction(OpFunction):
         return {"depth": grad_depth, "feat": grad_feat}
 
 
-splat = Operator(Splat, accelerator.splat, SplatFunction)
-splat_backward = Operator(SplatBackward, accelerator.splat_backward)
+splat = Operator(Splat, SplatFunction)
+splat_backward = Operator(SplatBackward)

@@ -1,9 +1,7 @@
 """Suppression on CUDA and the NPU. The host waits only for the number of boxes kept."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,18 +9,15 @@ from torch import Tensor
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from ..boxes import box_planes
-from . import tiling
-
-if TYPE_CHECKING:
-    from .function import Suppress
+from . import function, kernels, tiling
+from .function import Suppress
 
 # Room for a cosine, a sine, 7 numbers and 4 digits of a group.
 _MOST_PLANES = 16
 
 
+@function.bev_nms.on_accelerator
 def bev_nms(call: Suppress) -> Tensor:
-    from . import kernels
-
     boxes, most_kept, digits = call.boxes.detach(), call.most_kept(), None
     count, columns = boxes.shape
     if most_kept == 0:

@@ -8,7 +8,6 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, unknown_length
 from ..boxes import box_rows, check_boxes, working_dtype
-from . import accelerator
 
 
 @dataclass
@@ -61,4 +60,4 @@ class Suppress(Call[Tensor]):
         return kept[:count].clone()
 
 
-bev_nms = Operator(Suppress, accelerator.bev_nms, differentiable=False)
+bev_nms = Operator(Suppress, differentiable=False)

@@ -1,8 +1,6 @@
 """IoU and its gradient on CUDA and the NPU."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,14 +9,13 @@ from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from ..boxes import box_planes
 from ..tiling import tile_aligned, tile_pairs
+from . import function, kernels
+from .function import Aligned, AlignedBackward, BevPairs, Comparison
 
-if TYPE_CHECKING:
-    from .function import Aligned, AlignedBackward, BevPairs, Comparison
 
-
+@function.bev_iou.on_accelerator
+@function.iou_3d.on_accelerator
 def pairwise_iou(call: BevPairs) -> Tensor:
-    from . import kernels
-
     result = call.allocate()
     rows, columns = result.shape
     tiling = tile_pairs(rows, columns, result.dtype, device_limits(result.device))
@@ -37,9 +34,8 @@ def pairwise_iou(call: BevPairs) -> Tensor:
     return result
 
 
+@function.aligned_iou.on_accelerator
 def aligned_iou(call: Aligned) -> Tensor:
-    from . import kernels
-
     result = call.allocate()
     count = result.numel()
     tiling = tile_aligned(1, count, result.dtype, device_limits(result.device))
@@ -48,9 +44,8 @@ def aligned_iou(call: Aligned) -> Tensor:
     return result
 
 
+@function.aligned_iou_backward.on_accelerator
 def aligned_iou_backward(call: AlignedBackward) -> tuple[Tensor, Tensor]:
-    from . import kernels
-
     gradients, grad = call.allocate(), call.grad.contiguous()
     count, columns = grad.numel(), call.boxes_a.shape[-1]
     tiling = tile_aligned(2, count, grad.dtype, device_limits(grad.device))

@@ -8,7 +8,7 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction
 from ..boxes import box_rows, check_boxes, working_dtype
-from . import accelerator, onnx
+from . import onnx
 from .measure import Measure, measure_of
 
 
@@ -130,7 +130,7 @@ class AlignedFunction(OpFunction):
         return {"boxes_a": grad_a, "boxes_b": grad_b}
 
 
-bev_iou = Operator(BevPairs, accelerator.pairwise_iou, differentiable=False)
-iou_3d = Operator(SolidPairs, accelerator.pairwise_iou, differentiable=False)
-aligned_iou = Operator(Aligned, accelerator.aligned_iou, AlignedFunction)
-aligned_iou_backward = Operator(AlignedBackward, accelerator.aligned_iou_backward)
+bev_iou = Operator(BevPairs, differentiable=False)
+iou_3d = Operator(SolidPairs, differentiable=False)
+aligned_iou = Operator(Aligned, AlignedFunction)
+aligned_iou_backward = Operator(AlignedBackward)

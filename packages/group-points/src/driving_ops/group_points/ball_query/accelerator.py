@@ -1,24 +1,21 @@
 """`ball_query` on the NPU and CUDA, for batched and for stacked clouds."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import point_planes
+from . import function, kernels
+from .function import BallQuery, StackedBallQuery
 from .tiling import tile_balls
 
-if TYPE_CHECKING:
-    from .function import BallQuery, StackedBallQuery
 
-
+@function.ball_query_op.on_accelerator
 def ball_query(call: BallQuery) -> Tensor:
     return _query(call, len(call.xyz), None, None)
 
 
+@function.stacked_ball_query_op.on_accelerator
 def stacked_ball_query(call: StackedBallQuery) -> Tensor:
     counts = call.center_xyz_batch_cnt.contiguous(), call.xyz_batch_cnt.contiguous()
     return _query(call, len(call.xyz_batch_cnt), *counts)
@@ -30,8 +27,6 @@ def _query(
     centre_counts: Tensor | None,
     point_counts: Tensor | None,
 ) -> Tensor:
-    from . import kernels
-
     result = call.allocate()
     xyz, centres = call.xyz.flatten(0, -2), call.center_xyz.flatten(0, -2)
     limits = device_limits(result.device)

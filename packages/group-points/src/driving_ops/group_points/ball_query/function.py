@@ -8,7 +8,6 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator
 from ..clouds import check_batch_counts, check_cloud, check_count, check_search
-from . import accelerator
 
 
 def check_radii(min_radius: float, max_radius: float) -> None:
@@ -82,7 +81,5 @@ class StackedBallQuery(Call[Tensor]):
         return indices
 
 
-ball_query_op = Operator(BallQuery, accelerator.ball_query, differentiable=False)
-stacked_ball_query_op = Operator(
-    StackedBallQuery, accelerator.stacked_ball_query, differentiable=False
-)
+ball_query_op = Operator(BallQuery, differentiable=False)
+stacked_ball_query_op = Operator(StackedBallQuery, differentiable=False)

@@ -1,9 +1,5 @@
 """Sampling on the NPU and CUDA, from coordinates or from a matrix of distances."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
@@ -11,12 +7,12 @@ from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.lanes import tile_lanes
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import point_planes
+from . import curve_kernels, function, kernels, pruning_kernels
+from .function import FurthestPointSample, SampleWithDist
 from .tiling import MOST_PARTS, PruningTiling, tile_pruning, tile_sampling
 
-if TYPE_CHECKING:
-    from .function import FurthestPointSample, SampleWithDist
 
-
+@function.sample_op.on_accelerator
 def furthest_point_sample(call: FurthestPointSample) -> Tensor:
     picks, (batches, points, _) = call.allocate(), call.points_xyz.shape
     # Once every point is picked, all distances are 0 and point 0 wins.
@@ -30,6 +26,7 @@ def furthest_point_sample(call: FurthestPointSample) -> Tensor:
     return picks
 
 
+@function.sample_with_dist_op.on_accelerator
 def furthest_point_sample_with_dist(call: SampleWithDist) -> Tensor:
     picks, matrices = call.allocate(), call.points_dist.contiguous()
     if picks.numel() == 0 or matrices.shape[1] == 0:
@@ -41,8 +38,6 @@ def furthest_point_sample_with_dist(call: SampleWithDist) -> Tensor:
 
 
 def _sample_pruned(picks: Tensor, count: int, xyz: Tensor, tiling: PruningTiling) -> None:
-    from . import curve_kernels, pruning_kernels
-
     batches, points, _ = xyz.shape
     places = xyz.new_empty(batches, points, dtype=torch.int64)
     curve = tile_lanes(batches, points, device_limits(xyz.device))
@@ -59,8 +54,6 @@ def _sample_pruned(picks: Tensor, count: int, xyz: Tensor, tiling: PruningTiling
 
 
 def _sample(picks: Tensor, count: int, clouds: Tensor, diagonals: Tensor | None) -> None:
-    from . import kernels
-
     batches, lines, points = clouds.shape
     limits = device_limits(picks.device)
     tiling = tile_sampling(batches, points, limits)

@@ -8,7 +8,6 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator
 from ..clouds import check_cloud, check_count
-from . import accelerator
 
 
 @dataclass
@@ -55,9 +54,5 @@ class SampleWithDist(Call[Tensor]):
         return picks
 
 
-sample_op = Operator(FurthestPointSample, accelerator.furthest_point_sample, differentiable=False)
-sample_with_dist_op = Operator(
-    SampleWithDist,
-    accelerator.furthest_point_sample_with_dist,
-    differentiable=False,
-)
+sample_op = Operator(FurthestPointSample, differentiable=False)
+sample_with_dist_op = Operator(SampleWithDist, differentiable=False)

@@ -4,10 +4,7 @@ Backward sorts the slots by point, so that each point's sum has a fixed order, a
 to the shared `segment_sum` and its tiling.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -17,21 +14,23 @@ from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import empty_rows, gatherable, to_channels_last
 from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import kernel_index, sort_into_groups
+from . import function, kernels, stacked
+from .function import Group, GroupAfter, GroupBackward
+from .stacked import StackedGroup, StackedGroupBackward
 from .tiling import tile_grouping, tile_keys
 
-if TYPE_CHECKING:
-    from .function import Group, GroupAfter, GroupBackward
-    from .stacked import StackedGroup, StackedGroupBackward
 
-
+@function.group_op.on_accelerator
 def group_points(call: Group) -> Tensor:
     return group_into(call.allocate(), call.features, call.indices)
 
 
+@function.group_after_op.on_accelerator
 def group_points_after(call: GroupAfter) -> Tensor:
     return call.with_groups(lambda groups: group_into(groups, call.features, call.indices))
 
 
+@function.backward_op.on_accelerator
 def group_points_backward(call: GroupBackward) -> Tensor:
     result, grad = call.allocate(), call.grad
     if grad.numel() == 0 or result.numel() == 0:
@@ -41,6 +40,7 @@ def group_points_backward(call: GroupBackward) -> Tensor:
     return segment_sum(feature_rows(grad.flatten(2)), order, groups, out=result)
 
 
+@stacked.stacked_group_op.on_accelerator
 def stacked_group_points(call: StackedGroup) -> Tensor:
     result, points = call.allocate(), len(call.features)
     if result.numel():
@@ -49,6 +49,7 @@ def stacked_group_points(call: StackedGroup) -> Tensor:
     return result
 
 
+@stacked.backward_op.on_accelerator
 def stacked_group_points_backward(call: StackedGroupBackward) -> Tensor:
     result, grad = call.allocate(), call.grad
     if grad.numel() == 0 or result.numel() == 0:
@@ -91,8 +92,6 @@ def point_keys(
     point_counts: Tensor | None = None,
 ) -> Tensor:
     """Flat int32: each index counted among the `points` of all clouds, or -1 outside its own."""
-    from . import kernels
-
     keys = indices.new_empty(indices.numel(), dtype=torch.int32)
     limits = device_limits(keys.device)
     tiling = tile_keys(clouds, len(keys), limits, stacked=group_counts is not None)
@@ -127,8 +126,6 @@ def _gather(
     stacked: bool,
 ) -> None:
     """A batch entry has `points` rows of its own, but `stacked` groups all index the same ones."""
-    from . import kernels
-
     batches, channels, *grid = result.shape
     slots, limits = math.prod(grid), device_limits(result.device)
     weighted = weights is not None

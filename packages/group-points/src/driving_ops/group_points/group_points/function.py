@@ -9,7 +9,6 @@ from torch import Tensor
 
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction
-from . import accelerator
 
 
 def check_indices(indices: Tensor, num_points: int) -> None:
@@ -143,6 +142,6 @@ class GroupBackwardFunction(OpFunction):
         return {"grad": group_op(grad, *ctx.saved_tensors)}
 
 
-group_op = Operator(Group, accelerator.group_points, GroupFunction)
-group_after_op = Operator(GroupAfter, accelerator.group_points_after, GroupAfterFunction)
-backward_op = Operator(GroupBackward, accelerator.group_points_backward, GroupBackwardFunction)
+group_op = Operator(Group, GroupFunction)
+group_after_op = Operator(GroupAfter, GroupAfterFunction)
+backward_op = Operator(GroupBackward, GroupBackwardFunction)

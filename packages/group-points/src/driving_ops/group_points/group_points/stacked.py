@@ -8,7 +8,6 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction
 from ..clouds import check_batch_counts
-from . import accelerator
 
 
 def _check_indexing(call: "StackedGroup | StackedGroupBackward", num_points: int) -> None:
@@ -101,9 +100,5 @@ class StackedGroupBackwardFunction(OpFunction):
         return {"grad": stacked_group_op(grad, *ctx.saved_tensors)}
 
 
-stacked_group_op = Operator(StackedGroup, accelerator.stacked_group_points, StackedGroupFunction)
-backward_op = Operator(
-    StackedGroupBackward,
-    accelerator.stacked_group_points_backward,
-    StackedGroupBackwardFunction,
-)
+stacked_group_op = Operator(StackedGroup, StackedGroupFunction)
+backward_op = Operator(StackedGroupBackward, StackedGroupBackwardFunction)

@@ -1,26 +1,23 @@
 """`knn` and `three_nn` on the NPU and CUDA."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import point_planes
+from . import function, kernels
+from .function import Knn, ThreeNn
 from .tiling import tile_knn
 
-if TYPE_CHECKING:
-    from .function import Knn, ThreeNn
 
-
+@function.knn_op.on_accelerator
 def knn(call: Knn) -> Tensor:
     indices = call.allocate()
     _search(indices, None, call.k, call.xyz, call.center_xyz)
     return indices
 
 
+@function.three_nn_op.on_accelerator
 def three_nn(call: ThreeNn) -> tuple[Tensor, Tensor]:
     distances, indices = call.allocate()
     _search(indices, distances, 3, call.source, call.target)
@@ -30,8 +27,6 @@ def three_nn(call: ThreeNn) -> tuple[Tensor, Tensor]:
 def _search(
     indices: Tensor, distances: Tensor | None, count: int, xyz: Tensor, center_xyz: Tensor
 ) -> None:
-    from . import kernels
-
     points, centres = xyz.flatten(0, 1), center_xyz.flatten(0, 1)
     limits = device_limits(indices.device)
     tiling = tile_knn(len(xyz), len(centres), count, limits)

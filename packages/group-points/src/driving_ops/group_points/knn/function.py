@@ -8,7 +8,6 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator
 from ..clouds import check_cloud, check_count, check_search
-from . import accelerator
 
 
 @dataclass
@@ -54,5 +53,5 @@ class ThreeNn(Call[tuple[Tensor, Tensor]]):
         return distances, indices
 
 
-knn_op = Operator(Knn, accelerator.knn, differentiable=False)
-three_nn_op = Operator(ThreeNn, accelerator.three_nn, differentiable=False)
+knn_op = Operator(Knn, differentiable=False)
+three_nn_op = Operator(ThreeNn, differentiable=False)

@@ -4,10 +4,6 @@ It is grouping with weights: forward uses grouping's kernel and tiling, and the 
 the shared `segment_sum`. Only the weights' gradient has its own.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
@@ -15,16 +11,17 @@ from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import kernel_index, sort_into_groups
 from ..group_points.accelerator import feature_rows, group_into, point_keys
+from . import function, kernels
+from .function import Interpolate, InterpolateBackward, InterpolateWeightBackward
 from .tiling import tile_weight_gradient
 
-if TYPE_CHECKING:
-    from .function import Interpolate, InterpolateBackward, InterpolateWeightBackward
 
-
+@function.interpolate_op.on_accelerator
 def three_interpolate(call: Interpolate) -> Tensor:
     return group_into(call.allocate(), call.features, call.indices, call.weight)
 
 
+@function.backward_op.on_accelerator
 def three_interpolate_backward(call: InterpolateBackward) -> Tensor:
     result, grad = call.allocate(), call.grad
     if grad.numel() == 0 or result.numel() == 0:
@@ -37,9 +34,8 @@ def three_interpolate_backward(call: InterpolateBackward) -> Tensor:
     )
 
 
+@function.weight_backward_op.on_accelerator
 def three_interpolate_weight_backward(call: InterpolateWeightBackward) -> Tensor:
-    from . import kernels
-
     result, grad = call.allocate(), call.grad
     if grad.numel() == 0:
         return result.zero_()

@@ -12,7 +12,6 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction
 from ..group_points.function import Group, check_indices
-from . import accelerator
 
 
 def weight_dtype(features: Tensor) -> torch.dtype:
@@ -162,14 +161,6 @@ class InterpolateWeightBackwardFunction(OpFunction):
         }
 
 
-interpolate_op = Operator(Interpolate, accelerator.three_interpolate, InterpolateFunction)
-backward_op = Operator(
-    InterpolateBackward,
-    accelerator.three_interpolate_backward,
-    InterpolateBackwardFunction,
-)
-weight_backward_op = Operator(
-    InterpolateWeightBackward,
-    accelerator.three_interpolate_weight_backward,
-    InterpolateWeightBackwardFunction,
-)
+interpolate_op = Operator(Interpolate, InterpolateFunction)
+backward_op = Operator(InterpolateBackward, InterpolateBackwardFunction)
+weight_backward_op = Operator(InterpolateWeightBackward, InterpolateWeightBackwardFunction)

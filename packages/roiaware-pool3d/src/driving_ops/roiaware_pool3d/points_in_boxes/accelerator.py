@@ -1,9 +1,5 @@
 """The points-in-boxes tests on CUDA and the NPU."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
@@ -11,14 +7,13 @@ from .._runtime.accelerator.launch import launch
 from .._runtime.z_origin import origin_level
 from ..boxes import as_planes
 from ..tiling import tile_pairs
+from . import function, kernels
+from .function import PointsInBoxes
 
-if TYPE_CHECKING:
-    from .function import PointsInBoxes
 
-
+@function.first_box.on_accelerator
+@function.all_boxes.on_accelerator
 def points_in_boxes(call: PointsInBoxes) -> Tensor:
-    from . import kernels
-
     result, points, boxes = call.allocate(), call.points, call.boxes
     if result.numel() == 0:
         return result

@@ -8,7 +8,6 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator
 from .._runtime.z_origin import origin_level
-from . import accelerator
 
 
 @dataclass
@@ -53,5 +52,5 @@ class AllBoxes(PointsInBoxes):
         return self._run("points_in_boxes_all")
 
 
-first_box = Operator(FirstBox, accelerator.points_in_boxes, differentiable=False)
-all_boxes = Operator(AllBoxes, accelerator.points_in_boxes, differentiable=False)
+first_box = Operator(FirstBox, differentiable=False)
+all_boxes = Operator(AllBoxes, differentiable=False)

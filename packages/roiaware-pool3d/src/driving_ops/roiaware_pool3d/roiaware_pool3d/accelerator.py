@@ -5,10 +5,7 @@ lines them up again to learn which ones a cell kept; then each point gathers fro
 order of the RoIs. Every size is known beforehand, so nothing waits for the device.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -18,13 +15,13 @@ from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import gatherable
 from .._runtime.accelerator.segments import segment_max, segment_sum
 from .._runtime.accelerator.tiling import sum_dtype
+from . import function, kernels
+from .function import Pool, PoolBackward
 from .members import Members, find_members
 from .tiling import SHARE_ROIS, rois_per_chunk, tile_shares
 
-if TYPE_CHECKING:
-    from .function import Pool, PoolBackward
 
-
+@function.pool.on_accelerator
 def pool(call: Pool) -> Tensor:
     result, point_count = call.allocate(), call.pts.shape[0]
     if result.numel() == 0 or point_count == 0:
@@ -43,6 +40,7 @@ def pool(call: Pool) -> Tensor:
     return result
 
 
+@function.pool_backward.on_accelerator
 def pool_backward(call: PoolBackward) -> Tensor:
     result, point_count, out_size = call.allocate(), call.pts.shape[0], call.grad.shape[1:4]
     if call.grad.numel() == 0 or point_count == 0:
@@ -72,8 +70,6 @@ def _gather_shares(
     cap: int,
 ) -> None:
     """Fills `total` with `earlier` plus each point's shares of `grad` `[cells, C]`."""
-    from . import kernels
-
     limits = device_limits(total.device)
     tiling = tile_shares(len(total), total.shape[1], grad.dtype, limits)
     launch(

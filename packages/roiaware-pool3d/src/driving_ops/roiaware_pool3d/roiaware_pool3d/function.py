@@ -14,7 +14,6 @@ from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction
 from .._runtime.reduction import REDUCTIONS
 from .._runtime.z_origin import origin_level
-from . import accelerator
 
 # In the order of their numeric aliases.
 MODES = ("max", "avg")
@@ -142,5 +141,5 @@ class PoolFunction(OpFunction):
         return {"pts_feature": pool_backward(grad, *ctx.saved_tensors, *ctx.settings)}
 
 
-pool = Operator(Pool, accelerator.pool, PoolFunction)
-pool_backward = Operator(PoolBackward, accelerator.pool_backward)
+pool = Operator(Pool, PoolFunction)
+pool_backward = Operator(PoolBackward)

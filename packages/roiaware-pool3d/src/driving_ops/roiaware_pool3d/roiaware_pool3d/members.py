@@ -18,6 +18,7 @@ from .._runtime.accelerator.sorting import group_by_key
 from .._runtime.z_origin import origin_level
 from ..boxes import as_planes
 from ..tiling import tile_pairs
+from . import member_kernels
 from .tiling import RANK_LANES, tile_parts
 
 
@@ -39,8 +40,6 @@ def find_members(rois: Tensor, pts: Tensor, out_size: Sequence[int], z_origin: s
 
 
 def _by_counting(cells: Tensor, geometry: tuple[object, ...], roi_cells: int) -> Members:
-    from . import member_kernels
-
     roi_count, point_count = cells.shape
     cell_count = roi_count * roi_cells
     tiling = tile_parts(roi_count, point_count, roi_cells, device_limits(cells.device))
@@ -60,8 +59,6 @@ def _by_counting(cells: Tensor, geometry: tuple[object, ...], roi_cells: int) ->
 
 
 def _by_sorting(cells: Tensor, geometry: tuple[object, ...], roi_cells: int) -> Members:
-    from . import member_kernels
-
     roi_count, point_count = cells.shape
     tiling = tile_pairs(1, point_count, roi_count, device_limits(cells.device))
     launch(

@@ -4,10 +4,6 @@ This op's kernels pick the points. The shared `gather_rows` copies their rows, a
 `segment_sum` adds up their gradients.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
@@ -19,15 +15,13 @@ from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import sort_into_groups
 from .._runtime.z_origin import origin_level
 from ..boxes import as_planes
+from . import function, kernels
+from .function import PoolPoints, PoolPointsBackward
 from .tiling import tile_search
 
-if TYPE_CHECKING:
-    from .function import PoolPoints, PoolPointsBackward
 
-
+@function.pool_points.on_accelerator
 def pool_points(call: PoolPoints) -> tuple[Tensor, Tensor, Tensor]:
-    from . import kernels
-
     pooled, empty, picks = call.allocate()
     points, features, samples = call.points, call.point_features, call.num_sampled_points
     found, counts = torch.empty_like(picks), torch.empty_like(empty)
@@ -63,6 +57,7 @@ def pool_points(call: PoolPoints) -> tuple[Tensor, Tensor, Tensor]:
     return pooled, empty, picks
 
 
+@function.pool_points_backward.on_accelerator
 def pool_points_backward(call: PoolPointsBackward) -> Tensor:
     sums = call.allocate()
     if sums.numel() == 0 or call.picks.numel() == 0:

@@ -13,7 +13,6 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction
 from .._runtime.z_origin import origin_level
-from . import accelerator
 
 
 def check_settings(num_sampled_points: int, z_origin: str) -> None:
@@ -117,5 +116,5 @@ class PoolPointsFunction(OpFunction):
         return {"points": sums[..., :3], "point_features": sums[..., 3:]}
 
 
-pool_points = Operator(PoolPoints, accelerator.pool_points, PoolPointsFunction)
-pool_points_backward = Operator(PoolPointsBackward, accelerator.pool_points_backward)
+pool_points = Operator(PoolPoints, PoolPointsFunction)
+pool_points_backward = Operator(PoolPointsBackward)

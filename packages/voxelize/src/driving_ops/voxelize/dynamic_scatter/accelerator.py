@@ -3,10 +3,7 @@
 The gradient is the shared gather kernel.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -17,17 +14,15 @@ from .._runtime.accelerator.rows import gather_rows
 from .._runtime.accelerator.segments import segment_max, segment_sum
 from .._runtime.accelerator.sorting import SortedKeys, group_offsets, sort_into_groups, sort_keys
 from ..unique_voxel.accelerator import number_runs
-
-if TYPE_CHECKING:
-    from .function import Results, Scatter, ScatterBackward
+from . import function, kernels
+from .function import Results, Scatter, ScatterBackward
 
 # Room for the grid of any real model, and two sorting passes on an NPU.
 _PACKED_CELLS = 2**48
 
 
+@function.scatter.on_accelerator
 def scatter(call: Scatter) -> Results:
-    from . import kernels
-
     feats, coors = call.feats, call.coors
     if len(coors) == 0:
         return call.allocate_for(0)
@@ -45,6 +40,7 @@ def scatter(call: Scatter) -> Results:
     return results
 
 
+@function.scatter_backward.on_accelerator
 def scatter_backward(call: ScatterBackward) -> Tensor:
     grad, point_voxel = call.grad, call.point_voxel
     winners = mean_of = None
@@ -61,8 +57,6 @@ def scatter_backward(call: ScatterBackward) -> Tensor:
 
 def _sort_by_cell(coors: Tensor) -> tuple[Tensor, SortedKeys]:
     """The points in the order of their cells, and the voxels of those: -1 for dropped points."""
-    from . import kernels
-
     keys, largest = coors.new_empty(len(coors), dtype=torch.int64), coors.amax(0)
     launch_lanes(
         kernels.pack_kernel, len(coors), keys, largest, coors, *coors.stride(),

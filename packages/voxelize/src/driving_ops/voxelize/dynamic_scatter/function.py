@@ -9,7 +9,6 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction, unknown_length
 from .._runtime.reduction import REDUCTIONS
-from . import accelerator
 
 # The voxels' features and cells, and each point's voxel, which is empty without `return_map`.
 Results = tuple[Tensor, Tensor, Tensor]
@@ -116,5 +115,5 @@ class ScatterFunction(OpFunction):
         return {"feats": scatter_backward(grad, point_voxel, feats, ctx.reduce_type)}
 
 
-scatter = Operator(Scatter, accelerator.scatter, ScatterFunction)
-scatter_backward = Operator(ScatterBackward, accelerator.scatter_backward)
+scatter = Operator(Scatter, ScatterFunction)
+scatter_backward = Operator(ScatterBackward)

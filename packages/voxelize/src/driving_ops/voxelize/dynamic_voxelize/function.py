@@ -8,7 +8,6 @@ from torch import Tensor
 from .._runtime import native
 from .._runtime.operator import Call, Operator
 from ..arguments import OnGrid, check_keys, check_points, dense_xyz
-from . import accelerator
 
 _GRID = "float[] voxel_sizes, float[] coor_ranges, str layout"
 
@@ -71,6 +70,6 @@ class VoxelToPoint(Call[Tensor], OnGrid):
         return coors
 
 
-dynamic_voxelize = Operator(DynamicVoxelize, accelerator.locate_points, differentiable=False)
-point_to_voxel = Operator(PointToVoxel, accelerator.locate_points, differentiable=False)
-voxel_to_point = Operator(VoxelToPoint, accelerator.voxel_to_point, differentiable=False)
+dynamic_voxelize = Operator(DynamicVoxelize, differentiable=False)
+point_to_voxel = Operator(PointToVoxel, differentiable=False)
+voxel_to_point = Operator(VoxelToPoint, differentiable=False)

@@ -3,10 +3,7 @@
 The mean is the shared segment kernel, and the gradient the shared gather kernel.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -18,16 +15,14 @@ from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import gather_rows
 from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import prefix_sum
+from . import function, kernels
+from .function import HardVoxelize, HardVoxelizeBackward, Results
 from .numbering import number_voxels
 from .tiling import tile_points
 
-if TYPE_CHECKING:
-    from .function import HardVoxelize, HardVoxelizeBackward, Results
 
-
+@function.hard_voxelize.on_accelerator
 def hard_voxelize(call: HardVoxelize) -> Results:
-    from . import kernels
-
     points, size = call.points, len(call.points)
     if size == 0:
         return *call.allocate_voxels(0), call.allocate_places()
@@ -42,9 +37,8 @@ def hard_voxelize(call: HardVoxelize) -> Results:
     return results
 
 
+@function.hard_voxelize_backward.on_accelerator
 def hard_voxelize_backward(call: HardVoxelizeBackward) -> Tensor:
-    from . import kernels
-
     grad, places = call.grad, call.places.contiguous()
     checks.fits_int32("the number of voxels times max_points", grad.shape[0] * grad.shape[1])
     rows = torch.empty_like(places[0])
@@ -53,8 +47,6 @@ def hard_voxelize_backward(call: HardVoxelizeBackward) -> Tensor:
 
 
 def _copy_points(voxels: Tensor, points: Tensor, places: Tensor) -> None:
-    from . import kernels
-
     limits = device_limits(points.device)
     size, features = points.shape
     tiling = tile_points(size, features, points.dtype, limits)

@@ -11,7 +11,6 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction, unknown_length
 from ..arguments import OnGrid, check_points
-from . import accelerator
 
 # voxels, coors, num_points_per_voxel, and places: int32 [2, N], each point's voxel and its slot
 # there. A point that was not kept has the slot -1, and then its voxel means nothing.
@@ -109,5 +108,5 @@ class HardVoxelizeFunction(OpFunction):
         return {"points": hard_voxelize_backward(grad, places)}
 
 
-hard_voxelize = Operator(HardVoxelize, accelerator.hard_voxelize, HardVoxelizeFunction)
-hard_voxelize_backward = Operator(HardVoxelizeBackward, accelerator.hard_voxelize_backward)
+hard_voxelize = Operator(HardVoxelize, HardVoxelizeFunction)
+hard_voxelize_backward = Operator(HardVoxelizeBackward)

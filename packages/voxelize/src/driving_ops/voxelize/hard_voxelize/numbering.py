@@ -4,11 +4,9 @@ The first point of a cell opens its voxel, and counting those points in input or
 voxels. A hash table finds them where `plan_hash` allows, and otherwise a stable sort by cell.
 """
 
-from __future__ import annotations
-
 import math
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,10 +15,9 @@ from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.lanes import launch_lanes
 from .._runtime.accelerator.sorting import prefix_sum, sort_keys
 from ..dynamic_voxelize.accelerator import locate
+from . import cloud_kernels, hash_kernels, sort_kernels
+from .function import HardVoxelize, Results
 from .tiling import HashTable, plan_hash
-
-if TYPE_CHECKING:
-    from .function import HardVoxelize, Results
 
 
 class _Numbers(NamedTuple):
@@ -61,8 +58,6 @@ def _by_hashing(
     cloud_count: int,
     plan: HashTable,
 ) -> Results:
-    from . import hash_kernels
-
     size, cells, slots = len(keys), call.cells(), call.max_points
     most_voxels, table_words = min(cloud_count * call.max_voxels, size), 2 << plan.bits
     blank = keys.new_full(
@@ -90,8 +85,6 @@ def _by_hashing(
 
 
 def _by_sorting(call: HardVoxelize, keys: Tensor, point_offsets: Tensor | None) -> Results:
-    from . import sort_kernels
-
     size, cells = len(keys), call.cells()
     keys, order = sort_keys(keys, math.prod(cells), narrow=False)
     clouds = _find_clouds(size, order, point_offsets)
@@ -113,8 +106,6 @@ def _by_sorting(call: HardVoxelize, keys: Tensor, point_offsets: Tensor | None) 
 
 def _find_clouds(size: int, order: Tensor | None, point_offsets: Tensor | None) -> Tensor | None:
     """The cloud of each point, taken in `order` if given; None for a lone cloud."""
-    from . import cloud_kernels
-
     if point_offsets is None:
         return None
     clouds, cloud_count = point_offsets.new_empty(size), len(point_offsets) - 1

@@ -3,10 +3,6 @@
 The gradient is the shared gather kernel.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
@@ -15,11 +11,11 @@ from .._runtime.accelerator.rows import gather_rows, to_channels_last
 from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import sort_into_groups
 from ..arguments import x_column
+from . import function, kernels
+from .function import PillarScatter, PillarScatterBackward
 
-if TYPE_CHECKING:
-    from .function import PillarScatter, PillarScatterBackward
 
-
+@function.pillar_scatter.on_accelerator
 def pillar_scatter(call: PillarScatter) -> Tensor:
     batch_size, (ny, nx) = call.batch_size, call.output_shape
     pillars = _pillars(call.coors, batch_size, ny, nx, call.layout)
@@ -27,6 +23,7 @@ def pillar_scatter(call: PillarScatter) -> Tensor:
     return segment_sum(call.features, order, groups, out=call.allocate())
 
 
+@function.pillar_scatter_backward.on_accelerator
 def pillar_scatter_backward(call: PillarScatterBackward) -> Tensor:
     batch_size, _, ny, nx = call.grad.shape
     rows = to_channels_last(call.grad.flatten(2)).flatten(0, 1)
@@ -35,8 +32,6 @@ def pillar_scatter_backward(call: PillarScatterBackward) -> Tensor:
 
 
 def _pillars(coors: Tensor, batch_size: int, ny: int, nx: int, layout: str) -> Tensor:
-    from . import kernels
-
     count = coors.shape[0]
     pillars = coors.new_empty(count, dtype=torch.int32)
     sizes = batch_size, ny, nx

@@ -9,7 +9,6 @@ from .._runtime import checks, native
 from .._runtime.onnx_forms import scatter_rows
 from .._runtime.operator import Call, Operator, OpFunction
 from ..arguments import is_zyx, x_column
-from . import accelerator
 
 
 def _check_pillars(coors: Tensor, batch_size: int, ny: int, nx: int, layout: str) -> None:
@@ -94,5 +93,5 @@ class PillarScatterFunction(OpFunction):
         return {"features": pillar_scatter_backward(grad, coors, ctx.layout)}
 
 
-pillar_scatter = Operator(PillarScatter, accelerator.pillar_scatter, PillarScatterFunction)
-pillar_scatter_backward = Operator(PillarScatterBackward, accelerator.pillar_scatter_backward)
+pillar_scatter = Operator(PillarScatter, PillarScatterFunction)
+pillar_scatter_backward = Operator(PillarScatterBackward)

@@ -1,22 +1,16 @@
 """`unique_voxel` on CUDA and the NPU."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
 from .._runtime.accelerator.lanes import launch_lanes
 from .._runtime.accelerator.sorting import sort_keys
+from . import function, kernels
+from .function import Results, UniqueVoxel
 
-if TYPE_CHECKING:
-    from .function import Results, UniqueVoxel
 
-
+@function.unique_voxel.on_accelerator
 def unique_voxel(call: UniqueVoxel) -> Results:
-    from . import kernels
-
     size = call.voxels.shape[0]
     keys, order = sort_keys(call.voxels.contiguous())
     runs = number_runs(keys)
@@ -27,8 +21,6 @@ def unique_voxel(call: UniqueVoxel) -> Results:
 
 def number_runs(sorted_keys: Tensor) -> Tensor:
     """Each key's int32 rank among the distinct keys that are not negative; -1 for the others."""
-    from . import kernels
-
     steps = torch.empty_like(sorted_keys, dtype=torch.int32)
     launch_lanes(kernels.mark_starts_kernel, len(steps), steps, sorted_keys)
     return steps.cumsum(0, dtype=torch.int32)

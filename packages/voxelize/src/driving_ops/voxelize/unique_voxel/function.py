@@ -8,7 +8,6 @@ from torch import Tensor
 from .._runtime import native
 from .._runtime.operator import Call, Operator, unknown_length
 from ..arguments import check_keys
-from . import accelerator
 
 # The distinct keys, where each starts in the sorted order, that order, and each key's first point.
 Results = tuple[Tensor, Tensor, Tensor, Tensor]
@@ -39,4 +38,4 @@ class UniqueVoxel(Call[Results]):
         return results
 
 
-unique_voxel = Operator(UniqueVoxel, accelerator.unique_voxel, differentiable=False)
+unique_voxel = Operator(UniqueVoxel, differentiable=False)
