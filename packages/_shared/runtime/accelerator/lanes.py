@@ -31,7 +31,8 @@ def tile_lanes(
     return LaneTiling(split_tasks(runs * tiles, limits), lanes, tiles)
 
 
-def launch_lanes(kernel: Any, items: int, first: Tensor, *others: object, **named: Any) -> None:
-    """Runs `kernel(tasks, tasks_per_program, items, first, *others, LANES=..., **named)`."""
+def launch_lanes(kernel: Any, items: int, /, *args: Any, **named: Any) -> None:
+    """`launch` for a kernel whose parameters start with the split and the number of `items`."""
+    first = next(arg for arg in (*args, *named.values()) if isinstance(arg, Tensor))
     tiling = tile_lanes(1, items, device_limits(first.device))
-    launch(kernel, tiling.split, items, first, *others, LANES=tiling.lanes, **named)
+    launch(kernel, tiling.split, items, *args, LANES=tiling.lanes, **named)
