@@ -1,6 +1,6 @@
 """Bird's-eye-view pooling and the lift-splat view transform. Submodules are internal."""
 
-from ._runtime.moved import keep_old_paths
+from ._runtime.pickled_paths import keep_old_paths, publish
 from .bev_pool.api import bev_pool
 from .bev_pool_v2.api import bev_pool_v2, bev_pool_v3
 from .frustum_points.api import frustum_points
@@ -19,6 +19,7 @@ __all__ = [
     "splat",
 ]
 
+publish(__name__, __all__)
 keep_old_paths(
     __name__,
     {

@@ -1,6 +1,6 @@
 """Point grouping, sampling, neighbour search and interpolation. Submodules are internal."""
 
-from ._runtime.moved import keep_old_paths
+from ._runtime.pickled_paths import keep_old_paths, publish
 from .ball_query.api import ball_query
 from .furthest_point_sample.api import furthest_point_sample, furthest_point_sample_with_dist
 from .group_points.api import gather_points, group_points, grouping_operation, npu_group_points
@@ -24,6 +24,7 @@ __all__ = [
     "three_nn",
 ]
 
+publish(__name__, __all__)
 keep_old_paths(
     __name__,
     {

@@ -1,6 +1,6 @@
 """RoI-aware and RoI point pooling, and points-in-boxes tests. Submodules are internal."""
 
-from ._runtime.moved import keep_old_paths
+from ._runtime.pickled_paths import keep_old_paths, publish
 from .points_in_boxes.api import points_in_boxes_all, points_in_boxes_part
 from .roiaware_pool3d.api import RoIAwarePool3d, roiaware_pool3d
 from .roipoint_pool3d.api import RoIPointPool3d, roipoint_pool3d
@@ -15,6 +15,7 @@ __all__ = [
     "roipoint_pool3d",
 ]
 
+publish(__name__, __all__)
 keep_old_paths(
     __name__,
     {

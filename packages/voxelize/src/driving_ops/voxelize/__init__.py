@@ -3,7 +3,7 @@
 The names below and the modules in `compat` are public; other submodules are internal.
 """
 
-from ._runtime.moved import keep_old_paths
+from ._runtime.pickled_paths import keep_old_paths, publish
 from .dynamic_scatter.api import dynamic_scatter
 from .dynamic_voxelize.api import dynamic_voxelize, grid_size, point_to_voxel, voxel_to_point
 from .hard_voxelize.api import HardVoxels, hard_voxelize, voxelize_batch
@@ -23,6 +23,7 @@ __all__ = [
     "voxelize_batch",
 ]
 
+publish(__name__, [*__all__, HardVoxels.__name__, UniqueVoxels.__name__])
 keep_old_paths(
     __name__,
     {
