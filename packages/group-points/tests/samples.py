@@ -80,27 +80,34 @@ def counts_add_up(points, centres, point_counts, centre_counts):
 
 
 SAMPLES = [
-    Sample("group_points", group_points, grouping.group_points, indexed(5), onnx=True),
-    Sample("gather_points", gather_points, grouping.group_points, indexed(), onnx=True),
+    Sample(
+        "group_points", group_points, grouping.group_points, indexed(5), derivatives=2, onnx=True
+    ),
+    Sample(
+        "gather_points", gather_points, grouping.group_points, indexed(), derivatives=2, onnx=True
+    ),
     Sample(
         "furthest_point_sample",
         partial(furthest_point_sample, num_points=7),
         partial(sampling.furthest_point_sample, num_points=7),
         lambda size: clouds(size)[:1],
+        derivatives=0,
     ),
     Sample(
         "ball_query",
         partial(ball_query, 0.1, 0.45, 5),
         partial(balls.ball_query, 0.1, 0.45, 5),
         clouds,
+        derivatives=0,
     ),
-    Sample("knn", partial(knn, 4), partial(nearest.knn, 4), clouds),
-    Sample("three_nn", three_nn, nearest.three_nn, clouds),
+    Sample("knn", partial(knn, 4), partial(nearest.knn, 4), clouds, derivatives=0),
+    Sample("three_nn", three_nn, nearest.three_nn, clouds, derivatives=0),
     Sample(
         "three_interpolate",
         three_interpolate,
         interpolation.three_interpolate,
         interpolation_inputs,
+        derivatives=2,
         onnx=True,
     ),
     Sample(
@@ -108,12 +115,14 @@ SAMPLES = [
         partial(furthest_point_sample_with_dist, num_points=7),
         partial(sampling.furthest_point_sample_with_dist, num_points=7),
         distance_matrices,
+        derivatives=0,
     ),
     Sample(
         "ball_query-stacked",
         partial(ball_query, 0.1, 0.45, 5),
         partial(balls.stacked_ball_query, 0.1, 0.45, 5),
         stacked_clouds,
+        derivatives=0,
         well_posed=counts_add_up,
     ),
     Sample(
@@ -121,6 +130,7 @@ SAMPLES = [
         grouping_operation,
         grouping.stacked_group_points,
         stacked_groups,
+        derivatives=2,
         well_posed=counts_add_up,
     ),
     Sample(
@@ -128,12 +138,14 @@ SAMPLES = [
         QueryAndGroup(0.45, 5, normalize_xyz=True),
         partial(layers.query_and_group, max_radius=0.45, sample_num=5, normalize_xyz=True),
         layer_inputs,
+        derivatives=2,
     ),
     Sample(
         "GroupAll",
         lambda xyz, features: GroupAll()(xyz, None, features),
         layers.group_all,
         lambda size: layer_inputs(size)[::2],
+        derivatives=2,
         onnx=True,
     ),
 ]
