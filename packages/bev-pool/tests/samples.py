@@ -63,22 +63,31 @@ def _with_sizes(lift):
 
 
 SAMPLES = [
-    Sample("bev_pool", _pooling(bev_pool), _pooling(rows.bev_pool), _rows, onnx=True),
+    Sample(
+        "bev_pool", _pooling(bev_pool), _pooling(rows.bev_pool), _rows, derivatives=1, onnx=True
+    ),
     Sample(
         "bev_pool_v2",
         _with_shape(bev_pool_v2),
         _with_shape(ranked.bev_pool_v2),
         _intervals,
+        derivatives=1,
         onnx=True,
     ),
     Sample(
-        "bev_pool_v3", _with_shape(bev_pool_v3), _with_shape(ranked.bev_pool_v3), _ranks, onnx=True
+        "bev_pool_v3",
+        _with_shape(bev_pool_v3),
+        _with_shape(ranked.bev_pool_v3),
+        _ranks,
+        derivatives=1,
+        onnx=True,
     ),
     Sample(
         "frustum_points",
         _with_sizes(frustum_points),
         _with_sizes(frustum.frustum_points),
         _cameras,
+        derivatives=0,
         well_posed=_cameras_are_sound,
     ),
     Sample(
@@ -86,6 +95,7 @@ SAMPLES = [
         lambda points: plan_splat(points, *GRID).ranks(),
         lambda points: plan.plan_ranks(points, *GRID),
         lambda size: (cloud(*_frustum(size)),),
+        derivatives=0,
         fixed_shape=False,
     ),
     Sample(
@@ -93,6 +103,7 @@ SAMPLES = [
         splat,
         planned.splat,
         lambda size: (*lifted(_frustum(size), 11), plan_splat(cloud(*_frustum(size)), *GRID)),
+        derivatives=1,
         onnx=True,
     ),
 ]
