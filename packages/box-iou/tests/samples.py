@@ -43,22 +43,36 @@ def by_group(nms):
 
 
 SAMPLES = [
-    Sample("bev_iou", bev_iou, reference.bev_iou, partial(two_lists, columns=FLAT)),
+    Sample("bev_iou", bev_iou, reference.bev_iou, partial(two_lists, columns=FLAT), derivatives=0),
     Sample(
         "iou_3d",
         partial(iou_3d, mode="iof", z_origin="center"),
         partial(reference.iou_3d, mode="iof", z_origin="center"),
         two_lists,
+        derivatives=0,
     ),
     Sample(
         "bev_iou aligned",
         as_loss(bev_iou),
         as_loss(reference.bev_iou),
         partial(aligned_lists, columns=FLAT),
+        derivatives=1,
         onnx=True,
     ),
-    Sample("iou_3d aligned", as_loss(iou_3d), as_loss(reference.iou_3d), aligned_lists, onnx=True),
     Sample(
-        "bev_nms", by_group(bev_nms), by_group(nms_reference.bev_nms), detections, fixed_shape=False
+        "iou_3d aligned",
+        as_loss(iou_3d),
+        as_loss(reference.iou_3d),
+        aligned_lists,
+        derivatives=1,
+        onnx=True,
+    ),
+    Sample(
+        "bev_nms",
+        by_group(bev_nms),
+        by_group(nms_reference.bev_nms),
+        detections,
+        derivatives=0,
+        fixed_shape=False,
     ),
 ]

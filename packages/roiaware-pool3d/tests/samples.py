@@ -40,6 +40,7 @@ SAMPLES = [
         partial(roiaware_pool3d, out_size=OUT_SIZE, max_pts_per_voxel=128, mode="max"),
         partial(pool.roiaware_pool3d, out_size=OUT_SIZE, max_pts_per_voxel=128, mode="max"),
         pooling_inputs,
+        derivatives=1,
     ),
     Sample(
         "RoIAwarePool3d",
@@ -52,23 +53,27 @@ SAMPLES = [
             z_origin="center",
         ),
         pooling_inputs,
+        derivatives=1,
     ),
     Sample(
         "RoIPointPool3d over roipoint_pool3d",
         RoIPointPool3d(6, z_origin="center"),
         partial(point_pool.roipoint_pool3d, num_sampled_points=6, z_origin="center"),
         point_pooling_inputs,
+        derivatives=1,
     ),
     Sample(
         "points_in_boxes_part",
         points_in_boxes_part,
         membership.points_in_boxes_part,
         membership_inputs,
+        derivatives=0,
     ),
     Sample(
         "points_in_boxes_all",
         partial(points_in_boxes_all, z_origin="center"),
         partial(membership.points_in_boxes_all, z_origin="center"),
         membership_inputs,
+        derivatives=0,
     ),
 ]

@@ -7,7 +7,6 @@ import torch
 from comparisons import check_membership, part_and_all
 from scenes import clear_of_borders, random_boxes, random_points
 
-from driving_ops.roiaware_pool3d.boxes import as_planes
 from driving_ops_testing.compare import assert_identical
 
 BOX = [0.0, 0, 0, 4, 2, 2, 0]
@@ -35,6 +34,8 @@ def test_boxes_that_hold_nothing(backend):
 def test_cuda_turns_a_box_as_the_cpu_does(backend):
     if backend.kind != "cuda":
         pytest.skip("is about CUDA's own sine")
+    from driving_ops.roiaware_pool3d.planes import as_planes  # needs Triton
+
     any_bits = torch.randint(-(2**31), 2**31, (600,)).int().view(torch.float32)
     # Of all float32 numbers, the first lies nearest to a multiple of a quarter turn.
     special = torch.tensor([16367173 * 2.0**72, 0, 1e-45, 3.4e38, math.inf, math.nan])

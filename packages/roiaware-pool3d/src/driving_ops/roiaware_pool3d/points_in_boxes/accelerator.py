@@ -5,7 +5,7 @@ from torch import Tensor
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.z_origin import origin_level
-from ..boxes import as_planes
+from ..planes import as_planes
 from ..tiling import tile_pairs
 from . import function, kernels
 from .function import PointsInBoxes

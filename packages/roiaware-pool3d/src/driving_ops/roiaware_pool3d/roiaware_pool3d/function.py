@@ -135,10 +135,12 @@ class PoolFunction(OpFunction):
         return call.rois, call.pts, call.pts_feature if call.mode == "max" else None
 
     @staticmethod
-    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
-        if "pts_feature" not in ctx.wanted:
-            return {}
-        return {"pts_feature": pool_backward(grad, *ctx.saved_tensors, *ctx.settings)}
+    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor | None]:
+        # The geometry only picks cells.
+        gradients: dict[str, Tensor | None] = {"rois": None, "pts": None}
+        if "pts_feature" in ctx.wanted:
+            gradients["pts_feature"] = pool_backward(grad, *ctx.saved_tensors, *ctx.settings)
+        return gradients
 
 
 pool = Operator(Pool, PoolFunction)

@@ -16,7 +16,7 @@ from .._runtime.accelerator.lanes import launch_lanes
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.sorting import group_by_key
 from .._runtime.z_origin import origin_level
-from ..boxes import as_planes
+from ..planes import as_planes
 from ..tiling import tile_pairs
 from . import member_kernels
 from .tiling import RANK_LANES, tile_parts

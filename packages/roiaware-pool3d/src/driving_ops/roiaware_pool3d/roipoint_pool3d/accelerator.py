@@ -14,7 +14,7 @@ from .._runtime.accelerator.rows import gather_rows
 from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import sort_into_groups
 from .._runtime.z_origin import origin_level
-from ..boxes import as_planes
+from ..planes import as_planes
 from . import function, kernels
 from .function import PoolPoints, PoolPointsBackward
 from .tiling import tile_search

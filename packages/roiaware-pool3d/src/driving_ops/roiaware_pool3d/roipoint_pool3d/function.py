@@ -108,12 +108,12 @@ class PoolPointsFunction(OpFunction):
         return (picks,)
 
     @staticmethod
-    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
+    def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor | None]:
         if ctx.wanted == {"boxes"}:
-            return {}
+            return {"boxes": None}
         (picks,) = ctx.saved_tensors
         sums = pool_points_backward(grad, picks, ctx.num_points)
-        return {"points": sums[..., :3], "point_features": sums[..., 3:]}
+        return {"points": sums[..., :3], "point_features": sums[..., 3:], "boxes": None}
 
 
 pool_points = Operator(PoolPoints, PoolPointsFunction)

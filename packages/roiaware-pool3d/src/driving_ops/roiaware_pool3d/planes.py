@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from . import box_kernels
 from ._runtime.accelerator.device import device_limits
 from ._runtime.accelerator.lanes import tile_lanes
 from ._runtime.accelerator.launch import launch
@@ -18,8 +19,6 @@ def box_planes(boxes: Tensor) -> Tensor:
 
 def as_planes(points: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
     """`point_planes` of `[B, M, 3]` and `box_planes` of `[B, T, 7]`, in one launch on CUDA."""
-    from . import box_kernels
-
     limits = device_limits(points.device)
     if limits.kind == "npu":
         # In an NPU's kernels a sine is the compiler's own polynomial.
