@@ -7,8 +7,8 @@ from . import model, picture
 from .scene import load
 
 parser = argparse.ArgumentParser(prog="ci/nox -s demo --", description=__doc__)
-parser.add_argument("scan", nargs="?", type=Path, help="a .npy, or a .bin of float32 rows")
-parser.add_argument("--columns", type=int, help="a .bin's values a row, unless KITTI or nuScenes")
+parser.add_argument("scan", nargs="?", type=Path, help="a .npy, a .pcd, or a .bin of float32 rows")
+parser.add_argument("--columns", type=int, help="a .bin's values a row, unless 4 or 5")
 parser.add_argument("--output", type=Path, default=Path("build/demo.png"))
 options = parser.parse_args()
 try:

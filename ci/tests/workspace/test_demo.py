@@ -8,6 +8,7 @@ import pytest
 import torch
 from demo.scene import load
 from matplotlib.image import imread
+from pypcd4 import Encoding, PointCloud
 
 from driving_ops_testing.scans import real_scans
 
@@ -87,6 +88,44 @@ def test_reads_npy(scans, form, tmp_path):
     assert torch.equal(load(tmp_path / "scan.npy", None).points, scans.front[:, :3])
 
 
+@pytest.mark.parametrize("first", [0, -0.05, 1.7e9, 1.7e18], ids=["lag", "offset", "s", "ns"])
+@pytest.mark.parametrize("columns", [None, 5])
+def test_reads_a_fifth_column_of_timestamps(scans, first, columns, tmp_path):
+    points = scans.front[:16000]
+    points = torch.cat([points, first + torch.linspace(0, 0.1, len(points))[:, None]], 1)
+    points.numpy().tofile(tmp_path / "scan.bin")
+    assert torch.equal(load(tmp_path / "scan.bin", columns).points, points)
+
+
+@pytest.mark.parametrize("encoding", [Encoding.ASCII, Encoding.BINARY, Encoding.BINARY_COMPRESSED])
+def test_reads_pcd_with_its_fields_in_any_order(scans, encoding, tmp_path):
+    points, path = scans.front[:4000], tmp_path / "scan.pcd"
+    fields, types = ("intensity", "x", "y", "z"), (np.float32,) * 3 + (np.float64,)
+    PointCloud.from_points(points.roll(1, 1).numpy(), fields, types).save(path, encoding)
+    torch.testing.assert_close(load(path, None).points, points)
+    path.write_bytes(path.read_bytes()[:-2000])
+    with pytest.raises(ValueError, match="not a whole PCD"):
+        load(path, None)
+
+
+@pytest.mark.parametrize(
+    ("stored", "cause"),
+    [
+        (lambda rows: rows.astype(np.float16), "like float16"),
+        (lambda rows: rows.astype(np.float64), "like float64"),
+        (lambda rows: (rows * 1000).astype(np.int32), "like int32"),
+        (lambda rows: rows.T, "transpose"),
+    ],
+)
+@pytest.mark.parametrize("kind", ["front", "surround", "room"])
+def test_names_the_type_or_layout_of_a_raw_file(scans, kind, stored, cause, tmp_path):
+    rows = getattr(scans, kind).numpy()
+    stored(rows).tofile(tmp_path / "scan.bin")
+    for columns in (None, rows.shape[1]):
+        with pytest.raises(ValueError, match=cause):
+            load(tmp_path / "scan.bin", columns)
+
+
 @pytest.mark.parametrize(
     ("name", "save", "message"),
     [
@@ -96,7 +135,6 @@ def test_reads_npy(scans, form, tmp_path):
         ("a.csv", lambda path, rows: np.savetxt(path, rows, delimiter=","), "text file"),
         ("a.pcd", lambda path, rows: path.write_bytes(b"VERSION .7\n\n" + rows.tobytes()), "PCD"),
         ("a.bin", lambda path, rows: path.write_bytes(b"ply\n" * 4 + rows.tobytes()), "PLY"),
-        ("a.bin", lambda path, rows: rows.astype(np.float64).tofile(path), "float64"),
         ("a.bin", lambda path, rows: (rows + np.float32([25, 0, 0, 0])).tofile(path), "20 m"),
         ("a.npy", lambda path, rows: np.save(path, rows + 5e5), "20 m"),
     ],
