@@ -87,3 +87,25 @@ def test_the_hostile_input_tests_reject_an_accidental_error(monkeypatch):
         dynamic_voxelize(torch.ones(3), *GRID)
     with pytest.raises(AssertionError, match="accidental"):
         assert_deliberate(accident.value)
+
+
+@pytest.mark.parametrize("first", ["cells('float32')", "torch.ones(2**22).sum()"])
+def test_ops_run_in_a_forked_pool_after_threads_have_started(first):
+    script = f"""
+import multiprocessing, numpy, torch
+from driving_ops.voxelize import dynamic_voxelize
+def cells(dtype, threads=None):
+    if threads:
+        torch.set_num_threads(threads)
+    points = torch.from_numpy(numpy.ones((2**20, 3), dtype))
+    return dynamic_voxelize(points, *{GRID})[-1].tolist()
+torch.set_num_threads(2)
+{first}
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    # float64 also goes through torch's own kernels.
+    for arguments in [("float64",), ("float32", 2)]:
+        print(pool.apply_async(cells, arguments).get(timeout=60))
+print(torch.get_num_threads())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.splitlines() == ["[1, 1, 1]", "[1, 1, 1]", "2"]

@@ -1,6 +1,7 @@
 """Calls into the package's C++ kernels. The other side is common_csrc's entry.h."""
 
 import ctypes
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -33,6 +34,15 @@ _OPENMP = [
     ctypes.cast(getattr(ctypes.CDLL(EXTENSION_PATH), name, 0), ctypes.c_void_p).value or 0
     for name in ("GOMP_parallel", "omp_get_thread_num")
 ]
+
+
+def _go_serial() -> None:
+    """A forked child inherits OpenMP's record of a team but not its threads, and would hang."""
+    _OPENMP[:] = 0, 0
+    torch.set_num_threads(1)  # for the conversions and copies around the kernels
+
+
+os.register_at_fork(after_in_child=_go_serial)
 
 
 @cache
