@@ -1,30 +1,35 @@
 """Small kernels, most of them wrong on purpose, for the tests of the checks themselves."""
 
 import triton.language as tl
-from runtime.accelerator.cells import point_cells
+from runtime.accelerator.cells import axis_cell, is_in_grid
 from runtime.accelerator.index_kernels import is_at_least, is_less
 from runtime.accelerator.jit import jit, lanes_left, load_padded, quotient
+from runtime.accelerator.kernel_types import Pointer
 
 
 @jit
-def number_programs(tasks: tl.int32, tasks_per_program: tl.int32, result, stride: tl.int32):
+def number_programs(
+    tasks: tl.int32, tasks_per_program: tl.int32, result: Pointer, stride: tl.int32
+) -> None:
     tl.store(result + tl.program_id(0) * stride, tl.program_id(0).to(tl.float32))
 
 
 @jit
-def gather_unclamped(tasks: tl.int32, tasks_per_program: tl.int32, values, index):
+def gather_unclamped(
+    tasks: tl.int32, tasks_per_program: tl.int32, values: Pointer, index: Pointer
+) -> None:
     row = tl.load(index + tl.arange(0, 4))
     tl.store(values + tl.arange(0, 4), tl.load(values + row, mask=row >= 0, other=0.0))
 
 
 @jit
-def sum_pairs(tasks: tl.int32, tasks_per_program: tl.int32, values):
+def sum_pairs(tasks: tl.int32, tasks_per_program: tl.int32, values: Pointer) -> None:
     pairs = tl.load(values + tl.arange(0, 2)[:, None] * 2 + tl.arange(0, 2)[None, :])
     tl.store(values + tl.arange(0, 2), tl.sum(pairs, 1))
 
 
 @jit
-def divide_approximately(tasks: tl.int32, tasks_per_program: tl.int32, values):
+def divide_approximately(tasks: tl.int32, tasks_per_program: tl.int32, values: Pointer) -> None:
     tl.store(values, tl.load(values) / tl.load(values + 1))
 
 
@@ -32,35 +37,45 @@ def divide_approximately(tasks: tl.int32, tasks_per_program: tl.int32, values):
 def cells_of_a_cube(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result,
-    points,
+    result: Pointer,
+    points: Pointer,
     count: tl.int32,
     low: tl.float32,
+    end: tl.float32,
     size: tl.float32,
     cells: tl.int32,
     TRUNC: tl.constexpr,
-):
+) -> None:
     lanes, present = tl.arange(0, 1024), lanes_left(0, count, 1024)
-    x, _, _, kept = point_cells(
-        points + lanes * 3, present, low, low, low, size, size, size, cells, cells, cells, TRUNC
-    )
-    tl.store(result + lanes, tl.where(kept, x, -1), mask=present)
+    x = axis_cell(points + lanes * 3, present, low, end, size, cells, TRUNC)
+    y = axis_cell(points + lanes * 3 + 1, present, low, end, size, cells, TRUNC)
+    z = axis_cell(points + lanes * 3 + 2, present, low, end, size, cells, TRUNC)
+    tl.store(result + lanes, tl.where(is_in_grid(x, y, z), x, -1), mask=present)
 
 
 @jit
-def store_own_lane(tasks: tl.int32, tasks_per_program: tl.int32, values, owner):
+def store_own_lane(
+    tasks: tl.int32, tasks_per_program: tl.int32, values: Pointer, owner: Pointer
+) -> None:
     mine = tl.load(owner + tl.arange(0, 4)) == tl.program_id(0)
     tl.store(values + tl.arange(0, 4), 1.0, mask=mine)
 
 
 @jit
-def lower_at(tasks: tl.int32, tasks_per_program: tl.int32, lowest, index):
+def lower_at(tasks: tl.int32, tasks_per_program: tl.int32, lowest: Pointer, index: Pointer) -> None:
     lanes = tl.arange(0, 4)
     tl.atomic_min(lowest + tl.load(index + lanes), lanes - tl.program_id(0))
 
 
 @jit
-def combine(tasks: tl.int32, tasks_per_program: tl.int32, result, left, right, HOW: tl.constexpr):
+def combine(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    result: Pointer,
+    left: Pointer,
+    right: Pointer,
+    HOW: tl.constexpr,
+) -> None:
     lanes = tl.program_id(0) * 64 + tl.arange(0, 64)
     a, b = tl.load(left + lanes), tl.load(right + lanes)
     if HOW == "divide":
@@ -97,7 +112,13 @@ def combine(tasks: tl.int32, tasks_per_program: tl.int32, result, left, right, H
 
 
 @jit
-def list_runs(tasks: tl.int32, tasks_per_program: tl.int32, starts, keys, NEGATED: tl.constexpr):
+def list_runs(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    starts: Pointer,
+    keys: Pointer,
+    NEGATED: tl.constexpr,
+) -> None:
     """Where each run of equal keys that are not negative starts."""
     lanes = tl.arange(0, 256)
     key, previous = tl.load(keys + lanes), tl.load(keys + tl.maximum(lanes - 1, 0))
@@ -109,7 +130,9 @@ def list_runs(tasks: tl.int32, tasks_per_program: tl.int32, starts, keys, NEGATE
 
 
 @jit
-def scale_rows(tasks: tl.int32, tasks_per_program: tl.int32, result, values):
+def scale_rows(
+    tasks: tl.int32, tasks_per_program: tl.int32, result: Pointer, values: Pointer
+) -> None:
     """Each task loads 128 values, takes two vector instructions and stores them."""
     for task in range(tasks):
         lanes = task * 128 + tl.arange(0, 128)
@@ -118,8 +141,12 @@ def scale_rows(tasks: tl.int32, tasks_per_program: tl.int32, result, values):
 
 @jit
 def divide_wide(
-    tasks: tl.int32, tasks_per_program: tl.int32, values, count: tl.int32, PLAIN: tl.constexpr
-):
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    values: Pointer,
+    count: tl.int32,
+    PLAIN: tl.constexpr,
+) -> None:
     lanes, present = tl.arange(0, 8), lanes_left(0, count, 8)
     if PLAIN:
         value = tl.load(values + lanes, mask=present, other=-7)
@@ -129,7 +156,7 @@ def divide_wide(
 
 
 @jit
-def count_up(tasks: tl.int32, tasks_per_program: tl.int32, counter):
+def count_up(tasks: tl.int32, tasks_per_program: tl.int32, counter: Pointer) -> None:
     for _ in range(tasks):
         tl.store(counter, tl.load(counter) + 1)
         tl.debug_barrier()

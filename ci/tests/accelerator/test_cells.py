@@ -7,13 +7,23 @@ from runtime.accelerator.tiling import Split
 
 pytestmark = pytest.mark.accelerator_only
 
-LOW, SIZE, CELLS = -76.8, 0.32, 480
+LOW, END, SIZE, CELLS = -76.8, 76.8, 0.32, 480
 
 
 def x_cells(kernels, points, trunc):
     result = points.new_empty(len(points), dtype=torch.int32)
-    arguments = (result, points, len(points), LOW, SIZE, CELLS)
-    launch(kernels.cells_of_a_cube, Split(1, 1, 1), *arguments, TRUNC=trunc)
+    launch(
+        kernels.cells_of_a_cube,
+        Split(1, 1, 1),
+        result=result,
+        points=points,
+        count=len(points),
+        low=LOW,
+        end=END,
+        size=SIZE,
+        cells=CELLS,
+        TRUNC=trunc,
+    )
     return result
 
 
@@ -25,8 +35,8 @@ def test_cells_on_every_border_match_torch(backend, kernels, trunc):
     points = torch.stack([x, torch.zeros_like(x), torch.zeros_like(x)], 1)
     points[-2, 1], points[-1, 2] = 77.0, math.nan
     positions = (points - LOW) / torch.full_like(points, SIZE)
-    cells = torch.where(trunc & (positions < 0), positions.ceil(), positions.floor())
-    expected = torch.where(((cells >= 0) & (cells < CELLS)).all(1), cells[:, 0], -1).int()
+    inside = (positions > -1 if trunc else points >= LOW) & (points < END)
+    expected = torch.where(inside.all(1), positions[:, 0].clamp(0, CELLS - 1), -1).int()
     assert torch.equal(x_cells(kernels, points.to(backend.device), trunc).cpu(), expected)
 
 

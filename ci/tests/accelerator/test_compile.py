@@ -32,7 +32,9 @@ def test_approximate_division_fails_on_cuda(backend, compile_kernels, kernels):
     if backend.kind != "cuda":
         pytest.skip("only PTX is inspected")
     with pytest.raises(CompileError, match=r"div\.full"):
-        compile_kernels(lambda: launch(kernels.divide_approximately, Split(1, 1, 1), torch.ones(2)))
+        compile_kernels(
+            lambda: launch(kernels.divide_approximately, Split(1, 1, 1), values=torch.ones(2))
+        )
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,12 @@ def rewritten(backend):
 def combined(kernels, how, a, b):
     result = torch.empty_like(a)
     launch(
-        kernels.combine, Split(tasks=32, programs=32, tasks_per_program=1), result, a, b, HOW=how
+        kernels.combine,
+        Split(tasks=32, programs=32, tasks_per_program=1),
+        result=result,
+        left=a,
+        right=b,
+        HOW=how,
     )
     return result
 
@@ -136,15 +141,15 @@ def test_what_becomes_of_a_mask_shows(npu, kernels):
     values, index = torch.ones(4), torch.tensor([0, -1, 1, 1], dtype=torch.int32)
     two = Split(tasks=2, programs=2, tasks_per_program=1)
     with pytest.raises(AssertionError, match="clamp the address"):
-        launch(kernels.gather_unclamped, two, values, index)
+        launch(kernels.gather_unclamped, two, values=values, index=index)
     with pytest.raises(AssertionError, match="rewrites what another wrote"):
-        launch(kernels.store_own_lane, two, values, index)
+        launch(kernels.store_own_lane, two, values=values, owner=index)
 
 
 def test_integer_atomics_run_and_are_checked(rewritten, kernels):
     lowest, index = torch.full((3,), 9, dtype=torch.int32), torch.tensor([2, 0, 2, 0])
     two = Split(tasks=2, programs=2, tasks_per_program=1)
-    launch(kernels.lower_at, two, lowest, index.int())
+    launch(kernels.lower_at, two, lowest=lowest, index=index.int())
     assert lowest.tolist() == [0, 9, -1]
     with pytest.raises(AssertionError, match="out-of-bounds"):
-        launch(kernels.lower_at, two, lowest, index.int() + 1)
+        launch(kernels.lower_at, two, lowest=lowest, index=index.int() + 1)

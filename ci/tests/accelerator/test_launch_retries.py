@@ -12,7 +12,7 @@ CRASH = RuntimeError("[ConvertTritonIRToLinalgIR] encounters error")
 
 def test_a_crash_of_the_ascend_front_end_is_retried(backend):
     start = Mock(side_effect=[CRASH, CRASH, None])
-    launch({(1,): start}, Split(1, 1, 1), torch.ones(1, device=backend.device))
+    launch({(1,): start}, Split(1, 1, 1), values=torch.ones(1, device=backend.device))
     assert start.call_count == 3
 
 
@@ -20,5 +20,5 @@ def test_a_crash_of_the_ascend_front_end_is_retried(backend):
 def test_a_lasting_error_is_raised(backend, error, tries):
     start = Mock(side_effect=error)
     with pytest.raises(RuntimeError):
-        launch({(1,): start}, Split(1, 1, 1), torch.ones(1, device=backend.device))
+        launch({(1,): start}, Split(1, 1, 1), values=torch.ones(1, device=backend.device))
     assert start.call_count == tries

@@ -8,13 +8,12 @@ pytestmark = pytest.mark.accelerator_only
 
 
 @pytest.mark.parametrize(("channels", "fill"), [(1, 0.0), (16, math.nan), (130, 0.0)])
-def test_gather_scales_rows_and_fills_missing_ones(backend, dtype, channels, fill):
-    rows, scales = torch.randn(9, channels).to(dtype), 2.0 ** torch.arange(9)
+def test_gather_fills_missing_rows(backend, dtype, channels, fill):
+    rows = torch.randn(9, channels).to(dtype)
     index = torch.cat([torch.randint(9, (67,)), torch.tensor([-1, 9, 2**32])])
     expected = torch.full((70, channels), fill, dtype=dtype)
-    expected[:67] = (rows * scales[:, None])[index[:67]]
-    rows, index, scales = (tensor.to(backend.device) for tensor in (rows, index, scales))
-    result = gather_rows(rows, index, fill=fill, scales=scales)
+    expected[:67] = rows[index[:67]]
+    result = gather_rows(*backend.put(rows, index), fill=fill)
     torch.testing.assert_close(result.cpu(), expected, rtol=0, atol=0, equal_nan=True)
 
 
@@ -33,7 +32,7 @@ def test_gather_tells_dropped_rows_from_bad_ones(backend):
 def test_gather_from_no_rows(backend):
     rows, index = torch.ones(0, 3), torch.zeros(2, dtype=torch.int32)
     rows, index = rows.to(backend.device), index.to(backend.device)
-    assert gather_rows(rows, index, fill=math.nan, scales=rows[:, 0]).isnan().all()
+    assert gather_rows(rows, index, fill=math.nan).isnan().all()
 
 
 @pytest.mark.parametrize("shape", [(2, 300, 3), (3, 70, 130), (1, 1, 16), (0, 4, 4), (2, 0, 4)])

@@ -4,7 +4,8 @@ import pytest
 import torch
 from runtime.accelerator.launch import launch
 from runtime.accelerator.rows import gather_rows
-from runtime.accelerator.segments import CHUNK, segment_max, segment_sum
+from runtime.accelerator.segment_tiling import CHUNK
+from runtime.accelerator.segments import segment_max, segment_sum
 from runtime.accelerator.sorting import SortedKeys, group_by_key, sort_into_groups
 
 pytestmark = pytest.mark.accelerator_only
@@ -65,14 +66,6 @@ def test_half_types_accumulate_in_float32(backend):
     assert segment_sum(ones, *groups).item() == 300
 
 
-def test_overlapping_segments(backend):
-    rows = torch.arange(6.0, device=backend.device)[:, None]
-    starts, lengths = torch.tensor([[3, 0, 6, 1], [3, 5, 0, 1]], device=backend.device).int()
-    index = torch.arange(6, device=backend.device)
-    result = segment_sum(rows, index, starts, lengths=lengths)
-    assert result[:, 0].tolist() == [12, 10, 0, 1]
-
-
 def crowded_keys():
     """Segments that begin and end on a chunk's border and off it, between keys of no segment."""
     counts = [CHUNK + 3, CHUNK - 3, 0, 2 * CHUNK, 5, 3 * CHUNK + 9, CHUNK, 2 * CHUNK]
@@ -114,14 +107,12 @@ def test_max_over_several_tiles_of_channels(backend):
         assert_matches(result[segment], rows[member].amax(0) if len(member) else torch.zeros(80))
 
 
-def test_a_crowded_segment_takes_only_what_it_won(backend):
-    keys = crowded_keys()
-    rows, winners = torch.randint(6, (2, len(keys), 3), dtype=torch.int32)
-    order, groups = sort_into_groups(keys.to(backend.device), 6)
-    won = rows.float() * (winners == keys[:, None])
-    rows, winners = rows.float().to(backend.device), winners.to(backend.device)
-    result = segment_sum(rows, order, groups, winners=winners)
-    assert_matches(result, torch.stack([won[m].sum(0) for m in members(keys, 6)]))
+def test_a_missing_row_makes_the_maximum_nan_and_gets_no_gradient(backend):
+    rows = torch.ones(2, 32, device=backend.device)
+    index, offsets = torch.tensor([[0, 2, 1], [0, 2, 3]], device=backend.device).int()
+    result, winners = segment_max(rows, index, offsets)
+    assert_matches(result[:, 0], torch.tensor([math.nan, 1]))
+    assert winners[:, 0].tolist() == [-2, 1]
 
 
 def test_runs_of_items_with_one_key(backend):
@@ -187,6 +178,3 @@ def test_max_takes_the_first_tie_or_nan_and_only_it_gets_gradient(backend, dtype
     assert_matches(result, expected)
     assert_matches(winners, expected_winners)
     assert_matches(gather_rows(gradient, keys, fill=0.0, winners=winners), expected_gradient)
-    one_each = torch.arange(231, dtype=torch.int32, device=backend.device)
-    summed = segment_sum(gradient, keys, one_each, winners=winners, fill=0.0)
-    assert_matches(summed, expected_gradient)

@@ -49,14 +49,14 @@ def damage(monkeypatch):
 def list_runs(kernels, negated):
     keys = torch.cat([torch.arange(-6, 0), torch.arange(250) // 5]).int()
     starts = torch.zeros(50, dtype=torch.int32)
-    launch(kernels.list_runs, ONE_TASK, starts, keys, NEGATED=negated)
+    launch(kernels.list_runs, ONE_TASK, starts=starts, keys=keys, NEGATED=negated)
     assert STATE.dry_run or starts.tolist() == list(range(6, 256, 5)), "wrong starts"
 
 
 def scaled(kernels):
     values = torch.randn(6 * 128)
     result = torch.empty_like(values)
-    launch(kernels.scale_rows, SIX_TASKS, result, values)
+    launch(kernels.scale_rows, SIX_TASKS, result=result, values=values)
     assert_identical(result, values * 3 + 1)
 
 
@@ -141,36 +141,36 @@ def test_a_misaligned_buffer_is_caught(kernels, damage):
 def test_the_padding_of_an_int64_load_needs_a_barrier(kernels):
     values = torch.arange(8) * 10
     with pytest.raises(AssertionError, match=r"PIPE_S reads .* PIPE_V may still be writing"):
-        launch(kernels.divide_wide, ONE_TASK, values.clone(), 5, PLAIN=True)
-    launch(kernels.divide_wide, ONE_TASK, values, 5, PLAIN=False)
+        launch(kernels.divide_wide, ONE_TASK, values=values.clone(), count=5, PLAIN=True)
+    launch(kernels.divide_wide, ONE_TASK, values=values, count=5, PLAIN=False)
     assert values.tolist() == [0, 2, 4, 6, 8, -1, -1, -1]
 
 
 def test_a_scalar_that_was_stored_is_reloaded_past_the_cache(kernels, damage):
     counter = torch.zeros(1, dtype=torch.int32)
-    launch(kernels.count_up, SIX_TASKS, counter)
+    launch(kernels.count_up, SIX_TASKS, counter=counter)
     assert counter.item() == 6
     damage("disableDCache = 0 : i32, ")
     with pytest.raises(AssertionError, match="read from the cache"):
-        launch(kernels.count_up, SIX_TASKS, counter)
+        launch(kernels.count_up, SIX_TASKS, counter=counter)
 
 
 def test_a_reload_must_wait_for_the_store(kernels, damage):
     damage(r".*(<PIPE_ALL>|<PIPE_MTE3>, <PIPE_S>).*")
     with pytest.raises(AssertionError, match="PIPE_S reads a tensor's element, which PIPE_MTE3"):
-        launch(kernels.count_up, SIX_TASKS, torch.zeros(1, dtype=torch.int32))
+        launch(kernels.count_up, SIX_TASKS, counter=torch.zeros(1, dtype=torch.int32))
 
 
 def test_an_instruction_without_a_model_is_refused(kernels):
     values = torch.ones(64)
     with pytest.raises(AssertionError, match=r"no model of this instruction \(VBS32.f32 in sort"):
-        launch(kernels.combine, ONE_TASK, values, values, values, HOW="sort")
+        launch(kernels.combine, ONE_TASK, result=values, left=values, right=values, HOW="sort")
 
 
 def test_an_atomic_store_is_refused(kernels):
     lowest = torch.zeros(4, dtype=torch.int32)
     with pytest.raises(AssertionError, match="no model of an atomic store"):
-        launch(kernels.lower_at, ONE_TASK, lowest, lowest.clone())
+        launch(kernels.lower_at, ONE_TASK, lowest=lowest, index=lowest.clone())
 
 
 def test_an_operation_without_a_model_is_refused(kernels, damage):
@@ -189,7 +189,7 @@ def test_instructions_are_counted(kernels, device_log):
 
 def test_scalars_are_counted_over_all_programs(kernels, device_log):
     counter = torch.zeros(1, dtype=torch.int32)
-    launch(kernels.count_up, SIX_TASKS, counter)
-    launch(kernels.number_programs, Split(4, 4, 1), torch.empty(4), 1)
+    launch(kernels.count_up, SIX_TASKS, counter=counter)
+    launch(kernels.number_programs, Split(4, 4, 1), result=torch.empty(4), stride=1)
     assert [launch.counts.global_scalars for launch in device_log.launches] == [6, 0]
     assert [launch.counts.buffer_scalars for launch in device_log.launches] == [6, 4]

@@ -1,6 +1,12 @@
 import pytest
 import torch
-from runtime.accelerator.sorting import group_by_key, group_offsets, prefix_sum, sort_keys
+from runtime.accelerator.sorting import (
+    group_by_key,
+    group_offsets,
+    prefix_sum,
+    sort_into_groups,
+    sort_keys,
+)
 
 pytestmark = pytest.mark.accelerator_only
 
@@ -14,6 +20,14 @@ def test_sort_is_stable_and_tells_neighbouring_keys_apart(backend, bound, key_dt
     ordered, order = sort_keys(torch.tensor(keys, dtype=key_dtype, device=backend.device), bound)
     assert (ordered.dtype, order.dtype) == (key_dtype, torch.int32)
     assert ordered.tolist() == sorted(keys)
+    assert order.tolist() == sorted(range(200), key=keys.__getitem__)
+
+
+@pytest.mark.parametrize("groups", [5, 2**24, 2**24 + 2])
+def test_each_group_keeps_the_order_of_its_items(backend, groups):
+    keys = (groups - 1 - torch.randint(5, (200,))).tolist()
+    order, found = sort_into_groups(torch.tensor(keys, device=backend.device), groups)
+    assert found.keys.tolist() == sorted(keys)
     assert order.tolist() == sorted(range(200), key=keys.__getitem__)
 
 

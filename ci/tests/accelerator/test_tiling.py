@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 from runtime.accelerator.device import device_limits
-from runtime.accelerator.segments import tile_segments
+from runtime.accelerator.segment_tiling import tile_segments
 from runtime.accelerator.tiling import split_tasks, tile_rows
 
 from driving_ops_testing.chips import CHIPS, ChipDriver

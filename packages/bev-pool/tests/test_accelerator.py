@@ -19,7 +19,7 @@ from driving_ops.bev_pool import (
 from driving_ops.bev_pool._runtime.accelerator.device import device_limits
 from driving_ops.bev_pool._runtime.accelerator.lanes import tile_lanes
 from driving_ops.bev_pool._runtime.accelerator.launch import launch
-from driving_ops.bev_pool._runtime.accelerator.segments import CHUNK
+from driving_ops.bev_pool._runtime.accelerator.segment_tiling import CHUNK
 from driving_ops.bev_pool.tiling import (
     FRUSTUM_BYTES,
     INDEX_BYTES,

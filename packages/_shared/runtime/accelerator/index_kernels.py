@@ -1,15 +1,17 @@
 """Comparing, clamping and searching indices, and the kernel behind `sorting.py`.
 
-With CANN 8.5, the NPU orders integers one lane at a time; `minimum` and equality are vector code.
+CANN 8.5 compiles `<` on integers to a loop over the lanes, while `minimum` and `==` stay vector
+code. The comparisons here are built from those two.
 """
 
 import triton.language as tl
 
 from .jit import jit, lanes_left, program_tasks
+from .kernel_types import OptionalPointer, Pointer, Scalar, Tile
 
 
 @jit
-def is_less(left: tl.tensor, right: tl.tensor) -> tl.tensor:
+def is_less(left: Tile, right: Tile) -> Tile:
     """`left < right`, exact for all integers."""
     if left.dtype.is_floating():  # noqa: SIM108
         less = left < right
@@ -19,7 +21,7 @@ def is_less(left: tl.tensor, right: tl.tensor) -> tl.tensor:
 
 
 @jit
-def is_at_least(left: tl.tensor, right: tl.tensor) -> tl.tensor:
+def is_at_least(left: Tile, right: Tile) -> Tile:
     """`left >= right`. Prefer it to `~is_less`: the NPU misreads single lanes of a negated mask."""
     if left.dtype.is_floating():  # noqa: SIM108
         at_least = left >= right
@@ -29,15 +31,19 @@ def is_at_least(left: tl.tensor, right: tl.tensor) -> tl.tensor:
 
 
 @jit
-def clamp_index(index: tl.tensor, count: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
-    """The nearest index in `[0, count)`, or 0 if there is none, and whether it is `index`."""
+def clamp_index(index: Tile, count: Scalar) -> tuple[Tile, Tile]:
+    """`index` clamped to `[0, count)`, and whether it was in that range. A count of 0 gives 0."""
     clamped = tl.minimum(tl.maximum(index, 0), tl.maximum(count, 1) - 1)
+    # With a count of 0, the `|` turns every index into -1, which equals no clamped one.
     return clamped, clamped == (index | tl.where(count > 0, 0, -1))
 
 
 @jit
-def count_below(keys: tl.tensor, low: tl.tensor, high: tl.tensor, goal: tl.tensor) -> tl.tensor:
-    """How many of the sorted `keys` are below each `goal`, given that it is `low` to `high`."""
+def count_below(keys: Pointer, low: Scalar, high: Scalar, goal: Tile) -> Tile:
+    """How many of the sorted `keys` are below each `goal`, by bisection.
+
+    The answer must be known to lie between `low` and `high`. `goal` may also be a scalar.
+    """
     position = goal * 0 + low
     span = high - low
     # Huawei's compiler crashes on a `while` that carries a vector, so the steps are counted first.
@@ -54,24 +60,24 @@ def count_below(keys: tl.tensor, low: tl.tensor, high: tl.tensor, goal: tl.tenso
 
 @jit
 def write_offsets(
-    offsets: tl.tensor,
-    tile: tl.tensor,
-    keys: tl.tensor,
-    key_count: tl.tensor,
-    groups: tl.tensor,
-    run_offsets: tl.tensor,
-    items: tl.tensor,
+    offsets: Pointer,
+    tile: Scalar,
+    keys: Pointer,
+    key_count: Scalar,
+    groups: Scalar,
+    run_offsets: OptionalPointer,
+    items: Scalar,
     LANES: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
-    """One tile of the `[groups + 1]` offsets of a `SortedKeys`."""
+    """Writes where each group of a `SortedKeys` begins, for the `LANES` groups of one `tile`."""
     first = tile * LANES
     last_lane = tl.minimum(groups - first, LANES - 1)
     lanes = tl.arange(0, LANES)
     groups_here = first + tl.minimum(lanes, last_lane)
     if NPU:
-        # It bisects one lane at a time. So it first finds the keys between the tile's ends, and if
-        # they are few, compares each of them with the whole tile instead.
+        # The NPU bisects one lane at a time, which is slow. If only a few keys belong to this
+        # tile's groups, comparing each of those keys with all the lanes at once is faster.
         low = count_below(keys, first * 0, key_count, first)
         high = count_below(keys, low, key_count, first + last_lane)
         compared_end = tl.where(high - low <= LANES, high, low)
@@ -82,7 +88,7 @@ def write_offsets(
     else:
         found = count_below(keys, first * 0, key_count, groups_here)
     if run_offsets is not None:
-        # The clamp keeps damaged runs inside the items.
+        # Run offsets can come from a user's file, so they are clamped to the items that exist.
         found = tl.minimum(tl.maximum(tl.load(run_offsets + found), 0), items)
     tl.store(offsets + first + lanes, found, mask=lanes < last_lane + 1)
 
@@ -91,21 +97,24 @@ def write_offsets(
 def offsets_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    offsets: tl.tensor,
-    keys: tl.tensor,
-    narrow_order: tl.tensor,
-    order: tl.tensor,
+    offsets: Pointer,
+    keys: Pointer,
+    narrow_order: OptionalPointer,
+    order: OptionalPointer,
     count: tl.int32,
     groups: tl.int32,
     LANES: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
-    """Also copies `order`, if given, to `narrow_order`, which saves the host a call."""
+    """Finds the groups' offsets. To save the host a call, it also converts `order` to int32."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         tile = tl.cast(task, tl.int32)
         if tile <= groups // LANES:
-            write_offsets(offsets, tile, keys, count, groups, None, count, LANES, NPU)
+            write_offsets(
+                offsets, tile, keys, key_count=count, groups=groups, run_offsets=None, items=count,
+                LANES=LANES, NPU=NPU,
+            )  # fmt: skip
         if order is not None:
             places = tile * LANES + tl.arange(0, LANES)
             present = lanes_left(tile * LANES, count, LANES)

@@ -6,6 +6,8 @@ from typing import Any
 import triton
 import triton.language as tl
 
+from .kernel_types import Pointers, Scalar, Tile
+
 _FOR_ASCEND = tl.constexpr("ascend" in triton.backends.backends)
 
 
@@ -23,26 +25,26 @@ def jit(function: Callable[..., Any]) -> Any:
 
 
 @jit
-def program_tasks(tasks: tl.tensor, tasks_per_program: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+def program_tasks(tasks: Scalar, tasks_per_program: Scalar) -> tuple[Scalar, Scalar]:
     """This program's first task and the one after its last."""
     first = tl.program_id(0) * tasks_per_program
     return first, first + tl.minimum(tasks_per_program, tasks - first)
 
 
 @jit
-def program_count(tasks: tl.tensor, tasks_per_program: tl.tensor) -> tl.tensor:
-    """The stride between one program's tasks, where programs take them in turns."""
+def program_count(tasks: Scalar, tasks_per_program: Scalar) -> Scalar:
+    """How many programs were launched: the stride between a program's tasks if they alternate."""
     return (tasks - 1) // tasks_per_program + 1
 
 
 @jit
 def locate_tile(
-    task: tl.tensor,
-    row_tiles: tl.tensor,
-    channel_tiles: tl.tensor,
+    task: Scalar,
+    row_tiles: Scalar,
+    channel_tiles: Scalar,
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+) -> tuple[Scalar, Scalar, Scalar]:
     """The batch, first row and first channel of a `RowTiling`'s task, as 64-bit scalars."""
     row_tile = tl.cast(task, tl.int32) // channel_tiles
     channel_tile = tl.cast(task, tl.int32) % channel_tiles
@@ -54,16 +56,17 @@ def locate_tile(
 
 
 @jit
-def lanes_left(first: tl.tensor, end: tl.tensor, LANES: tl.constexpr) -> tl.tensor:
+def lanes_left(first: Scalar, end: Scalar, LANES: tl.constexpr) -> Tile:
     """Which of `first + arange(LANES)` lie before `end`, without a 64-bit vector."""
     return tl.arange(0, LANES) < tl.minimum(end - first, LANES).to(tl.int32)
 
 
 @jit
-def load_padded(pointers: tl.tensor, present: tl.tensor, other: tl.constexpr) -> tl.tensor:
+def load_padded(pointers: Pointers, present: Tile, other: tl.constexpr) -> Tile:
     """A masked load for consecutive integers that may be int64.
 
-    An NPU pads those on its vector pipe, and its compiler lets scalar code read them too soon.
+    An NPU writes `other` into masked int64 lanes with a vector instruction, and its compiler does
+    not make scalar code wait for that instruction. The barrier does.
     """
     values = tl.load(pointers, mask=present, other=other)
     if _FOR_ASCEND and values.dtype == tl.int64:
@@ -72,21 +75,22 @@ def load_padded(pointers: tl.tensor, present: tl.tensor, other: tl.constexpr) ->
 
 
 @jit
-def aligned(channels: tl.tensor, ALIGNMENT: tl.constexpr) -> tl.tensor:
-    """`channels`, now known to the compiler as a multiple of a `RowTiling`'s alignment."""
+def aligned(channels: Scalar, ALIGNMENT: tl.constexpr) -> Scalar:
+    """Tells the compiler that `channels` is a multiple of `ALIGNMENT`, so it can widen accesses."""
     return channels // ALIGNMENT * ALIGNMENT
 
 
 @jit
-def quotient(dividend: tl.tensor, divisor: tl.tensor) -> tl.tensor:
-    """`dividend // divisor` for a vector that is not negative, and a positive divisor.
+def quotient(dividend: Tile, divisor: Scalar) -> Tile:
+    """`dividend // divisor`, where no dividend is negative and the divisor is positive.
 
-    Huawei's compiler does an int32 vector's `//` in float32, which is wrong past 2**24.
+    Huawei's compiler does an int32 vector's `//` in float32, which is wrong past 2**24. There the
+    quotient is estimated from below, and the estimate is then corrected by its remainder.
     """
     if _FOR_ASCEND and dividend.dtype == tl.int32:
-        result = _at_most_quotient(dividend, divisor)
-        result += _at_most_quotient(dividend - result * divisor, divisor)
-        # At most one is missing now. A comparison would be scalar code.
+        result = _low_estimate(dividend, divisor)
+        result += _low_estimate(dividend - result * divisor, divisor)
+        # Adds 1 if the remainder still reaches the divisor. A comparison would be scalar code.
         result += tl.minimum(tl.maximum(dividend - result * divisor - divisor + 1, 0), 1)
     else:
         result = dividend // divisor
@@ -94,21 +98,21 @@ def quotient(dividend: tl.tensor, divisor: tl.tensor) -> tl.tensor:
 
 
 @jit
-def _at_most_quotient(dividend: tl.tensor, divisor: tl.tensor) -> tl.tensor:
-    """Short by a few parts in a million, however the division rounds."""
+def _low_estimate(dividend: Tile, divisor: Scalar) -> Tile:
+    """An estimate up to a few millionths too low, and never too high however floats round."""
     return (dividend.to(tl.float32) / tl.cast(divisor, tl.float32) * 0.999999).to(tl.int32)
 
 
 @jit
-def widen(values: tl.tensor) -> tl.tensor:
-    """Floats in the dtype that sums accumulate in: float32, or float64 if they are that."""
+def widen(values: Tile) -> Tile:
+    """Floats in the dtype that sums accumulate in, as `sum_dtype` gives it on the host."""
     if values.dtype != tl.float64:
         values = values.to(tl.float32)
     return values
 
 
 @jit
-def divide(dividend: tl.tensor, divisor: tl.tensor) -> tl.tensor:
+def divide(dividend: Tile, divisor: Tile) -> Tile:
     """Correctly rounded division of widened floats; CUDA's `/` is approximate in float32."""
     divisor = divisor.to(dividend.dtype)
     if dividend.dtype == tl.float64:  # noqa: SIM108

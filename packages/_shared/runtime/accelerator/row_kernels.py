@@ -4,8 +4,9 @@ import triton.language as tl
 
 from .index_kernels import clamp_index, is_less
 from .jit import aligned, divide, jit, lanes_left, locate_tile, program_tasks, widen
+from .kernel_types import OptionalPointer, Pointer, Pointers, Scalar, Tile
 
-# Only triton-ascend has these, and 3.2.1 moved them.
+# Only triton-ascend has these: in `triton.language` in 3.2.0, and in an extension after that.
 try:
     from triton.language.extra.cann.extension import extract_slice as _extract_slice
     from triton.language.extra.cann.extension import insert_slice as _insert_slice
@@ -16,18 +17,19 @@ except ImportError:
 
 @jit
 def gather_tile(
-    rows: tl.tensor,
-    row: tl.tensor,
-    wanted: tl.tensor,
-    channels: tl.tensor,
-    first_channel: tl.tensor,
+    rows: Pointer,
+    row: Tile,
+    wanted: Tile,
+    channels: Scalar,
+    first_channel: Scalar,
     CHANNELS: tl.constexpr,
     NPU: tl.constexpr,
-) -> tl.tensor:
-    """Widened `[n, CHANNELS]` of `n` rows that all exist; zero where not `wanted`.
+) -> Tile:
+    """`rows[row]`, widened: `CHANNELS` values from `first_channel`, or zeros if not `wanted`.
 
-    The NPU reads with no mask, so that it starts all the copies before it waits for any. `rows`
-    must be `gatherable`, and what lies past the last channel is arbitrary.
+    The NPU reads with no mask, so that it starts all the copies before it waits for any. So every
+    `row` must exist, wanted or not, `rows` must be `gatherable`, and the columns past the last
+    channel hold arbitrary values.
     """
     pointers = rows + first_channel + row.to(tl.int64)[:, None] * channels
     pointers += tl.arange(0, CHANNELS)[None, :]
@@ -45,17 +47,17 @@ def gather_tile(
 
 @jit
 def gather_won_tile(
-    rows: tl.tensor,
-    row: tl.tensor,
-    wanted: tl.tensor,
-    winners: tl.tensor,
-    owner: tl.tensor,
-    channels: tl.tensor,
-    first_channel: tl.tensor,
+    rows: Pointer,
+    row: Tile,
+    wanted: Tile,
+    winners: OptionalPointer,
+    owner: Tile,
+    channels: Scalar,
+    first_channel: Scalar,
     CHANNELS: tl.constexpr,
     NPU: tl.constexpr,
-) -> tl.tensor:
-    """`gather_tile`, and zero also where `winners`, if given, does not name the row's `owner`."""
+) -> Tile:
+    """`gather_tile` for the gradient of a maximum: zero where `winners[row]` is not `owner`."""
     tile = gather_tile(rows, row, wanted, channels, first_channel, CHANNELS, NPU)
     if winners is not None:
         winner = gather_tile(winners, row, wanted, channels, first_channel, CHANNELS, NPU)
@@ -64,7 +66,7 @@ def gather_won_tile(
 
 
 @jit
-def row_sums(tile: tl.tensor, width: tl.tensor, NPU: tl.constexpr) -> tl.tensor:
+def row_sums(tile: Tile, width: Scalar, NPU: tl.constexpr) -> Tile:
     """Sums along the rows of a gathered `tile`, of which only `width` channels count."""
     if NPU:
         in_row = is_less(tl.arange(0, tile.shape[1]), width.to(tl.int32))
@@ -73,7 +75,7 @@ def row_sums(tile: tl.tensor, width: tl.tensor, NPU: tl.constexpr) -> tl.tensor:
 
 
 @jit
-def put_row(tile: tl.tensor, lane: tl.tensor, row: tl.tensor, NPU: tl.constexpr) -> tl.tensor:
+def put_row(tile: Tile, lane: Scalar, row: Tile, NPU: tl.constexpr) -> Tile:
     """`tile` with `row` in place of its row `lane`. The NPU touches no other row."""
     if NPU:
         tile = _insert_slice(tile, row[None, :], [lane, lane * 0], [1, row.shape[0]], [1, 1])
@@ -83,7 +85,7 @@ def put_row(tile: tl.tensor, lane: tl.tensor, row: tl.tensor, NPU: tl.constexpr)
 
 
 @jit
-def take_row(tile: tl.tensor, lane: tl.tensor) -> tl.tensor:
+def take_row(tile: Tile, lane: Scalar) -> Tile:
     """Row `lane` of `tile`. For the NPU only."""
     LENGTH: tl.constexpr = tile.shape[1]
     return _extract_slice(tile, [lane, lane * 0], [1, LENGTH], [1, 1]).reshape(LENGTH)
@@ -91,14 +93,18 @@ def take_row(tile: tl.tensor, lane: tl.tensor) -> tl.tensor:
 
 @jit
 def tile_pointers(
-    start: tl.tensor,
-    stride: tl.tensor,
-    lines: tl.tensor,
-    line_length: tl.tensor,
+    start: Pointer,
+    stride: Scalar,
+    lines: Scalar,
+    line_length: Scalar,
     LINES: tl.constexpr,
     LENGTH: tl.constexpr,
-) -> tuple[tl.tensor, tl.tensor]:
-    """Pointers and mask of the first `[LINES, LENGTH]` of `lines` contiguous runs."""
+) -> tuple[Pointers, Tile]:
+    """Pointers to a `[LINES, LENGTH]` tile whose lines are `stride` apart, and its mask.
+
+    The mask keeps the first `lines` lines, and `line_length` elements of each. If `start` is an
+    offset, the result holds offsets, which can serve several tensors of one shape.
+    """
     line_starts = tl.arange(0, LINES).to(tl.int64) * stride
     pointers = start + line_starts[:, None] + tl.arange(0, LENGTH)[None, :]
     mask = lanes_left(0, lines, LINES)[:, None] & lanes_left(0, line_length, LENGTH)[None, :]
@@ -109,12 +115,11 @@ def tile_pointers(
 def gather_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
-    rows: tl.tensor,
-    index: tl.tensor,
-    scales: tl.tensor,
-    mean_of: tl.tensor,
-    winners: tl.tensor,
+    result: Pointer,
+    rows: Pointer,
+    index: Pointer,
+    mean_of: OptionalPointer,
+    winners: OptionalPointer,
     fill: tl.float32,
     dropped: tl.float32,
     count: tl.int32,
@@ -127,6 +132,7 @@ def gather_kernel(
     ALIGNMENT: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
+    """A task gathers one tile of the result. `gather_rows` describes the arguments."""
     channels = aligned(channels, ALIGNMENT)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
@@ -136,11 +142,12 @@ def gather_kernel(
         missing = tl.where(row == -1, dropped, fill)
         row, found = clamp_index(row, row_count)
         tile = gather_won_tile(
-            rows, row, found, winners, first.to(tl.int32) + lanes, channels, channel, CHANNELS, NPU
-        )
-        scale = 1.0 if scales is None else widen(tl.load(scales + row))
-        tile *= tl.where(found, scale, missing)[:, None]
+            rows, row, wanted=found, winners=winners, owner=first.to(tl.int32) + lanes,
+            channels=channels, first_channel=channel, CHANNELS=CHANNELS, NPU=NPU,
+        )  # fmt: skip
+        tile *= tl.where(found, 1.0, missing)[:, None]
         if mean_of is not None:
+            # With no segments there is one offset, and no second one to read.
             length = tl.load(mean_of + tl.minimum(row_count, 1) + row) - tl.load(mean_of + row)
             tile = divide(tile, tl.maximum(length, 1)[:, None])
         start = result + (first * channels + channel)
@@ -154,8 +161,8 @@ def gather_kernel(
 def transpose_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
-    features: tl.tensor,
+    result: Pointer,
+    features: Pointer,
     rows: tl.int32,
     channels: tl.int32,
     row_tiles: tl.int32,
@@ -165,6 +172,7 @@ def transpose_kernel(
     ALIGNMENT: tl.constexpr,
     LINE_ALIGNMENT: tl.constexpr,
 ) -> None:
+    """A task moves one tile of `[B, channels, rows]` features to `[B, rows, channels]`."""
     channels, rows = aligned(channels, ALIGNMENT), aligned(rows, LINE_ALIGNMENT)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):

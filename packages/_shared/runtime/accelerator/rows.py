@@ -17,10 +17,10 @@ def empty_rows(like: Tensor, count: int, channels: int, dtype: torch.dtype) -> T
 
 
 def gatherable(rows: Tensor) -> Tensor:
-    """`[R, C]` rows, contiguous and in memory that `gather_tile` stays within; maybe a copy."""
+    """`[R, C]` rows as they are, or a contiguous copy with the room that `gather_tile` needs."""
     count, channels = rows.shape
     if count == 0:
-        return empty_rows(rows, 1, channels, rows.dtype)  # the NPU reads a row 0 even of no rows
+        return empty_rows(rows, 1, channels, rows.dtype)  # indices are clamped to row 0
     room = rows.untyped_storage().nbytes() // rows.itemsize - int(rows.storage_offset())
     if rows.is_contiguous() and room >= _gathered_length(rows, count, channels):
         return rows
@@ -39,20 +39,22 @@ def gather_rows(
     *,
     fill: float,
     dropped: float | None = None,
-    scales: Tensor | None = None,
     mean_of: Tensor | None = None,
     winners: Tensor | None = None,
     dtype: torch.dtype | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """`result[i] = rows[index[i]] * scales[index[i]]`, or `fill` where there is no such row.
+    """`result[i] = rows[index[i]]`, or `fill` where there is no such row.
 
-    `fill` is zero or NaN; so is `dropped`, which if given takes its place for the index -1.
-
-    With `winners` from `segment_max`, an element is zero unless
-    `winners[index[i]] == i` there, which makes this the gradient of that maximum. With
-    `mean_of`, the int32 offsets of segments, a row is divided by its segment's length, which makes
-    this the gradient of their mean. `out` is a contiguous result to fill.
+    Args:
+        fill: zero or NaN.
+        dropped: zero or NaN. If given, it takes the place of `fill` for the index -1.
+        mean_of: the int32 offsets of segments, one segment a row. Each row is divided by its
+            segment's length, which makes the result the gradient of the segments' means.
+        winners: from `segment_max`. An element is zero unless `winners[index[i]] == i` there, which
+            makes the result the gradient of that maximum.
+        dtype: of the result, if not that of `rows`.
+        out: a contiguous result to fill.
     """
     limits = device_limits(rows.device)
     row_count, channels = rows.shape
@@ -63,19 +65,18 @@ def gather_rows(
     launch(
         row_kernels.gather_kernel,
         tiling.split,
-        result,
-        gatherable(rows),
-        kernel_index(index, row_count),
-        None if scales is None else scales.contiguous(),
-        mean_of,
-        None if winners is None else gatherable(winners),
-        float(fill),
-        float(fill if dropped is None else dropped),
-        count,
-        row_count,
-        channels,
-        tiling.row_tiles,
-        tiling.channel_tiles,
+        result=result,
+        rows=gatherable(rows),
+        index=kernel_index(index, row_count),
+        mean_of=mean_of,
+        winners=None if winners is None else gatherable(winners),
+        fill=float(fill),
+        dropped=float(fill if dropped is None else dropped),
+        count=count,
+        row_count=row_count,
+        channels=channels,
+        row_tiles=tiling.row_tiles,
+        channel_tiles=tiling.channel_tiles,
         ROWS=tiling.tile_rows,
         CHANNELS=tiling.tile_channels,
         ALIGNMENT=tiling.alignment,
@@ -102,12 +103,12 @@ def to_channels_last(features: Tensor, *, out: Tensor | None = None) -> Tensor:
     launch(
         row_kernels.transpose_kernel,
         tiling.split,
-        result,
-        features.contiguous(),
-        rows,
-        channels,
-        tiling.row_tiles,
-        tiling.channel_tiles,
+        result=result,
+        features=features.contiguous(),
+        rows=rows,
+        channels=channels,
+        row_tiles=tiling.row_tiles,
+        channel_tiles=tiling.channel_tiles,
         ROWS=tiling.tile_rows,
         CHANNELS=tiling.tile_channels,
         ALIGNMENT=tiling.alignment,

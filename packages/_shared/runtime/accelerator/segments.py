@@ -1,122 +1,29 @@
-"""Deterministic reductions of feature rows over segments.
+"""Deterministic sums and maxima of feature rows over segments.
 
 Segment `s` holds the items `offsets[s]` to `offsets[s + 1]`, and item `i` is `rows[index[i]]`:
 `group_by_key` gives both tensors, and `sort_into_groups` does with one launch fewer. An empty
 segment reduces to zero.
 
-Programs share a crowded segment. The items are cut into chunks of a fixed length; a first launch
-reduces each chunk that lies within one segment, and the segment's owner takes those totals in turn.
+A reduction is up to two launches. The first reduces chunks of crowded segments and finds any
+missing offsets, and the second writes the result. `segment_walk_kernels.py` has the details.
 """
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from . import segment_kernels
-from .device import DeviceLimits, device_limits
+from ..dtypes import sum_dtype
+from . import segment_max_kernels, segment_sum_kernels
+from .device import device_limits
 from .launch import launch
 from .rows import gatherable
-from .sorting import OFFSET_LANES, SortedKeys, kernel_index
-from .tiling import RowTiling, Split, ceil_div, line_alignment, split_tasks, sum_dtype, tile_gathers
+from .segment_tiling import CHUNK, OFFSET_LANES, SegmentTiling, tile_segments
+from .sorting import SortedKeys, kernel_index
+from .tiling import line_alignment
 
-# An owner reads up to two chunks of loose items and one total for each whole chunk, so short chunks
-# even out ordinary tiles and long ones help the most crowded.
-CHUNK = 128
 NO_CAP = 2**31 - 1
-# The NPU copies a row for each lane of a step, used or not, so it takes shorter steps than tiles.
-_NPU_STEP_ROWS = 16
-
-
-class Items(NamedTuple):
-    """What the items are, as the kernels take it."""
-
-    rows: Tensor
-    row_index: Tensor
-    weights: Tensor | None
-    weight_index: Tensor | None
-    winners: Tensor | None
-    fill: float
-    row_count: int
-    weight_count: int
-    channels: int
-
-
-@dataclass(frozen=True)
-class SegmentTiling:
-    """The two launches of a reduction."""
-
-    prepare: Split  # enough programs for the chunks, and for the offsets
-    chunks: int
-    tile: RowTiling  # of the result
-    step_rows: int  # of one segment at a time
-    on_npu: bool
-
-    @property
-    def constants(self) -> dict[str, Any]:
-        """The compile-time arguments that every kernel built on `fold_kernels` takes."""
-        return {
-            "ROWS": self.step_rows,
-            "CHANNELS": self.tile.tile_channels,
-            "ALIGNMENT": self.tile.alignment,
-            "CHUNK": CHUNK,
-            "NPU": self.on_npu,
-        }
-
-
-def tile_segments(
-    segments: int,
-    items: int,
-    channels: int,
-    dtype: torch.dtype,
-    limits: DeviceLimits,
-    *,
-    with_winners: bool = False,
-    batches: int = 1,
-    offsets: int = 0,
-) -> SegmentTiling:
-    """The plan for `batches` of `segments` results, `items` to share and `offsets` to find."""
-    live_tiles = 8 if with_winners else 4
-    tile = tile_gathers(segments, channels, dtype, limits, live_tiles=live_tiles, batches=batches)
-    on_npu = limits.kind == "npu"
-    if on_npu and with_winners and 64 < tile.tile_channels < 128:
-        # ascendnpu-ir 1.1.0 crashes on a 950's maximum over such a width, so take a divisor of it.
-        width = math.gcd(tile.tile_channels, 64)
-        channel_tiles = ceil_div(channels, width)
-        split = split_tasks(batches * tile.row_tiles * channel_tiles, limits)
-        tile = replace(tile, split=split, tile_channels=width, channel_tiles=channel_tiles)
-    chunks = items // CHUNK
-    tasks = max(chunks * tile.channel_tiles, ceil_div(offsets, OFFSET_LANES))
-    step_rows = min(tile.tile_rows, _NPU_STEP_ROWS) if on_npu else tile.tile_rows
-    return SegmentTiling(split_tasks(tasks, limits), chunks, tile, step_rows, on_npu)
-
-
-def describe_items(
-    rows: Tensor,
-    index: Tensor,
-    weights: Tensor | None = None,
-    weight_index: Tensor | None = None,
-    winners: Tensor | None = None,
-    fill: float = math.nan,
-) -> Items:
-    """See `segment_sum` for the arguments."""
-    weight_count = 0 if weights is None else weights.numel()
-    if weights is not None:
-        weights = weights.contiguous()
-        weight_index = kernel_index(index if weight_index is None else weight_index, weight_count)
-    return Items(
-        gatherable(rows),
-        kernel_index(index, len(rows)),
-        weights,
-        weight_index,
-        None if winners is None else gatherable(winners),
-        float(fill),
-        len(rows),
-        weight_count,
-        rows.shape[1],
-    )
 
 
 def segment_sum(
@@ -126,8 +33,6 @@ def segment_sum(
     *,
     weights: Tensor | None = None,
     weight_index: Tensor | None = None,
-    winners: Tensor | None = None,
-    lengths: Tensor | None = None,
     cap: int = NO_CAP,
     mean: bool = False,
     fill: float = math.nan,
@@ -142,20 +47,65 @@ def segment_sum(
         offsets: int32 `[S + 1]` rising positions in `index`, or the keys that give them.
         weights: multiplies item `i` by `weights.flat[weight_index[i]]`.
         weight_index: `index` unless given.
-        winners: from `segment_max`; an element of `rows` then counts only for the segment that
-            `winners` names there, which makes this the gradient of that maximum.
-        lengths: int32 `[S]`, for segments that overlap or are out of order. `offsets` is then the
-            `[S]` positions where they begin, and one program sums each.
         cap: takes only the first so many items of a segment.
         mean: divides by the number of items taken.
         fill: NaN or zero: the value of an item whose row or weight does not exist.
         share_crowded: False saves a launch where segments are known to be short.
         out: a contiguous result to fill: `[S, C]`, or `[B, C, *grid]` with S cells in all.
     """
-    if out is None:
-        out = rows.new_empty(_count(offsets) if lengths is None else len(lengths), rows.shape[1])
-    items = describe_items(rows, index, weights, weight_index, winners, fill)
-    _reduce(out, None, items, offsets, lengths, cap, mean, share_crowded and lengths is None)
+    channels = rows.shape[1]
+    out = rows.new_empty(_count(offsets), channels) if out is None else out
+    if out.numel() == 0:
+        return out
+    limits, is_channels_first = device_limits(out.device), out.ndim > 2
+    segments, batches = out.numel() // channels, len(out) if is_channels_first else 1
+    cells, items = segments // batches, index.numel()
+    has_keys = isinstance(offsets, SortedKeys)
+    prepares = has_keys or (share_crowded and cap > CHUNK)
+    tiling = tile_segments(
+        cells,
+        items,
+        channels,
+        out.dtype,
+        limits,
+        batches=batches,
+        offsets=segments + 1 if has_keys else 0,
+    )
+    terms = term_arguments(rows, index, weights, weight_index, fill)
+    borders = _border_arguments(offsets, segments)
+
+    chunk_sums = None
+    if prepares:
+        chunk_sums = empty_chunk_totals(out, tiling, channels)
+        launch(
+            segment_sum_kernels.prepare_kernel,
+            tiling.prepare,
+            chunk_sums=chunk_sums,
+            **borders,
+            items=items,
+            **terms,
+            chunk_tasks=tiling.chunks * tiling.tile.channel_tiles,
+            channel_tiles=tiling.tile.channel_tiles,
+            LANES=OFFSET_LANES,
+            **tiling.constants,
+        )
+    launch(
+        segment_sum_kernels.reduce_kernel,
+        tiling.tile.split,
+        result=out,
+        offsets=borders["offsets"],
+        chunk_sums=chunk_sums,
+        **terms,
+        cap=min(cap, NO_CAP),
+        mean=int(mean),
+        cells=cells,
+        cell_tiles=tiling.tile.row_tiles,
+        channel_tiles=tiling.tile.channel_tiles,
+        SEGMENTS=tiling.tile.tile_rows,
+        LINE_ALIGNMENT=line_alignment(cells, out.dtype, limits) if is_channels_first else 1,
+        CHANNELS_FIRST=is_channels_first,
+        **tiling.constants,
+    )
     return out
 
 
@@ -169,93 +119,114 @@ def segment_max(
 ) -> tuple[Tensor, Tensor]:
     """Each segment's maximum `[S, C]` and its int32 winners: the row it came from, or -1.
 
-    NaN beats every number. `index` must rise within a segment; the first of tied rows wins.
+    NaN beats every number. `index` must rise within a segment; the first of tied rows wins. The
+    arguments are those of `segment_sum`, but `out` is always `[S, C]`.
     """
-    shape = (_count(offsets), rows.shape[1])
-    out = rows.new_empty(shape) if out is None else out
-    chosen = rows.new_empty(shape, dtype=torch.int32)
-    _reduce(out, chosen, describe_items(rows, index), offsets, None, cap, False, True)
-    return out, chosen
+    segments, channels, items = _count(offsets), rows.shape[1], index.numel()
+    out = rows.new_empty(segments, channels) if out is None else out
+    winners = rows.new_empty(segments, channels, dtype=torch.int32)
+    if out.numel() == 0:
+        return out, winners
+    has_keys = isinstance(offsets, SortedKeys)
+    tiling = tile_segments(
+        segments,
+        items,
+        channels,
+        out.dtype,
+        device_limits(out.device),
+        with_winners=True,
+        offsets=segments + 1 if has_keys else 0,
+    )
+    candidates, borders = _row_arguments(rows, index), _border_arguments(offsets, segments)
+
+    chunk_maxima = chunk_winners = None
+    if has_keys or cap > CHUNK:
+        chunk_maxima = empty_chunk_totals(out, tiling, channels)
+        chunk_winners = winners.new_empty(chunk_maxima.shape)
+        launch(
+            segment_max_kernels.prepare_kernel,
+            tiling.prepare,
+            chunk_maxima=chunk_maxima,
+            chunk_winners=chunk_winners,
+            **borders,
+            items=items,
+            **candidates,
+            chunk_tasks=tiling.chunks * tiling.tile.channel_tiles,
+            channel_tiles=tiling.tile.channel_tiles,
+            LANES=OFFSET_LANES,
+            **tiling.constants,
+        )
+    launch(
+        segment_max_kernels.reduce_kernel,
+        tiling.tile.split,
+        result=out,
+        result_winners=winners,
+        offsets=borders["offsets"],
+        chunk_maxima=chunk_maxima,
+        chunk_winners=chunk_winners,
+        **candidates,
+        cap=min(cap, NO_CAP),
+        segments=segments,
+        segment_tiles=tiling.tile.row_tiles,
+        channel_tiles=tiling.tile.channel_tiles,
+        SEGMENTS=tiling.tile.tile_rows,
+        **tiling.constants,
+    )
+    return out, winners
+
+
+def term_arguments(
+    rows: Tensor,
+    index: Tensor,
+    weights: Tensor | None,
+    weight_index: Tensor | None,
+    fill: float = math.nan,
+) -> dict[str, Any]:
+    """The kernel arguments that say what the items of a sum are. See `segment_sum`."""
+    weight_count = 0 if weights is None else weights.numel()
+    if weights is not None:
+        weights = weights.contiguous()
+        weight_index = kernel_index(index if weight_index is None else weight_index, weight_count)
+    return {
+        **_row_arguments(rows, index),
+        "weights": weights,
+        "weight_index": weight_index,
+        "weight_count": weight_count,
+        "fill": float(fill),
+    }
+
+
+def empty_chunk_totals(result: Tensor, tiling: SegmentTiling, channels: int) -> Tensor:
+    """A row for each chunk, in the dtype that `result` is accumulated in."""
+    return result.new_empty(max(tiling.chunks, 1), channels, dtype=sum_dtype(result.dtype))
+
+
+def _row_arguments(rows: Tensor, index: Tensor) -> dict[str, Any]:
+    row_count, channels = rows.shape
+    return {
+        "rows": gatherable(rows),
+        "index": kernel_index(index, row_count),
+        "row_count": row_count,
+        "channels": channels,
+    }
+
+
+def _border_arguments(given: Tensor | SortedKeys, segments: int) -> dict[str, Any]:
+    """What tells a `prepare_kernel` where the segments lie. With keys, it fills in the offsets."""
+    if isinstance(given, SortedKeys):
+        offsets = given.keys.new_empty(segments + 1, dtype=torch.int32)
+        keys, runs, run_count = given.keys, given.run_offsets, len(given.keys)
+    else:
+        offsets = given.contiguous()
+        keys, runs, run_count = None, offsets, segments
+    return {
+        "offsets": offsets,
+        "keys": keys,
+        "runs": runs,
+        "run_count": run_count,
+        "segments": segments,
+    }
 
 
 def _count(offsets: Tensor | SortedKeys) -> int:
     return offsets.groups if isinstance(offsets, SortedKeys) else len(offsets) - 1
-
-
-def _reduce(
-    result: Tensor,
-    chosen: Tensor | None,
-    items: Items,
-    segments: Tensor | SortedKeys,
-    lengths: Tensor | None,
-    cap: int,
-    mean: bool,
-    share_crowded: bool,
-) -> None:
-    if result.numel() == 0:
-        return
-    limits = device_limits(result.device)
-    is_channels_first = result.ndim > 2
-    batches = len(result) if is_channels_first else 1
-    segment_count, item_count = result.numel() // items.channels, items.row_index.numel()
-    cells = segment_count // batches
-    share_crowded = share_crowded and cap > CHUNK
-    if isinstance(segments, SortedKeys):
-        keys, runs, run_count = segments.keys, segments.run_offsets, len(segments.keys)
-        offsets = result.new_empty(segment_count + 1, dtype=torch.int32)
-    else:
-        offsets = segments.contiguous()
-        keys, runs, run_count = None, offsets, segment_count
-    tiling = tile_segments(
-        cells,
-        item_count if share_crowded else 0,
-        items.channels,
-        result.dtype,
-        limits,
-        with_winners=chosen is not None or items.winners is not None,
-        batches=batches,
-        offsets=0 if keys is None else segment_count + 1,
-    )
-
-    chunk_totals = chunk_winners = None
-    if share_crowded:
-        shape = max(tiling.chunks, 1), items.channels
-        chunk_totals = result.new_empty(shape, dtype=sum_dtype(result.dtype))
-        chunk_winners = None if chosen is None else chosen.new_empty(shape)
-    launch(
-        segment_kernels.prepare_kernel,
-        tiling.prepare,
-        offsets,
-        chunk_totals,
-        chunk_winners,
-        keys,
-        runs,
-        *items,
-        segment_count,
-        run_count,
-        item_count,
-        tiling.chunks * tiling.tile.channel_tiles,
-        tiling.tile.channel_tiles,
-        LANES=OFFSET_LANES,
-        **tiling.constants,
-    )
-    launch(
-        segment_kernels.reduce_kernel,
-        tiling.tile.split,
-        result,
-        chosen,
-        offsets,
-        None if lengths is None else lengths.contiguous(),
-        chunk_totals,
-        chunk_winners,
-        *items,
-        min(cap, NO_CAP),
-        int(mean),
-        cells,
-        tiling.tile.row_tiles,
-        tiling.tile.channel_tiles,
-        SEGMENTS=tiling.tile.tile_rows,
-        LINE_ALIGNMENT=line_alignment(cells, result.dtype, limits) if is_channels_first else 1,
-        CHANNELS_FIRST=is_channels_first,
-        **tiling.constants,
-    )

@@ -1,4 +1,7 @@
-"""Sorting, grouping and prefix sums that never wait for the device, nor use the NPU's AI CPU."""
+"""Sorting, grouping and prefix sums that never wait for the device, nor use the NPU's AI CPU.
+
+Every sort is stable: the order within a group is the order of a sum, and so decides its bits.
+"""
 
 from typing import NamedTuple
 
@@ -8,10 +11,10 @@ from torch import Tensor
 from . import index_kernels
 from .device import device_limits
 from .launch import launch
+from .segment_tiling import OFFSET_LANES
 from .tiling import ceil_div, split_tasks
 
 _DIGIT_BITS = 24  # what a float32 holds exactly
-OFFSET_LANES = 256
 
 
 class SortedKeys(NamedTuple):
@@ -27,9 +30,9 @@ class SortedKeys(NamedTuple):
 
 
 def narrow_index(index: Tensor, count: int) -> Tensor:
-    """`index` as contiguous int32, in which whatever lay outside `[0, count)` still does.
+    """`index` as contiguous int32. A value outside `[0, count)` stays outside.
 
-    Only -1 becomes -1, which often marks an item as dropped rather than wrong.
+    Other negative values stay distinct from -1, which often means "dropped" rather than "wrong".
     """
     if index.dtype != torch.int32:
         index = index.clamp(-2, count).to(torch.int32)
@@ -48,8 +51,8 @@ def sort_keys(
 ) -> tuple[Tensor, Tensor]:
     """Stably sorts 1-D int32 or int64 `keys`; returns them and the int32 permutation.
 
-    A `bound` that no key exceeds in magnitude saves passes. Without `narrow`, CUDA leaves both as
-    its sort gave them: the permutation in int64, and the keys in int32 if the bound allows.
+    A `bound` on the keys' magnitude saves passes. `narrow=False` saves CUDA two conversions: the
+    permutation then stays int64, and the keys come back as int32 if the bound allows.
     """
     bits = torch.iinfo(keys.dtype).bits - 1
     if bound is not None:
@@ -60,8 +63,8 @@ def sort_keys(
             return sorted_keys.to(keys.dtype), order.to(torch.int32)
         return sorted_keys, order
 
-    # The NPU's vector cores sort floats only. A key masked down to one digit converts exactly
-    # wherever the digit stands; the last digit keeps the sign.
+    # The NPU's vector cores sort floats only, so this is a radix sort, lowest digit first. A key
+    # with all but one digit masked off is exact in float32. The highest digit includes the sign.
     orders = []
     for shift in range(0, bits, _DIGIT_BITS):
         mask = -1 if shift + _DIGIT_BITS >= bits else 2**_DIGIT_BITS - 1
@@ -75,11 +78,14 @@ def sort_keys(
 
 
 def sort_into_groups(keys: Tensor, groups: int) -> tuple[Tensor, SortedKeys]:
-    """`group_by_key` with the offsets left to a segment reduction. CUDA's order is int64."""
+    """`group_by_key` for a segment reduction, whose first launch finds the offsets on the way.
+
+    The order is int32 on the NPU, and int64 on CUDA.
+    """
     if device_limits(keys.device).kind == "cuda":
         sorted_keys, order = torch.sort(narrow_index(keys, groups), stable=True)
     elif groups <= 2**_DIGIT_BITS:
-        # Only keys outside the groups are rounded, and they stay outside.
+        # float32 holds every group's key exactly. Other keys may round, but not into a group.
         sorted_keys, order = torch.sort(keys.to(torch.float32), stable=True)
         order = order.to(torch.int32)
     else:
@@ -94,19 +100,20 @@ def group_by_key(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     """
     order, found = sort_into_groups(keys, groups)
     if order.dtype == torch.int32:
-        return order, _find_offsets(found.keys, groups, None, None)
+        return order, _find_offsets(found.keys, groups)
     narrow_order = torch.empty_like(order, dtype=torch.int32)
     return narrow_order, _find_offsets(found.keys, groups, narrow_order, order)
 
 
 def group_offsets(sorted_keys: Tensor, groups: int) -> Tensor:
     """int32 `[groups + 1]`: how many of the 1-D `sorted_keys` are below 0, 1, ... `groups`."""
-    return _find_offsets(kernel_index(sorted_keys, groups), groups, None, None)
+    return _find_offsets(kernel_index(sorted_keys, groups), groups)
 
 
 def _find_offsets(
-    keys: Tensor, groups: int, narrow_order: Tensor | None, order: Tensor | None
+    keys: Tensor, groups: int, narrow_order: Tensor | None = None, order: Tensor | None = None
 ) -> Tensor:
+    """The same launch copies an int64 `order`, if given, to the int32 `narrow_order`."""
     if len(keys) == 0:
         return keys.new_zeros(groups + 1, dtype=torch.int32)
     limits = device_limits(keys.device)
@@ -115,12 +122,12 @@ def _find_offsets(
     launch(
         index_kernels.offsets_kernel,
         split_tasks(ceil_div(lanes, OFFSET_LANES), limits),
-        offsets,
-        keys,
-        narrow_order,
-        order,
-        len(keys),
-        groups,
+        offsets=offsets,
+        keys=keys,
+        narrow_order=narrow_order,
+        order=order,
+        count=len(keys),
+        groups=groups,
         LANES=OFFSET_LANES,
         NPU=limits.kind == "npu",
     )

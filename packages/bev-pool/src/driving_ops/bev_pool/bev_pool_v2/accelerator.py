@@ -15,21 +15,18 @@ from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.lanes import launch_lanes, tile_lanes
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import empty_rows, gatherable, to_channels_last
-from .._runtime.accelerator.segments import describe_items, segment_sum, tile_segments
-from .._runtime.accelerator.sorting import (
-    OFFSET_LANES,
-    group_by_key,
-    kernel_index,
-    sort_into_groups,
-)
-from .._runtime.accelerator.tiling import ceil_div, split_tasks, sum_dtype
+from .._runtime.accelerator.segment_tiling import OFFSET_LANES, tile_segments
+from .._runtime.accelerator.segments import empty_chunk_totals, segment_sum, term_arguments
+from .._runtime.accelerator.sorting import group_by_key, kernel_index, sort_into_groups
+from .._runtime.accelerator.tiling import ceil_div, split_tasks
+from .._runtime.dtypes import sum_dtype
 from ..tiling import tile_dots
 from . import function, gradient_kernels, kernels
 from .function import PoolRanks, PoolRanksBackward
 
 
 class _Intervals(NamedTuple):
-    """As the kernels read them; both None for v3."""
+    """A call's intervals, in a dtype that the kernels read. v3 has none."""
 
     starts: Tensor | None
     lengths: Tensor | None
@@ -68,31 +65,37 @@ def pool_ranks(call: PoolRanks) -> Tensor:
 
 
 def _pool_intervals(call: PoolRanks, bev: Tensor, cell_count: int) -> Tensor:
-    """Summing intervals and then cells sorts only the intervals, and lets them overlap."""
+    """Sums each interval, and then the intervals of each cell.
+
+    That way only the intervals are sorted, not the ranks, and intervals may overlap.
+    """
     limits, given, rank_count = device_limits(bev.device), _intervals(call), len(call.ranks_bev)
-    items = describe_items(call.feat.flatten(0, 3), call.ranks_feat, call.depth, call.ranks_depth)
-    sums = empty_rows(bev, given.number, items.channels, sum_dtype(bev.dtype))
-    tiling = tile_segments(given.number, rank_count, items.channels, sums.dtype, limits)
+    terms = term_arguments(call.feat.flatten(0, 3), call.ranks_feat, call.depth, call.ranks_depth)
+    channels = call.feat.shape[4]
+    sums = empty_rows(bev, given.number, channels, sum_dtype(bev.dtype))
+    tiling = tile_segments(given.number, rank_count, channels, sums.dtype, limits)
     lanes = tile_lanes(1, given.number, limits)
 
-    cells, starts, lengths, overruns = (_indices(bev, given.number) for _ in range(4))
-    chunk_totals = sums.new_empty(max(tiling.chunks, 1), items.channels)
-    chunk_ready = _indices(bev, len(chunk_totals))
+    cells, starts, ends, overruns = (_indices(bev, given.number) for _ in range(4))
+    chunk_sums = empty_chunk_totals(sums, tiling, channels)
+    is_summed = _indices(bev, len(chunk_sums))
     launch(
         kernels.prepare_intervals_kernel,
         split_tasks(max(tiling.prepare.tasks, lanes.split.tasks), limits),
-        cells,
-        starts,
-        lengths,
-        overruns,
-        chunk_totals,
-        chunk_ready,
-        *given,
-        kernel_index(call.ranks_bev, cell_count),
-        rank_count,
-        cell_count,
-        *items,
-        tiling.tile.channel_tiles,
+        cells=cells,
+        starts=starts,
+        ends=ends,
+        overruns=overruns,
+        chunk_sums=chunk_sums,
+        is_summed=is_summed,
+        given_starts=given.starts,
+        given_lengths=given.lengths,
+        intervals=given.number,
+        ranks_bev=kernel_index(call.ranks_bev, cell_count),
+        rank_count=rank_count,
+        cell_count=cell_count,
+        **terms,
+        channel_tiles=tiling.tile.channel_tiles,
         LANES=lanes.lanes,
         **tiling.constants,
     )
@@ -101,29 +104,30 @@ def _pool_intervals(call: PoolRanks, bev: Tensor, cell_count: int) -> Tensor:
     launch(
         kernels.interval_sums_kernel,
         split_tasks(max(tiling.tile.split.tasks, ceil_div(len(offsets), OFFSET_LANES)), limits),
-        sums,
-        offsets,
-        sorted_cells.keys,
-        starts,
-        lengths,
-        overruns,
-        chunk_totals,
-        chunk_ready,
-        given.number,
-        cell_count,
-        *items,
-        tiling.tile.row_tiles,
-        tiling.tile.channel_tiles,
+        sums=sums,
+        offsets=offsets,
+        sorted_cells=sorted_cells.keys,
+        starts=starts,
+        ends=ends,
+        overruns=overruns,
+        chunk_sums=chunk_sums,
+        is_summed=is_summed,
+        intervals=given.number,
+        cell_count=cell_count,
+        **terms,
+        interval_tiles=tiling.tile.row_tiles,
+        channel_tiles=tiling.tile.channel_tiles,
         SEGMENTS=tiling.tile.tile_rows,
         LANES=OFFSET_LANES,
         **tiling.constants,
     )
-    # BEVDet's ranks have one interval for each cell, whose points programs have shared already.
+    # BEVDet gives each cell one interval. Only with more intervals than cells is a crowded cell
+    # likely enough to be worth another launch.
     return segment_sum(sums, order, offsets, share_crowded=given.number > cell_count, out=bev)
 
 
 class _KeyBases(NamedTuple):
-    """Where each kind of key begins, after the pixels, so that one sort groups all four kinds."""
+    """The lowest key of each kind in `gradient_kernels.py`. The pixels' keys begin at 0."""
 
     depths: int
     starts: int
@@ -138,7 +142,7 @@ def pool_ranks_backward(call: PoolRanksBackward) -> tuple[Tensor, Tensor]:
     limits, given, rank_count = device_limits(grad.device), _intervals(call), len(call.ranks_bev)
     pixel_count, channels = rows.shape
     cell_count, key_count = grad.numel() // channels, 2 * (rank_count + given.number)
-    # Each kind has one more key than values, for what is out of range.
+    # Each kind has one spare key, which collects the ranks that are out of range.
     depths = pixel_count + 1
     starts = depths + depth.numel() + 1
     bases = _KeyBases(depths, starts, starts + rank_count + 1)
@@ -153,9 +157,22 @@ def pool_ranks_backward(call: PoolRanksBackward) -> tuple[Tensor, Tensor]:
     ranks_bev = kernel_index(call.ranks_bev, cell_count)
     keys, cells = _indices(grad, key_count), _indices(grad, max(given.number, 1))
     launch_lanes(
-        gradient_kernels.keys_kernel, max(rank_count, given.number), keys, cells,
-        ranks_depth, ranks_feat, ranks_bev, *given, rank_count, cell_count, *bases,
-    )  # fmt: skip
+        gradient_kernels.keys_kernel,
+        max(rank_count, given.number),
+        keys=keys,
+        cells=cells,
+        ranks_depth=ranks_depth,
+        ranks_feat=ranks_feat,
+        ranks_bev=ranks_bev,
+        starts=given.starts,
+        lengths=given.lengths,
+        intervals=given.number,
+        rank_count=rank_count,
+        cell_count=cell_count,
+        depth_base=bases.depths,
+        start_base=bases.starts,
+        end_base=bases.ends,
+    )
     order, offsets = group_by_key(keys, groups)
 
     # Rank i's term has the gradient grads[sources[i]]: a cell's, or a sum where intervals overlap.
@@ -172,17 +189,43 @@ def pool_ranks_backward(call: PoolRanksBackward) -> tuple[Tensor, Tensor]:
     if given.number:
         sources = _indices(grad, rank_count)
         launch_lanes(
-            gradient_kernels.sources_kernel, rank_count, sources, grads, keys, order, offsets,
-            cells, given.number, cell_count, channels, bases.starts, bases.ends, **constants,
-        )  # fmt: skip
+            gradient_kernels.sources_kernel,
+            rank_count,
+            sources=sources,
+            grads=grads,
+            keys=keys,
+            order=order,
+            offsets=offsets,
+            cells=cells,
+            intervals=given.number,
+            cell_count=cell_count,
+            channels=channels,
+            start_base=bases.starts,
+            end_base=bases.ends,
+            **constants,
+        )
 
     dots = empty_rows(grad, rank_count, 1, sum_dtype(grad.dtype))
     sources_by_pixel, depths_by_pixel = _indices(grad, rank_count), _indices(grad, rank_count)
     launch(
-        gradient_kernels.terms_kernel, tile.split, dots, sources_by_pixel, depths_by_pixel,
-        grads, sources, gatherable(rows), ranks_feat, keys, order,
-        rank_count, len(grads), pixel_count, channels, bases.depths, **constants,
-    )  # fmt: skip
+        gradient_kernels.terms_kernel,
+        tile.split,
+        dots=dots,
+        sources_by_pixel=sources_by_pixel,
+        depths_by_pixel=depths_by_pixel,
+        grads=grads,
+        sources=sources,
+        rows=gatherable(rows),
+        pixels=ranks_feat,
+        keys=keys,
+        order=order,
+        rank_count=rank_count,
+        grad_count=len(grads),
+        pixel_count=pixel_count,
+        channels=channels,
+        depth_base=bases.depths,
+        **constants,
+    )
 
     grad_depth, grad_feat = call.allocate()
     segment_sum(

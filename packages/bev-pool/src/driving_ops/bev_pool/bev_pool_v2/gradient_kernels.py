@@ -1,21 +1,25 @@
 """Triton kernels that turn the gradients of `bev_pool_v2` and `bev_pool_v3` into segment sums.
 
-For P ranks and K intervals, `keys` holds P depth ranks, P pixels, K starts and K ends, each kind
-above its own base. Sorted, the pixels come first and then the depth ranks. `order` and `offsets`
-group the keys.
+A depth's gradient is a sum over the ranks that read it, and so is a pixel's. With intervals, each
+rank must also find those that cover it. One sort does the grouping for all three.
+
+For P ranks and K intervals, `keys` holds P depth ranks, P pixels, K starts and K ends. Each kind is
+shifted into a range of its own, so they sort as pixels, depth ranks, starts and then ends. `order`
+and `offsets` are what `group_by_key` makes of them.
 """
 
 import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import clamp_index, is_less
 from .._runtime.accelerator.jit import aligned, jit, lanes_left, program_tasks
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from .._runtime.accelerator.row_kernels import gather_tile, row_sums
 from .kernels import read_intervals
 
 
 @jit
-def _narrow(ranks: tl.tensor, count: tl.tensor) -> tl.tensor:
-    """int32 ranks, and `count` for those out of range."""
+def _narrow(ranks: Tile, count: Scalar) -> Tile:
+    """`ranks` as int32, with `count` in place of any that is outside `[0, count)`."""
     rank, found = clamp_index(ranks, count)
     return tl.where(found, rank.to(tl.int32), count)
 
@@ -25,13 +29,13 @@ def keys_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     items: tl.int32,
-    keys: tl.tensor,
-    cells: tl.tensor,
-    ranks_depth: tl.tensor,
-    ranks_feat: tl.tensor,
-    ranks_bev: tl.tensor,
-    starts: tl.tensor,
-    lengths: tl.tensor,
+    keys: Pointer,
+    cells: Pointer,
+    ranks_depth: Pointer,
+    ranks_feat: Pointer,
+    ranks_bev: Pointer,
+    starts: OptionalPointer,
+    lengths: OptionalPointer,
     intervals: tl.int32,
     rank_count: tl.int32,
     cell_count: tl.int32,
@@ -52,31 +56,36 @@ def keys_kernel(
         if starts is not None:  # noqa: SIM102
             if first < intervals:
                 listed = lanes_left(first, intervals, LANES)
-                cell, start, length, _overrun = read_intervals(
+                cell, start, end, _overrun = read_intervals(
                     starts + places, lengths + places, listed, ranks_bev, rank_count, cell_count
                 )
                 borders = keys + 2 * rank_count
                 tl.store(cells + places, cell, mask=listed)
                 tl.store(borders + places, start_base + start, mask=listed)
-                tl.store(borders + intervals + places, end_base + start + length, mask=listed)
+                tl.store(borders + intervals + places, end_base + end, mask=listed)
 
 
 @jit
 def _sum_covering_cells(
-    target: tl.tensor,
-    grads: tl.tensor,
-    end_key: tl.tensor,
-    opened: tl.tensor,
-    covers: tl.tensor,
-    by_start: tl.tensor,
-    end_keys: tl.tensor,
-    cells: tl.tensor,
-    channels: tl.tensor,
+    target: Pointer,
+    grads: Pointer,
+    end_key: Scalar,
+    opened: Scalar,
+    covers: Scalar,
+    by_start: Pointer,
+    end_keys: Pointer,
+    cells: Pointer,
+    channels: Scalar,
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
-    """Sums the cells of the `covers` intervals, of the first `opened`, that end after `end_key`."""
+    """Writes to `target` the sum of the cells' gradients over the intervals that cover one rank.
+
+    The first `opened` intervals of `by_start` start at or before that rank. `covers` of them cover
+    it: those whose end has a key above `end_key`.
+    """
+    # Walks back to the earliest covering interval, so that the sum need not visit all of them.
     earliest, missing = opened, covers
     while missing > 0:
         earliest -= 1
@@ -100,12 +109,12 @@ def sources_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     rank_count: tl.int32,
-    sources: tl.tensor,
-    grads: tl.tensor,
-    keys: tl.tensor,
-    order: tl.tensor,
-    offsets: tl.tensor,
-    cells: tl.tensor,
+    sources: Pointer,
+    grads: Pointer,
+    keys: Pointer,
+    order: Pointer,
+    offsets: Pointer,
+    cells: Pointer,
     intervals: tl.int32,
     cell_count: tl.int32,
     channels: tl.int32,
@@ -117,24 +126,27 @@ def sources_kernel(
     ALIGNMENT: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
-    """Finds each rank's row of `grads`, or -1: normally the cell of the last interval to start.
+    """Finds the row of `grads` that holds each rank's gradient, or -1 if no interval covers it.
 
-    Starts and ends cut the ranks into stretches that the same intervals cover. Where intervals
-    overlap, a stretch gets a row of its own after the cells', which its first rank sums.
+    Normally only the last interval to start covers a rank, and the row is that interval's cell.
+    Otherwise the rank lies in a stretch, between two starts or ends, whose ranks are all covered by
+    the same intervals. The stretch gets a row after the cells', and its first rank fills that row.
     """
-    channels, skipped = aligned(channels, ALIGNMENT), 2 * rank_count
-    # How many intervals start, or end, before a rank; and tables indexed by values of `order`.
+    channels = aligned(channels, ALIGNMENT)
+    rank_keys = 2 * rank_count  # the pixels and depth ranks, which sort before the intervals' keys
+    # At a rank, these count the sorted keys before the intervals that start, or end, there.
     starts_before, ends_before = offsets + start_base, offsets + end_base
-    end_keys, start_cells = keys + intervals, cells - skipped
+    # `order` names an interval by the place of its start in `keys`. These take that as their index.
+    end_keys, start_cells = keys + intervals, cells - rank_keys
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
         ranks, present = first + tl.arange(0, LANES), lanes_left(first, rank_count, LANES)
         opened = tl.load(starts_before + 1 + ranks, mask=present, other=0)
         closed = tl.load(ends_before + 1 + ranks, mask=present, other=0)
-        opened = tl.maximum(opened - skipped, 0)
-        closed = tl.maximum(closed - (skipped + intervals), 0)
-        latest = tl.load(order + skipped + tl.maximum(opened - 1, 0))
+        opened = tl.maximum(opened - rank_keys, 0)
+        closed = tl.maximum(closed - (rank_keys + intervals), 0)
+        latest = tl.load(order + rank_keys + tl.maximum(opened - 1, 0))
         is_alone = (opened - closed == 1) & is_less(end_base + ranks, tl.load(end_keys + latest))
         source = tl.where(is_alone, tl.load(start_cells + latest), cell_count + opened + closed)
         source = tl.where(opened == closed, -1, source)
@@ -143,15 +155,16 @@ def sources_kernel(
         has_overlap = tl.max(source, 0) >= cell_count
         for lane in range(tl.where(has_overlap, tl.minimum(rank_count - first, LANES), 0)):
             rank = first + lane
-            started = tl.load(starts_before + 1 + rank) - skipped
-            ended = tl.load(ends_before + 1 + rank) - (skipped + intervals)
-            earlier = tl.load(starts_before + rank) - skipped
-            earlier += tl.load(ends_before + rank) - (skipped + intervals)
+            started = tl.load(starts_before + 1 + rank) - rank_keys
+            ended = tl.load(ends_before + 1 + rank) - (rank_keys + intervals)
+            earlier = tl.load(starts_before + rank) - rank_keys
+            earlier += tl.load(ends_before + rank) - (rank_keys + intervals)
             if (started > ended) & (started + ended > earlier):
                 _sum_covering_cells(
-                    grads + (cell_count + started + ended).to(tl.int64) * channels, grads,
-                    end_base + rank, started, started - ended, order + skipped, end_keys,
-                    start_cells, channels, ROWS, CHANNELS, NPU,
+                    target=grads + (cell_count + started + ended).to(tl.int64) * channels,
+                    grads=grads, end_key=end_base + rank, opened=started, covers=started - ended,
+                    by_start=order + rank_keys, end_keys=end_keys, cells=start_cells,
+                    channels=channels, ROWS=ROWS, CHANNELS=CHANNELS, NPU=NPU,
                 )  # fmt: skip
 
 
@@ -159,15 +172,15 @@ def sources_kernel(
 def terms_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    dots: tl.tensor,
-    sources_by_pixel: tl.tensor,
-    depths_by_pixel: tl.tensor,
-    grads: tl.tensor,
-    sources: tl.tensor,
-    rows: tl.tensor,
-    pixels: tl.tensor,
-    keys: tl.tensor,
-    order: tl.tensor,
+    dots: Pointer,
+    sources_by_pixel: Pointer,
+    depths_by_pixel: Pointer,
+    grads: Pointer,
+    sources: Pointer,
+    rows: Pointer,
+    pixels: Pointer,
+    keys: Pointer,
+    order: Pointer,
     rank_count: tl.int32,
     grad_count: tl.int32,
     pixel_count: tl.int32,
@@ -178,9 +191,9 @@ def terms_kernel(
     ALIGNMENT: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
-    """Writes `grads[sources[i]] . rows[pixels[i]]`, or zero if either does not exist.
+    """Writes the dot product of `grads[sources[i]]` and `rows[pixels[i]]`, or 0 if one is missing.
 
-    It also puts the sources and the depth ranks in the order of their pixels.
+    To save the host two calls, it also puts the sources and depth ranks in their pixels' order.
     """
     channels = aligned(channels, ALIGNMENT)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
