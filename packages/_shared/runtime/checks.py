@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, Protocol, SupportsIndex, TypeVar
+from typing import Any, Protocol, SupportsIndex, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -46,7 +46,7 @@ def tensors(**values: object) -> None:
 
 
 def float_dtype(name: str, tensor: Tensor) -> None:
-    """Any float, as for coordinates, which are converted to float32 before use."""
+    """Any float, as for coordinates, which kernels convert themselves."""
     if tensor.dtype not in _FLOATS:
         raise TypeError(f"{name} must be float32, float16, bfloat16 or float64, got {tensor.dtype}")
 
@@ -155,9 +155,11 @@ def integer(name: str, value: SupportsIndex) -> int:
         number = number.item() if getattr(number, "ndim", None) == 0 else number
         if isinstance(number, bool) or not isinstance(number, (int, torch.SymInt)):
             raise TypeError(f"{name} must be an integer, got {value!r}")
-        # The TorchScript exporter would freeze the number, such as a batch size, into the graph.
-        if is_jit_tracing() and isinstance(value, Tensor) and torch.onnx.is_in_onnx_export():
-            return value.long()  # type: ignore[return-value]
+        if _follows_traced_inputs(value):
+            # Ops are exported as torch calls, which take the tensor itself as a size.
+            if not torch.onnx.is_in_onnx_export():
+                raise _frozen_by_trace(name)
+            return cast(Any, value).long()  # type: ignore[no-any-return]
     if not is_compiling() and type(number) is int and number not in _INTEGERS:
         raise ValueError(f"{name} must fit in 64 bits, got {number}")
     return number  # type: ignore[return-value]
@@ -174,6 +176,8 @@ def real(name: str, value: object) -> float:
         number, (int, float, torch.SymInt, torch.SymFloat)
     ):
         raise TypeError(f"{name} must be a number, got {value!r}")
+    if _follows_traced_inputs(value):
+        raise _frozen_by_trace(name)
     return float(number)
 
 
@@ -191,9 +195,49 @@ def reals(name: str, values: object, length: int) -> list[float]:
 def _sequence(name: str, values: Any, length: int) -> Sequence[Any]:
     items = values
     if not isinstance(items, (list, tuple)):
-        items = values.tolist() if hasattr(values, "tolist") else values
+        if _follows_traced_inputs(values) and values.ndim == 1:
+            items = values.unbind()
+        elif hasattr(values, "tolist"):
+            items = values.tolist()
         if isinstance(items, str) or not isinstance(items, Sequence):
             raise TypeError(f"{name} must be a sequence of {length} numbers, got {values!r}")
     if len(items) != length:
         raise ValueError(f"{name} must have {length} entries, got {len(items)}: {values!r}")
     return items  # type: ignore[no-any-return]
+
+
+def _frozen_by_trace(name: str) -> NotImplementedError:
+    return NotImplementedError(
+        f"{name} must not come from the inputs of a traced model or from their sizes, since "
+        "torch.jit.trace would keep this value for all other inputs. Use torch.export, or pass a "
+        "Python number if the value never changes."
+    )
+
+
+def _follows_traced_inputs(value: object) -> bool:
+    """Whether `torch.jit.trace` is recording, and `value` may differ for other inputs.
+
+    The tracer gives sizes as tensors, but records an op's number as a constant. That is right
+    only for numbers that come from constants and from the model's own tensors.
+    """
+    if not isinstance(value, Tensor) or not is_jit_tracing():
+        return False
+    pending, seen = [torch._C._get_value_trace(value)], set()  # type: ignore[attr-defined]
+    while pending:
+        source = pending.pop()
+        if source.node().kind() == "prim::Param" or _is_edited_in_place(source):
+            return True
+        seen.add(source.unique())
+        pending += [earlier for earlier in source.node().inputs() if earlier.unique() not in seen]
+    return False
+
+
+def _is_edited_in_place(traced: Any) -> bool:
+    """After `sizes[0] = x.shape[0]`, the trace does not list `x` among the sources of `sizes`."""
+    users = [use.user for use in traced.uses() if use.offset == 0]
+    return any(
+        _is_edited_in_place(user.output())
+        if user.kind() in ("aten::select", "aten::slice")
+        else user.kind().endswith("_")
+        for user in users
+    )
