@@ -34,7 +34,7 @@ TEST(an_entry_turns_failures_into_codes) {
 }
 
 TEST(a_grid_keeps_points_whose_cell_is_inside) {
-  const VoxelGrid grid{{0, 0, 0}, {0.5f, 1, 1}, {4, 2, 1}};
+  const VoxelGrid grid{{0, 0, 0}, {0, 0, 0}, {2, 2, 1}, {0.5f, 1, 1}, {4, 2, 1}};
   const float points[] = {1.9f, 1, 0, 2, 0, 0, -0.4f, 0, 0, 0, NAN, 0, 0, 0, 1e30f, 0, 0, 0};
   const Cells floored = grid.locate(Rows<float>{points, 3}, 0, 6);
   CHECK((lane_bits(floored.inside) & 63) == 0b100001);

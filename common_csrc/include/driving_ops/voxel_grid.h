@@ -20,7 +20,7 @@ struct Cells {
   Mask<float> inside;
 };
 
-// The x, y and z at point_at(0) ... point_at(7) as float32, whichever float type they have.
+// The x, y and z of the points at point_at(0) ... point_at(7), which are float32 or a half type.
 template <class PointAt>
 DRIVING_OPS_INLINE void gather_xyz(PointAt point_at, Vec<float> (&xyz)[3]) {
   using T = std::decay_t<decltype(*point_at(0))>;
@@ -39,22 +39,25 @@ DRIVING_OPS_INLINE void gather_xyz(PointAt point_at, Vec<float> (&xyz)[3]) {
   } else {
 #pragma GCC unroll 3
     for (int axis = 0; axis < 3; ++axis) {
-      xyz[axis] =
-          from_lanes<float>([&](int lane) { return static_cast<float>(point_at(lane)[axis]); });
+      xyz[axis] = from_lanes<float>([&](int lane) { return point_at(lane)[axis]; });
     }
   }
 }
 
-// Passed from Python as `*grid.arguments()`; see runtime/voxel_grid.py. Axes are x, y, z.
+// Read from `*grid.native_arguments()`; runtime/voxel_grid.py defines the fields. Axes are x, y, z.
 struct VoxelGrid {
   float origin[3];
-  float cell_size[3];
+  float low[3];
+  double end[3];
+  float size[3];
   int32_t cells[3];
 
   static VoxelGrid read(Arguments& arguments) {
     VoxelGrid grid;
     for (float& value : grid.origin) value = arguments.read<double>();
-    for (float& value : grid.cell_size) value = arguments.read<double>();
+    for (float& value : grid.low) value = arguments.read<double>();
+    for (double& value : grid.end) value = arguments.read<double>();
+    for (float& value : grid.size) value = arguments.read<double>();
     for (int32_t& value : grid.cells) value = arguments.read<int64_t>();
     return grid;
   }
@@ -70,23 +73,49 @@ struct VoxelGrid {
   // Locates the kLanes points whose x, y, z lie at point_at(lane), in any float type.
   template <class PointAt>
   DRIVING_OPS_INLINE Cells locate(PointAt point_at, Rounding rounding = Rounding::floor) const {
-    Cells found{{}, ~Mask<float>{}};
-    Vec<float> position[3];
-    gather_xyz(point_at, position);
+    Vec<float> xyz[3], position[3];
+    Cells found{{}, measure_from_origin(point_at, xyz)};
 #pragma GCC unroll 3
     for (int axis = 0; axis < 3; ++axis) {
       // A true division: multiplying by a reciprocal moves points near a border.
-      position[axis] = (position[axis] - broadcast(origin[axis])) / broadcast(cell_size[axis]);
-      // Cell counts are exact in float32, so testing before rounding tests the rounded cell.
-      const auto above = rounding == Rounding::floor ? position[axis] >= Vec<float>{}
-                                                     : position[axis] > broadcast(-1.0f);
-      found.inside = found.inside & above & (position[axis] < broadcast<float>(cells[axis]));
+      position[axis] = (xyz[axis] - broadcast(low[axis])) / broadcast(size[axis]);
+      const auto from_first_cell = rounding == Rounding::floor ? xyz[axis] >= broadcast(low[axis])
+                                                               : position[axis] > broadcast(-1.0f);
+      found.inside = found.inside & from_first_cell;
     }
 #pragma GCC unroll 3
     for (int axis = 0; axis < 3; ++axis) {
-      found.axis[axis] = convert<int32_t>(select(found.inside, position[axis], Vec<float>{}));
+      // Just below the end, the quotient can round up to the number of cells.
+      const Vec<float> cell = min(position[axis], broadcast<float>(cells[axis] - 1));
+      found.axis[axis] = convert<int32_t>(select(found.inside, cell, Vec<float>{}));
     }
     return found;
+  }
+
+  // Fills `xyz`, and returns which points lie below the grid's end on every axis. float64 points
+  // are moved and compared before they are rounded.
+  template <class PointAt>
+  DRIVING_OPS_INLINE Mask<float> measure_from_origin(PointAt point_at, Vec<float> (&xyz)[3]) const {
+    if constexpr (std::is_same_v<std::decay_t<decltype(*point_at(0))>, double>) {
+      Mask<double> below_end = ~Mask<double>{};
+#pragma GCC unroll 3
+      for (int axis = 0; axis < 3; ++axis) {
+        const auto given = from_lanes<double>([&](int lane) { return point_at(lane)[axis]; });
+        const Vec<double> moved = given - broadcast<double>(origin[axis]);
+        below_end = below_end & (moved < broadcast(end[axis]));
+        xyz[axis] = convert<float>(moved);
+      }
+      return convert<int32_t>(below_end);
+    } else {
+      Mask<float> below_end = ~Mask<float>{};
+      gather_xyz(point_at, xyz);
+#pragma GCC unroll 3
+      for (int axis = 0; axis < 3; ++axis) {
+        xyz[axis] = xyz[axis] - broadcast(origin[axis]);
+        below_end = below_end & (xyz[axis] < broadcast<float>(end[axis]));
+      }
+      return below_end;
+    }
   }
 };
 

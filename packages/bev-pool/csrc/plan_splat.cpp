@@ -10,13 +10,11 @@
 namespace driving_ops {
 namespace {
 
-// `points` is [B * P, 3] and `point_cells` is [B, ...].
-void locate_points(const Threads& threads, Tensor points, VoxelGrid grid, bool truncate,
-                   Tensor point_cells) {
-  if (point_cells.numel() == 0) return;
-  const Rows<float> rows = points.rows<float>();
+template <class T>
+void write_point_cells(const Threads& threads, Tensor points, VoxelGrid grid, Rounding rounding,
+                       Tensor point_cells) {
+  const Rows<T> rows = points.rows<T>();
   const int64_t per_sample = point_cells.numel() / point_cells.size(0);
-  const Rounding rounding = truncate ? Rounding::trunc : Rounding::floor;
   threads.for_ranges(
       points.size(0), 1 << 13, [=, out = point_cells.result<int32_t>()](Range range) {
         const auto nx = broadcast(grid.cells[0]), ny = broadcast(grid.cells[1]);
@@ -34,6 +32,15 @@ void locate_points(const Threads& threads, Tensor points, VoxelGrid grid, bool t
           if (first < end) locate(end - first);
         }
       });
+}
+
+// `points` is float32 or float64 [B * P, 3], and `point_cells` is [B, ...].
+void locate_points(const Threads& threads, Tensor points, VoxelGrid grid, bool truncate,
+                   Tensor point_cells) {
+  if (point_cells.numel() == 0) return;
+  const auto write =
+      points.kind == Kind::f64 ? write_point_cells<double> : write_point_cells<float>;
+  write(threads, points, grid, truncate ? Rounding::trunc : Rounding::floor, point_cells);
 }
 
 // Appends to a plan's intervals.

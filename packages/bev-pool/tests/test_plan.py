@@ -44,9 +44,16 @@ def test_below_the_grid(backend, axis):
 
 @pytest.mark.parametrize("rounding", ["floor", "trunc"])
 def test_far_and_non_finite_points_are_dropped(backend, rounding):
-    xs = [76.799995, torch.nan, torch.inf, -torch.inf, 1e30, -1e30, 76.7]
+    xs = [76.8, torch.nan, torch.inf, -torch.inf, 1e30, -1e30, 76.7]
     grid = [0.32, 1, 1], [-76.8, 0, 0, 76.8, 1, 1]
     assert cells_of(backend, [[x, 0, 0] for x in xs], *grid, rounding=rounding) == {6: 479}
+
+
+@pytest.mark.parametrize("rounding", ["floor", "trunc"])
+def test_a_point_just_below_max_is_in_the_last_cell(backend, rounding):
+    points = [[76.799995, 0, 0], [0.1, 0, 0.99999994], [0.1, 0, 1]]
+    grid = [0.32, 1, 4], [-76.8, 0, -3, 76.8, 1, 1]
+    assert cells_of(backend, points, *grid, rounding=rounding) == {0: 479, 1: 240}
 
 
 @pytest.mark.parametrize(("batch", "width"), [(27, 200), (1, 671_000)])
@@ -180,6 +187,7 @@ def test_memory_does_not_follow_the_grid():
         ({"voxel_size": [1, 0, 1]}, ValueError, "voxel_size must be 3 positive"),
         ({"point_cloud_range": [0, 0, 0, 1, 1, 0]}, ValueError, "point_cloud_range .* min < max"),
         ({"voxel_size": [0.004] * 3}, ValueError, r"at most 2\^31 - 1"),
+        ({"voxel_size": [1, 2, 2.5]}, ValueError, r"voxel_size must .* for z .* 3 or 1.5 fits"),
         ({"rounding": "round"}, ValueError, "rounding must be one of"),
     ],
 )
@@ -233,6 +241,31 @@ def test_a_plan_from_inference_mode_trains(backend, compiled):
         assert_identical(with_gradients(pool, *lift, plan), expected)
 
 
-def test_warns_of_a_grid_in_map_coordinates():
-    with pytest.warns(UserWarning, match="float32 cannot resolve .* Recentre"):
-        plan_splat(STORED_POINTS, [0.8, 0.8, 8], [5e5, 5.4e6, 0, 5e5 + 80, 5.4e6 + 80, 8])
+def _moved(points, shift):
+    """float64 `points` and the range of GRID, both moved by `shift`."""
+    shift = torch.tensor(shift, dtype=torch.float64)
+    return points.double() + shift, (torch.tensor(GRID[1]).view(2, 3) + shift).flatten().tolist()
+
+
+@pytest.mark.filterwarnings("error:.*cannot resolve")
+@pytest.mark.parametrize("rounding", ["floor", "trunc"])
+def test_float64_points_in_map_coordinates(backend, rounding):
+    if backend.kind == "npu":
+        pytest.skip("an NPU has no float64")
+    near = (cloud(2, 1, 3, 4, 5) * 8).floor() / 8 + 1 / 16  # clear of the cells' borders
+    points, bounds = _moved(near, [500_123.37, -5_400_000.21, 2_310.4])
+    near[0, 0, 0, 0, 0] = torch.tensor(GRID[1][3:]) - 0.1
+    points[0, 0, 0, 0, 0] = torch.tensor(bounds[3:], dtype=torch.float64) - 1e-8
+    expected = plan_ranks(near, *GRID, rounding)
+    plan = plan_splat(backend.put(points), GRID[0], bounds, rounding=rounding)
+    assert_identical(plan.ranks(), expected)
+    assert_identical(plan_ranks(points, GRID[0], bounds, rounding), expected)
+
+
+def test_float32_points_in_map_coordinates_get_their_cells_and_a_warning(backend):
+    points, bounds = _moved(cloud(2, 1, 3, 4, 5), [0, 5_400_000.21, 0])
+    points = points.float()
+    with pytest.warns(UserWarning, match="points of torch.float32 cannot resolve .* Recentre"):
+        plan = plan_splat(backend.put(points), GRID[0], bounds)
+    near = points.double() - torch.tensor([0, 5_400_000.21, 0], dtype=torch.float64)
+    assert_identical(plan.ranks(), plan_ranks(near, *GRID))

@@ -9,7 +9,7 @@
 
 namespace driving_ops {
 
-// Points whose working values stay in the first-level cache.
+// The points in a block: few enough for their working values to stay in the first-level cache.
 constexpr int kBlock = 256;
 
 // Calls body(first, count) for each block of `range`.
@@ -20,8 +20,8 @@ void for_blocks(Range range, Body body) {
   }
 }
 
-// Negative unless `value`, which is at least -1, lies in `range`: a branch-free filter for the
-// function below.
+// A mark for `keep_marked`, found without a branch: it is negative unless `value` lies in `range`.
+// `value` is at least -1.
 inline int32_t mark_within(int32_t value, Range range) {
   const uint32_t lowest = range.begin, highest = range.end - 1;
   return (value - lowest) | (highest - value);

@@ -32,7 +32,7 @@ struct CellBlock {
   alignas(32) int32_t a[kBlock], b[kBlock], c[kBlock];
 
   void locate_range(const OrderedGrid& grid, const Tensor& points, int64_t first, int count);
-  // Pads `list` to whole vectors.
+  // Locates the `count` points that `list` names, after padding it to whole vectors.
   void locate_listed(const OrderedGrid& grid, const Tensor& points, int32_t (&list)[kBlock],
                      int count);
 

@@ -16,12 +16,14 @@ from driving_ops_testing.sample import Sample
 _FINE = SMALL[0], [-1.0, 0.0, -2.0, 31.0, 40.0, 18.0]
 
 
-def _bound(name, reference, make, *settings, fixed_shape=True, onnx=False, **options):
+def _bound(name, reference, make, *settings, derivatives, fixed_shape=True, onnx=False, **options):
     def bind(function):
         return lambda *inputs: function(*inputs, *settings, **options)
 
     ours, theirs = bind(getattr(voxelize, name)), bind(getattr(reference, name))
-    return Sample(name, ours, theirs, make, fixed_shape, onnx)
+    return Sample(
+        name, ours, theirs, make, derivatives=derivatives, fixed_shape=fixed_shape, onnx=onnx
+    )
 
 
 def _points(size):
@@ -58,19 +60,32 @@ def _points_in_cells(size):
 
 
 SAMPLES = [
-    _bound("dynamic_voxelize", cells, _geometry, *_FINE, "ZYX"),
-    _bound("point_to_voxel", cells, _geometry, *_FINE),
-    _bound("voxel_to_point", cells, _keys, *SMALL),
-    _bound("unique_voxel", unique, _keys, fixed_shape=False),
-    _bound("hard_voxelize", hard, _cloud, *_FINE, 2, 20000, fixed_shape=False),
-    _bound("voxelize_batch", hard, _clouds, *_FINE, 2, 20000, fixed_shape=False, reduce="mean"),
-    _bound("pillar_scatter", pillar, _pillars, 2, (3, 5), "ZYX", onnx=True),
-    _bound("dynamic_scatter", scatter, _points_in_cells, "max", True, fixed_shape=False),
+    _bound("dynamic_voxelize", cells, _geometry, *_FINE, "ZYX", derivatives=0),
+    _bound("point_to_voxel", cells, _geometry, *_FINE, derivatives=0),
+    _bound("voxel_to_point", cells, _keys, *SMALL, derivatives=0),
+    _bound("unique_voxel", unique, _keys, derivatives=0, fixed_shape=False),
+    _bound("hard_voxelize", hard, _cloud, *_FINE, 2, 20000, derivatives=1, fixed_shape=False),
+    _bound(
+        "voxelize_batch",
+        hard,
+        _clouds,
+        *_FINE,
+        2,
+        20000,
+        derivatives=1,
+        fixed_shape=False,
+        reduce="mean",
+    ),
+    _bound("pillar_scatter", pillar, _pillars, 2, (3, 5), "ZYX", derivatives=1, onnx=True),
+    _bound(
+        "dynamic_scatter", scatter, _points_in_cells, "max", True, derivatives=1, fixed_shape=False
+    ),
     Sample(
         "mmcv.DynamicScatter",
         mmcv.DynamicScatter(*SMALL, True),
         lambda points, coors: scatter.dynamic_scatter(points, coors, "mean"),
         _points_in_cells,
+        derivatives=1,
         fixed_shape=False,
     ),
     Sample(
@@ -78,6 +93,7 @@ SAMPLES = [
         mmcv.Voxelization(*SMALL, 3, 12),
         lambda points: hard.hard_voxelize(points, *SMALL, 3, 12, "ZYX")[1:],
         _cloud,
+        derivatives=1,
         fixed_shape=False,
     ),
     Sample(
@@ -85,6 +101,7 @@ SAMPLES = [
         mx_driving.Voxelization(*SMALL, -1),
         lambda points: cells.dynamic_voxelize(points, *SMALL, "ZYX"),
         _geometry,
+        derivatives=0,
     ),
 ]
 WITHOUT_SAMPLE = {"grid_size": "takes no tensor"}

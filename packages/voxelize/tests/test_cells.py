@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from clouds import SMALL, UNIT, VAST, cloud, model_inputs
+from clouds import POINT_PILLARS, SMALL, UNIT, VAST, cloud, model_inputs
 
 from driving_ops.voxelize import dynamic_voxelize, grid_size, point_to_voxel, voxel_to_point
 from driving_ops.voxelize.dynamic_voxelize import reference
@@ -19,7 +19,7 @@ DROPPED = [-1, -1, -1]
     [
         ([0.05, 0.05, 0.1], [0, -40, -3, 70.4, 40, 1], (1408, 1600, 40)),
         ([0.16, 0.16, 4], [0, -39.68, -3, 69.12, 39.68, 1], (432, 496, 1)),
-        ([1, 1, 1], [0, 0, 0, 2.5, 0.5, 3.49], (3, 1, 3)),
+        ([1, 1, 1], [0, 0, 0, 2.5, 0.5, 3.03], (3, 1, 3)),
         ([1, 1, 1], [0, 0, 0, 2**23 + 1, 2**24, 1], (2**23 + 1, 2**24, 1)),
     ],
 )
@@ -53,18 +53,37 @@ def test_layouts(backend):
         assert voxel_to_point(keys, *SMALL, layout).tolist() == [cell]
 
 
+def test_the_top_of_a_pillar_is_in_it(backend):
+    points = backend.put(torch.tensor([[1, 0, 0.99999994], [1, 0, 1]]))
+    assert dynamic_voxelize(points, *POINT_PILLARS[:2]).tolist() == [[6, 248, 0], DROPPED]
+
+
+# Just below max, the first's quotient rounds up to its cells. At max, the second's stays below.
+@pytest.mark.parametrize(("size", "reach", "cells"), [(0.32, 76.8, 480), (0.1, 75.2, 1504)])
+@pytest.mark.parametrize("form", [list, torch.tensor])
 @pytest.mark.parametrize("axis", range(3))
-def test_the_cell_is_tested_and_not_the_coordinate(backend, axis):
-    points = torch.zeros(3, 3)
-    points[:, axis] = torch.tensor([76.799995, 76.7, -76.8])
-    cells = dynamic_voxelize(backend.put(points), [0.32] * 3, [-76.8] * 3 + [76.8] * 3)
-    assert cells[:, axis].tolist() == [-1, 479, 0]
-    assert cells[0].tolist() == DROPPED
+def test_the_range_includes_min_and_all_below_max(backend, size, reach, cells, form, axis):
+    points, edges = torch.zeros(4, 3), torch.tensor([-reach, reach])
+    points[:, axis] = torch.cat([edges, edges.nextafter(edges - 1)])
+    grid = form([size] * 3), form([-reach] * 3 + [reach] * 3)
+    assert dynamic_voxelize(backend.put(points), *grid)[:, axis].tolist() == [0, -1, -1, cells - 1]
+
+
+def test_a_quotient_that_underflows_brings_no_point_in(backend):
+    points = backend.put(torch.tensor([[-1e-37, 0, 0], [-0.0, 0, 0]]))
+    cells = dynamic_voxelize(points, [1e10, 1, 1], [0, 0, 0, 1e10, 1, 1])
+    assert cells.tolist() == [DROPPED, [0, 0, 0]]
 
 
 def test_points_past_max_are_kept_if_the_grid_was_rounded_up(backend):
     points = backend.put(torch.tensor([[2.9, 0, 0], [3.0, 0, 0]]))
     cells = dynamic_voxelize(points, [1, 1, 1], [0, 0, 0, 2.5, 1, 1])
+    assert cells.tolist() == [[2, 0, 0], DROPPED]
+
+
+def test_points_past_the_last_cell_are_dropped_if_the_grid_was_rounded_down(backend):
+    points = backend.put(torch.tensor([[2.9999998, 0, 0], [3.0, 0, 0]]))
+    cells = dynamic_voxelize(points, [1, 1, 1], [0, 0, 0, 3.03, 1, 1])
     assert cells.tolist() == [[2, 0, 0], DROPPED]
 
 

@@ -49,6 +49,14 @@ def test_training_and_evaluation_caps(backend, library, form):
     assert (len(layer(points)[-1]), len(layer.eval()(points)[-1])) == (3, 6)
 
 
+@both_libraries
+def test_a_grid_that_misses_part_of_its_range_is_the_librarys(backend, library):
+    grid = [1, 1, 3], [0, 0, -3, 2, 2, 1]
+    points = backend.put(torch.tensor([[1.5, 0.5, -0.5], [1.5, 0.5, 0.5]]))
+    assert library.Voxelization(*grid, -1)(points).tolist() == [[0, 0, 1], [-1, -1, -1]]
+    assert library.voxelization(points, *grid, 5, 9)[-1].tolist() == [1]
+
+
 def test_mmcv_grid_attributes():
     with torch.device("meta"):  # as when a model is built before its weights are loaded
         layer = mmcv.Voxelization(*SMALL, 2)

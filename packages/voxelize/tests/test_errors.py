@@ -152,22 +152,38 @@ def test_a_raw_gradient_place_outside_the_voxels(backend, place):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda *arguments: voxelize.hard_voxelize(*arguments, 32, 100),
-        lambda points, *grid: voxelize.voxelize_batch([points], *grid, 32, 100),
-        lambda points, *grid: mmcv.Voxelization(*grid, 32),
-        voxelize.dynamic_voxelize,
-        voxelize.point_to_voxel,
+        *CALLS.values(),
+        lambda points, *grid: voxelize.voxel_to_point(points[0].long(), *grid),
+        lambda points, *grid: voxelize.grid_size(*grid),
     ],
 )
-def test_warns_of_a_grid_that_float32_cannot_resolve(call):
-    points, low, high = torch.rand(9, 3), [0, -39.68, -3], [69.12, 39.68, 1]
+def test_a_grid_that_misses_part_of_its_range_names_sizes_that_fit(backend, call):
+    points, bounds = backend.put(torch.zeros(1, 3)), [0, 0, -3, 100, 4, 1]
+    with pytest.raises(ValueError, match=r"3 for z from -3 to 1\..* 25.0% .* 4 or 2 fits"):
+        call(points, [1, 1, 3], bounds)
+    with pytest.raises(ValueError, match=r"for x .* 1.1% .* 10 or 9.0909091 fits"):
+        call(points, [9.89, 1, 4], bounds)
+    for sizes in [1, 1, 2], [9.0909091, 1, 4], [9.9, 1, 4]:
+        call(points, sizes, bounds)
+
+
+@pytest.mark.integration
+def test_export_refuses_a_grid_that_misses_part_of_its_range():
+    class Cells(torch.nn.Module):
+        def forward(self, points):
+            return voxelize.dynamic_voxelize(points, [1, 1, 3], RANGES)
+
+    with pytest.raises(Exception, match="4 or 2 fits"):
+        torch.export.export(Cells(), (torch.zeros(2, 3),))
+
+
+@each_call
+def test_warns_of_cells_too_small_for_float32(call):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        call(points, [0.01, 0.01, 4], [-200, -200, -3, 200, 200, 1])
-    origin = torch.tensor([5e5, 5.4e6, 0], dtype=torch.float64)
-    shifted = torch.tensor([low, high]) + origin
-    with pytest.warns(UserWarning, match="float32 cannot resolve .* Recentre"):
-        call(points + origin.float(), [0.16, 0.16, 4], shifted.flatten())
+        call(torch.rand(9, 3), [0.01, 0.01, 4], [-200, -200, -3, 200, 200, 1])
+    with pytest.warns(UserWarning, match="float32 cannot resolve .* 0.0625 apart .* larger cells"):
+        call(torch.rand(9, 3).double(), SIZES, [0, 0, 0, 1e6, 4, 4])
 
 
 @pytest.mark.parametrize("max_points", [10**9, 2**62])

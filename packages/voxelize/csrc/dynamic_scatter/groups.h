@@ -14,7 +14,7 @@ namespace driving_ops {
 
 constexpr int64_t kPointsPerTask = 16384;
 
-// int64 `coors` as int32 in which the same rows are dropped.
+// Converts int64 `coors` to int32. A row with a negative entry keeps one, and so is still dropped.
 inline Buffer<int32_t> narrow_coors(const Threads& threads, const int64_t* coors, int64_t points,
                                     int64_t columns) {
   Buffer<int32_t> narrowed(points * columns);
@@ -31,7 +31,7 @@ inline Buffer<int32_t> narrow_coors(const Threads& threads, const int64_t* coors
   return narrowed;
 }
 
-// Bits that suffice for the values of each column that are not negative.
+// How many bits each column's largest value needs. Negative values are ignored.
 inline std::array<int, 4> column_widths(const Threads& threads, const int32_t* coors,
                                         int64_t points, int columns) {
   // A multiple of both the column count and the lane count, so that each position in a chunk always
@@ -82,7 +82,8 @@ inline int64_t group_by_cell(const Threads& threads, const int32_t* coors, int64
   const std::array<int, 4> widths = column_widths(threads, coors, points, columns);
   Buffer<uint64_t> keys(points);
   int64_t voxels = 0;
-  // A key holds as many columns as fit. If some are left, the next key starts with this one's rank.
+  // Each pass packs as many columns as fit into a key and sorts. If columns are left, the next
+  // pass's key starts with the point's rank in this one.
   for (int first = 0, end; first < columns; first = end) {
     int bits = bit_width(voxels);
     std::array<int, 4> taken{};

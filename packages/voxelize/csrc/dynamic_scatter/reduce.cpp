@@ -39,7 +39,7 @@ void copy_cells(const Threads& threads, const Index* coors, int64_t columns, Gro
   });
 }
 
-// The dropped points follow the last voxel's in `voxels.members`.
+// Writes each point's voxel, or -1 for the dropped points, which come last in `voxels.members`.
 void map_points(const Threads& threads, Groups voxels, int64_t points, int32_t* voxel_of) {
   threads.for_ranges(voxels.count, kPointsPerTask, [=](Range range) {
     // One flat loop: the end of a short group would be an unpredictable branch.
@@ -92,7 +92,8 @@ Buffer<int32_t> count_points(const int32_t* voxel_of, int64_t points, int64_t vo
   return counts;
 }
 
-// A bit for each point and channel, a byte for each vector: whether it holds its voxel's maximum.
+// One bit for each point and channel, set where the point holds its voxel's maximum. The bits of
+// kLanes channels share a byte.
 Buffer<uint8_t> mark_winners(const Threads& threads, Tensor feats, const int32_t* voxel_of,
                              Buffer<int32_t> counts) {
   const int64_t points = feats.size(0), channels = feats.size(1), voxels = counts.size() - 1;
@@ -136,7 +137,8 @@ Buffer<uint8_t> mark_winners(const Threads& threads, Tensor feats, const int32_t
   return won;
 }
 
-// Going by point writes the large result in order. `feats` is given for a maximum only.
+// Loops over points rather than voxels, so that the large result is written in order. `feats` is
+// given for a maximum only.
 void scatter_backward(const Threads& threads, Tensor grad, Tensor point_voxel,
                       std::optional<Tensor> feats, bool mean, Tensor grad_feats) {
   if (grad_feats.numel() == 0) return;

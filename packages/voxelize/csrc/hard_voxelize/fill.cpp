@@ -17,8 +17,8 @@ namespace {
 
 // What one block of a cloud adds to a task's voxels.
 struct Arrivals {
-  Range opened;
-  int kept;
+  Range opened;  // the voxels whose first point is in the block
+  int kept;      // how many of `points` got a slot
   int32_t points[kBlock];
 };
 
@@ -26,7 +26,7 @@ struct Filling {
   Tensor points;
   OrderedGrid grid;
   int64_t max_points;
-  const int32_t* numbers;
+  const int32_t* numbers;  // each point's voxel, or -1
   int32_t *slots, *coors, *counts;
   bool batched;
 
@@ -56,6 +56,7 @@ struct Filling {
             : cells.write_coordinates(opens, coors + 3 * next);
   }
 
+  // Takes a cloud block by block, and calls receive(arrivals) after each.
   template <class Receive>
   void stream(int32_t cloud, Range cloud_points, Range owned, Receive receive) const {
     std::fill(counts + owned.begin, counts + owned.end, 0);
@@ -68,11 +69,11 @@ struct Filling {
   }
 };
 
-// The padded form only moves bytes, so it serves every dtype.
+// Padded voxels are filled by copying bytes, so one loop serves every dtype.
 struct Bytes {
   Rows<char> points;
   char* result;
-  int64_t point, voxel;
+  int64_t point, voxel;  // the size of each
 };
 
 void write_padded(const Filling& filling, int32_t cloud, Range cloud_points, Range owned,
@@ -98,8 +99,8 @@ void write_means(const Filling& filling, int32_t cloud, Range cloud_points, Rang
                  T* result) {
   const Rows<T> points = filling.points.rows<T>();
   const int64_t features = filling.points.size(1), width = ceil_div(features, kLanes) * kLanes;
-  // Before this point, a full vector can be read past a row's end and stay inside the cloud. The
-  // extra lanes land in the sums' padding.
+  // Rows before `roomy` can be read in whole vectors without leaving the cloud's memory. The lanes
+  // past a row's end are added to the sums' padding.
   const int64_t roomy = points.followed_by(kLanes, filling.points.size(0));
   const Buffer<Wide<T>> buffer(owned.size() * width);
   const auto sums_of = [=, sums = buffer.data()](int64_t voxel) {

@@ -51,7 +51,7 @@ struct HashRound {
     for (int i = 0; i < count; ++i) block.slots[i] = block.keys[i] * multiplier >> shift;
   }
 
-  // Writes only to the slots in `owned`, if that is given.
+  // Leaves in each slot the earliest position that hashes to it. With `owned`, only in those slots.
   void claim_slots(int64_t items, std::optional<Range> owned) const {
     for (int64_t end = items; end > 0; end -= kBlock) {
       int count = std::min<int64_t>(end, kBlock);
@@ -68,7 +68,8 @@ struct HashRound {
     }
   }
 
-  // Lists the positions that lost their slot from losers[range.begin] on; returns how many did.
+  // Writes `firsts`. Positions whose slot went to another key are listed from losers[range.begin]
+  // on, for the next round; returns how many those are.
   int64_t look_up(Range range, int32_t* firsts, int32_t* losers) const {
     int64_t lost = 0;
     for_blocks(range, [&](int64_t first, int count) {

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ._runtime import checks, native
 from ._runtime.checks import Numbers
-from ._runtime.voxel_grid import voxel_grid
+from ._runtime.voxel_grid import VoxelGrid, grid_cells, voxel_grid
 
 
 class OnGrid:
@@ -16,20 +16,29 @@ class OnGrid:
     coor_ranges: list[float]
     layout: str
 
+    def grid(self) -> VoxelGrid:
+        return voxel_grid(self.voxel_sizes, self.coor_ranges)
+
     def cells(self) -> tuple[int, ...]:
         """The checked grid's cells on each axis, in `layout` order."""
-        cells = voxel_grid(self.voxel_sizes, self.coor_ranges).cells
+        cells = self.grid().cells
         return cells[::-1] if is_zyx(self.layout) else cells
+
+    def check_points_on_grid(self, points: Tensor) -> None:
+        check_points("points", points)
+        is_zyx(self.layout)
+        self.grid().warn_if_unresolved(points.dtype)
 
     def native_grid(self) -> bytes:
         """What a C++ kernel's `OrderedGrid` parameter reads."""
         return _native_grid(self.layout, *self.voxel_sizes, *self.coor_ranges)
 
 
-# Packing these ten numbers on every call would be a noticeable part of a small one.
+# Packing these numbers on every call would be a noticeable part of a small one.
 @lru_cache(maxsize=64)
 def _native_grid(layout: str, *numbers: float) -> bytes:
-    return native.describe((*voxel_grid(numbers[:3], numbers[3:]).arguments(), is_zyx(layout)))
+    grid = voxel_grid(numbers[:3], numbers[3:])
+    return native.describe((*grid.native_arguments(), is_zyx(layout)))
 
 
 def is_zyx(layout: str) -> bool:
@@ -39,10 +48,12 @@ def is_zyx(layout: str) -> bool:
 def schema_grid(
     voxel_sizes: Numbers, coor_ranges: Numbers, layout: str
 ) -> tuple[list[float], list[float], str]:
-    """The three as the op schemas take them."""
+    """A public call's grid and layout, checked, and in the types that the op schemas take."""
     is_zyx(layout)
     sizes = checks.reals("voxel_sizes", voxel_sizes, 3)
-    return sizes, checks.reals("coor_ranges", coor_ranges, 6), layout
+    bounds = checks.reals("coor_ranges", coor_ranges, 6)
+    grid_cells(sizes, bounds)
+    return sizes, bounds, layout
 
 
 def check_points(name: str, points: Tensor) -> None:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._runtime import checks, native
+from .._runtime.dtypes import sum_dtype
 from .._runtime.operator import Call, Operator, unknown_length
 from .._runtime.voxel_grid import VoxelGrid, voxel_grid
 from ..arguments import check_extent
@@ -13,6 +14,7 @@ from ..arguments import check_extent
 # ranks_bev, ranks_depth, ranks_feat, interval_starts, interval_lengths
 Ranks = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 
+GRID_NAMES = ("voxel_size", "point_cloud_range")
 FRUSTUM = ("B", "N", "depths", "h", "w")
 TABLES = (
     "Tensor point_cells, Tensor ranks_depth, Tensor ranks_feat, Tensor interval_cells, "
@@ -32,7 +34,7 @@ def check_point_cells(point_cells: Tensor) -> None:
 
 @dataclass
 class LocatePoints(Call[tuple[Tensor, Tensor]]):
-    """Gives `point_cells`, and an empty `[0, Z, Y, X]`: a traced op returns sizes as a shape."""
+    """Gives `point_cells`, and an empty tensor `[0, Z, Y, X]` whose shape tells the grid's size."""
 
     schema = (
         "bev_locate_points(Tensor points, float[] voxel_size, float[] point_cloud_range, "
@@ -45,20 +47,20 @@ class LocatePoints(Call[tuple[Tensor, Tensor]]):
 
     @property
     def grid(self) -> VoxelGrid:
-        names = "voxel_size", "point_cloud_range"
-        return voxel_grid(self.voxel_size, self.point_cloud_range, names)
+        return voxel_grid(self.voxel_size, self.point_cloud_range, GRID_NAMES)
 
     @property
     def truncates(self) -> bool:
         return truncates(self.rounding)
 
     def check(self) -> None:
-        points = self.points
+        points, grid = self.points, self.grid
         checks.float_dtype("points", points)
         checks.shapes(("points", points, (*FRUSTUM, 3)))
         check_extent("the first five sizes of points", points.shape[:5])
         truncates(self.rounding)
-        check_extent("the batch size and the grid's X, Y, Z", (points.shape[0], *self.grid.cells))
+        check_extent("the batch size and the grid's X, Y, Z", (points.shape[0], *grid.cells))
+        grid.warn_if_unresolved(points.dtype)
 
     def allocate(self) -> tuple[Tensor, Tensor]:
         point_cells = self.points.new_empty(*self.points.shape[:5], dtype=torch.int32)
@@ -66,14 +68,15 @@ class LocatePoints(Call[tuple[Tensor, Tensor]]):
 
     def cpu(self) -> tuple[Tensor, Tensor]:
         point_cells, grid_shape = self.allocate()
-        rows = native.dense_rows(self.points.flatten(0, 4).float())
-        native.call("locate_points", rows, *self.grid.arguments(), self.truncates, point_cells)
+        rows = native.dense_rows(self.points.flatten(0, 4).to(sum_dtype(self.points.dtype)))
+        grid = self.grid.native_arguments()
+        native.call("locate_points", rows, *grid, self.truncates, point_cells)
         return point_cells, grid_shape
 
 
 @dataclass
 class SortPoints(Call[tuple[Tensor, ...]]):
-    """Gives a plan's other four tables."""
+    """Gives `ranks_depth`, `ranks_feat`, `interval_cells` and `interval_offsets`."""
 
     schema = (
         "bev_sort_points(Tensor point_cells, SymInt cell_count) -> (Tensor, Tensor, Tensor, Tensor)"

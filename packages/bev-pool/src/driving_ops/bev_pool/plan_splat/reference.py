@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
+
+from .._runtime.grid_reference import cell_counts, point_cells
 
 
 def plan_ranks(
@@ -12,16 +13,12 @@ def plan_ranks(
     point_cloud_range: Sequence[float],
     rounding: str = "floor",
 ) -> tuple[Tensor, ...]:
-    size = torch.tensor(voxel_size, dtype=torch.float32)
-    low, high = torch.tensor(point_cloud_range, dtype=torch.float32).view(2, 3)
-    counts = (((high - low) / size).double() + 0.5).floor()
-    position = (points.float() - low) / size
-    cell = position.floor() if rounding == "floor" else position.trunc()
-    kept = ((cell >= 0) & (cell < counts)).all(-1)
+    cell = point_cells(points, voxel_size, point_cloud_range, rounding)
+    kept = cell[..., 0] >= 0
 
     sample, camera, depth, row, column = kept.nonzero().unbind(1)
     _, cameras, depths, height, width = kept.shape
-    (x, y, z), (nx, ny, nz) = cell[kept].long().unbind(1), counts.long()
+    (x, y, z), (nx, ny, nz) = cell[kept].unbind(1), cell_counts(voxel_size, point_cloud_range)
     ranks_bev = ((sample * nz + z) * ny + y) * nx + x
     ranks_depth = (((sample * cameras + camera) * depths + depth) * height + row) * width + column
     ranks_feat = ((sample * cameras + camera) * height + row) * width + column

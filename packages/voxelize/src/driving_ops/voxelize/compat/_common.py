@@ -1,4 +1,4 @@
-"""Internal: what the two `Voxelization` interfaces share."""
+"""Internal: the one implementation behind both libraries' `Voxelization`."""
 
 from collections.abc import Sequence
 from typing import SupportsIndex
@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from .._runtime import checks
 from .._runtime.checks import Numbers
 from .._runtime.voxel_grid import voxel_grid
-from ..dynamic_voxelize.api import dynamic_voxelize
-from ..hard_voxelize.api import HardVoxels, hard_voxelize
+from ..dynamic_voxelize.function import dynamic_voxelize
+from ..hard_voxelize.api import HardVoxels
+from ..hard_voxelize.function import hard_voxelize
 
 # One cap, or a (training, evaluation) pair.
 MaxVoxels = SupportsIndex | Numbers
@@ -24,16 +25,21 @@ def voxelize(
     max_voxels: SupportsIndex,
     layout: str,
 ) -> HardVoxels | Tensor:
-    """Hard voxelization in `layout`, or each point's z, y, x cell if either cap is -1."""
+    """Hard voxelization in `layout`, or each point's z, y, x cell if either cap is -1.
+
+    It calls the ops directly, since the libraries accept a grid that misses part of its range.
+    """
+    checks.tensors(points=points)
     sizes = checks.reals("voxel_size", voxel_size, 3)
     bounds = checks.reals("coors_range", coors_range, 6)
-    # The ops check the grid too, also when traced, but under other names.
+    # The ops check the grid too, but their errors would not use the libraries' argument names.
     if not torch.compiler.is_compiling():
         voxel_grid(sizes, bounds, ("voxel_size", "coors_range"))
     caps = _cap("max_points", max_points), _cap("max_voxels", max_voxels)
     if caps[0] == -1 or caps[1] == -1:
         return dynamic_voxelize(points, sizes, bounds, "ZYX")
-    return hard_voxelize(points, sizes, bounds, *caps, layout)
+    voxels, coors, counts, _ = hard_voxelize(points, None, sizes, bounds, layout, *caps, mean=False)
+    return HardVoxels(counts.shape[0], voxels, coors, counts)
 
 
 class GridModule(nn.Module):
@@ -53,6 +59,8 @@ class GridModule(nn.Module):
 
 
 class CappedModule(GridModule):
+    """Adds the caps on a voxel's points and on the voxels."""
+
     _shown: Sequence[str] = ("max_num_points", "max_voxels")
 
     def __init__(

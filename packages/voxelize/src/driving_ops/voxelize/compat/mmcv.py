@@ -7,8 +7,8 @@ from torch import Tensor
 
 from .._runtime import checks
 from .._runtime.checks import Numbers
+from .._runtime.voxel_grid import voxel_grid
 from ..dynamic_scatter.api import dynamic_scatter
-from ..dynamic_voxelize.api import grid_size
 from ._common import CappedModule, GridModule, MaxVoxels, voxelize
 
 __all__ = ["DynamicScatter", "Voxelization", "voxelization"]
@@ -48,7 +48,7 @@ class Voxelization(CappedModule):
         deterministic: bool = True,
     ) -> None:
         super().__init__(voxel_size, point_cloud_range, max_num_points, max_voxels, deterministic)
-        nx, ny, nz = grid_size(self.voxel_size, self.point_cloud_range)
+        nx, ny, nz = voxel_grid(self.voxel_size, self.point_cloud_range).cells
         self.grid_size = torch.tensor([nx, ny, nz], device="cpu")
         self.pcd_shape = [1, ny, nx]
 

@@ -17,7 +17,7 @@ from ..unique_voxel.accelerator import number_runs
 from . import function, kernels
 from .function import Results, Scatter, ScatterBackward
 
-# Room for the grid of any real model, and two sorting passes on an NPU.
+# Keys up to this cover the grid of any real model, and an NPU sorts them in two passes.
 _PACKED_CELLS = 2**48
 
 
@@ -29,10 +29,17 @@ def scatter(call: Scatter) -> Results:
     order, voxels = _sort_by_cell(coors)
     voxel_feats, voxel_coors, point_voxel = results = call.allocate_for(voxels.groups)
     launch_lanes(
-        kernels.list_voxels_kernel, len(coors), voxel_coors,
-        point_voxel if call.return_map else None, voxels.keys, order, coors, *coors.stride(),
+        kernels.list_voxels_kernel,
+        len(coors),
+        voxel_coors=voxel_coors,
+        point_voxel=point_voxel if call.return_map else None,
+        voxels=voxels.keys,
+        order=order,
+        coors=coors,
+        row_stride=coors.stride(0),
+        column_stride=coors.stride(1),
         COLUMNS=coors.shape[1],
-    )  # fmt: skip
+    )
     if call.reduce_type == "max":
         segment_max(feats, order, voxels, out=voxel_feats)
     else:
@@ -56,12 +63,18 @@ def scatter_backward(call: ScatterBackward) -> Tensor:
 
 
 def _sort_by_cell(coors: Tensor) -> tuple[Tensor, SortedKeys]:
-    """The points in the order of their cells, and the voxels of those: -1 for dropped points."""
+    """The points sorted by cell, and their voxels in that order. A dropped point's is -1."""
     keys, largest = coors.new_empty(len(coors), dtype=torch.int64), coors.amax(0)
     launch_lanes(
-        kernels.pack_kernel, len(coors), keys, largest, coors, *coors.stride(),
+        kernels.pack_kernel,
+        len(coors),
+        keys=keys,
+        largest=largest,
+        coors=coors,
+        row_stride=coors.stride(0),
+        column_stride=coors.stride(1),
         COLUMNS=coors.shape[1],
-    )  # fmt: skip
+    )
     keys, order = sort_keys(keys, _PACKED_CELLS, narrow=False)
     voxels = number_runs(keys)
     # The one wait for the result's length also tells whether the keys were wide enough.
@@ -72,7 +85,10 @@ def _sort_by_cell(coors: Tensor) -> tuple[Tensor, SortedKeys]:
 
 
 def _sort_by_far_cell(coors: Tensor) -> tuple[Tensor, SortedKeys]:
-    """`_sort_by_cell` a column at a time: a rank and one more column always fit in a key."""
+    """`_sort_by_cell` for cells too far apart to pack into one key.
+
+    It adds a column at a time, to a key that holds each point's rank by the columns so far.
+    """
     kept = coors.amin(1) >= 0
     cells = torch.where(kept[:, None], coors, 0).to(torch.int64)
     ranks = cells[:, 0]

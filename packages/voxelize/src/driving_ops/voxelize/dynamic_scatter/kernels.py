@@ -4,6 +4,7 @@ import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import is_less
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer
 from ..unique_voxel.kernels import read_sorted
 
 
@@ -12,9 +13,9 @@ def pack_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    keys: tl.tensor,
-    largest: tl.tensor,
-    coors: tl.tensor,
+    keys: Pointer,
+    largest: Pointer,
+    coors: Pointer,
     row_stride: tl.int64,
     column_stride: tl.int64,
     LANES: tl.constexpr,
@@ -41,17 +42,20 @@ def list_voxels_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    voxel_coors: tl.tensor,
-    point_voxel: tl.tensor,
-    voxels: tl.tensor,
-    order: tl.tensor,
-    coors: tl.tensor,
+    voxel_coors: Pointer,
+    point_voxel: OptionalPointer,
+    voxels: Pointer,
+    order: Pointer,
+    coors: Pointer,
     row_stride: tl.int64,
     column_stride: tl.int64,
     LANES: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    """Each voxel's cell, from its first point; and each point's voxel unless that is None."""
+    """Copies each voxel's cell from its first point, and fills `point_voxel` if it is given.
+
+    `order` lists the points sorted by cell, and `voxels` their voxels in that order.
+    """
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES

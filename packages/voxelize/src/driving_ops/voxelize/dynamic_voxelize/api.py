@@ -1,44 +1,37 @@
 """The public conversions between points, cells and keys."""
 
-import math
-
 from torch import Tensor
 
 from .._runtime import checks
 from .._runtime.checks import Numbers
-from .._runtime.torch_internals import constant_when_compiled
-from .._runtime.voxel_grid import voxel_grid
+from .._runtime.voxel_grid import grid_cells
 from ..arguments import schema_grid
 from . import function
 
 
 def grid_size(voxel_sizes: Numbers, coor_ranges: Numbers) -> tuple[int, int, int]:
-    """The cells on each axis, `(nx, ny, nz)`: `(max - min) / size` in float32, halves rounded up.
+    """The cells on each axis, `(nx, ny, nz)`: `(max - min) / size`, with halves rounded up.
 
     Args:
         voxel_sizes: a voxel's x, y and z extent, each positive.
         coor_ranges: min x, y, z and then max x, y, z, with min < max.
 
     Raises:
-        ValueError: also if an axis has no cell or more than 2^24, or the grid more than 2^62.
+        ValueError: also if the cells leave over 1% of an axis's range uncovered, if an axis has no
+            cell or more than 2^24, or if the grid has more than 2^62.
     """
-    sizes, ranges, _ = schema_grid(voxel_sizes, coor_ranges, "XYZ")
-    # `copysign` changes nothing, but makes torch.compile treat the numbers as constants.
-    nx, ny, nz = _cells(*[math.copysign(number, number) for number in sizes + ranges])
+    sizes = checks.reals("voxel_sizes", voxel_sizes, 3)
+    nx, ny, nz = grid_cells(sizes, checks.reals("coor_ranges", coor_ranges, 6))
     return nx, ny, nz
-
-
-@constant_when_compiled
-def _cells(*numbers: float) -> tuple[int, ...]:
-    return voxel_grid(numbers[:3], numbers[3:]).cells
 
 
 def dynamic_voxelize(
     points: Tensor, voxel_sizes: Numbers, coor_ranges: Numbers, layout: str = "XYZ"
 ) -> Tensor:
-    """Each point's cell, `floor((p - min) / size)` in float32, as int32 `[N, 3]`.
+    """Each point's cell, `floor((p - min) / size)`, as int32 `[N, 3]`.
 
-    A point whose cell is outside the grid, or that is NaN or infinite, gets `(-1, -1, -1)`.
+    A point that is outside the grid, NaN or infinite gets `(-1, -1, -1)`. The grid includes `min`
+    and every value below `max`. float64 points may be in map coordinates.
 
     Args:
         points: `[N, F]` floats whose first three columns are x, y, z.

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._runtime import native
 from .._runtime.operator import Call, Operator
-from ..arguments import OnGrid, check_keys, check_points, dense_xyz
+from ..arguments import OnGrid, check_keys, dense_xyz
 
 _GRID = "float[] voxel_sizes, float[] coor_ranges, str layout"
 
@@ -20,8 +20,7 @@ class Locate(Call[Tensor], OnGrid):
     layout: str
 
     def check(self) -> None:
-        check_points("points", self.points)
-        self.cells()
+        self.check_points_on_grid(self.points)
 
     def _run(self, kernel: str) -> Tensor:
         result = self.allocate()

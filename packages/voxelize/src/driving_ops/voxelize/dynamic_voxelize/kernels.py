@@ -2,14 +2,13 @@
 
 import triton.language as tl
 
-from .._runtime.accelerator.cells import point_cells
+from .._runtime.accelerator.cells import axis_cell, is_in_grid
 from .._runtime.accelerator.jit import jit, lanes_left, load_padded, program_tasks, quotient
+from .._runtime.accelerator.kernel_types import Pointer, Pointers, Scalar, Tile
 
 
 @jit
-def store_cells(
-    rows: tl.tensor, present: tl.tensor, a: tl.tensor, b: tl.tensor, c: tl.tensor, kept: tl.tensor
-) -> None:
+def store_cells(rows: Pointers, present: Tile, a: Tile, b: Tile, c: Tile, kept: Tile) -> None:
     tl.store(rows, tl.where(kept, a, -1).to(tl.int32), mask=present)
     tl.store(rows + 1, tl.where(kept, b, -1).to(tl.int32), mask=present)
     tl.store(rows + 2, tl.where(kept, c, -1).to(tl.int32), mask=present)
@@ -17,17 +16,18 @@ def store_cells(
 
 @jit
 def store_decoded(
-    rows: tl.tensor,
-    present: tl.tensor,
-    key: tl.tensor,
-    cells_a: tl.tensor,
-    cells_b: tl.tensor,
-    cells_c: tl.tensor,
+    rows: Pointers,
+    present: Tile,
+    key: Tile,
+    cells_a: Scalar,
+    cells_b: Scalar,
+    cells_c: Scalar,
 ) -> None:
+    """Writes the three coordinates of each key, or -1 for a key outside the grid."""
     line = quotient(key, cells_c)
     a = quotient(line, cells_b)
     kept = (key >= 0) & (a < cells_a)
-    store_cells(rows, present, a, line - a * cells_b, key - line * cells_c, kept)
+    store_cells(rows, present, a=a, b=line - a * cells_b, c=key - line * cells_c, kept=kept)
 
 
 @jit
@@ -35,12 +35,15 @@ def locate_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    result: tl.tensor,
-    points: tl.tensor,
+    result: Pointer,
+    points: Pointer,
     stride: tl.int64,
     low_x: tl.float32,
     low_y: tl.float32,
     low_z: tl.float32,
+    end_x: tl.float32,
+    end_y: tl.float32,
+    end_z: tl.float32,
     size_x: tl.float32,
     size_y: tl.float32,
     size_z: tl.float32,
@@ -51,15 +54,17 @@ def locate_kernel(
     ZYX: tl.constexpr,
     KEYS: tl.constexpr,
 ) -> None:
+    """Writes each point's key if `KEYS`, and otherwise its three coordinates."""
     lanes = tl.arange(0, LANES)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int64) * LANES
         present = lanes_left(first, count, LANES)
-        a, b, c, kept = point_cells(
-            points + first * stride + lanes.to(tl.int64) * stride, present,
-            low_x, low_y, low_z, size_x, size_y, size_z, cells_x, cells_y, cells_z, False,
-        )  # fmt: skip
+        rows = points + first * stride + lanes.to(tl.int64) * stride
+        a = axis_cell(rows, present, low_x, end_x, size_x, cells_x, TRUNC=False)
+        b = axis_cell(rows + 1, present, low_y, end_y, size_y, cells_y, TRUNC=False)
+        c = axis_cell(rows + 2, present, low_z, end_z, size_z, cells_z, TRUNC=False)
+        kept = present & is_in_grid(a, b, c)
         if ZYX:
             a, c = c, a
         if KEYS:
@@ -74,8 +79,8 @@ def decode_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    coors: tl.tensor,
-    keys: tl.tensor,
+    coors: Pointer,
+    keys: Pointer,
     cells_a: tl.int32,
     cells_b: tl.int32,
     cells_c: tl.int32,
@@ -86,5 +91,5 @@ def decode_kernel(
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int64) * LANES
         present = lanes_left(first, count, LANES)
-        key = load_padded(keys + first + lanes, present, 0)
+        key = load_padded(keys + first + lanes, present, other=0)
         store_decoded(coors + first * 3 + lanes * 3, present, key, cells_a, cells_b, cells_c)

@@ -5,19 +5,17 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from .._runtime.grid_reference import cell_counts, point_cells
+
 
 def grid_size(voxel_sizes: Sequence[float], coor_ranges: Sequence[float]) -> tuple[int, ...]:
-    low, high = _float32(coor_ranges).view(2, 3)
-    return tuple(int(ratio + 0.5) for ratio in ((high - low) / _float32(voxel_sizes)).tolist())
+    return tuple(cell_counts(voxel_sizes, coor_ranges).tolist())
 
 
 def dynamic_voxelize(
     points: Tensor, voxel_sizes: Sequence[float], coor_ranges: Sequence[float], layout: str = "XYZ"
 ) -> Tensor:
-    offsets = points.detach()[:, :3].float() - _float32(coor_ranges[:3])
-    cells = torch.floor(offsets / _float32(voxel_sizes))
-    inside = (cells >= 0) & (cells < _float32(grid_size(voxel_sizes, coor_ranges)))
-    coors = cells.masked_fill(~inside.all(1, keepdim=True), -1).int()
+    coors = point_cells(points[:, :3], voxel_sizes, coor_ranges).int()
     return coors.flip(1) if layout == "ZYX" else coors
 
 
@@ -40,7 +38,3 @@ def voxel_to_point(
 
 def _shape(sizes: Sequence[float], ranges: Sequence[float], layout: str) -> tuple[int, ...]:
     return grid_size(sizes, ranges)[:: -1 if layout == "ZYX" else 1]
-
-
-def _float32(values: Sequence[float]) -> Tensor:
-    return torch.tensor(values, dtype=torch.float32)

@@ -29,7 +29,7 @@ def hard_voxelize(call: HardVoxelize) -> Results:
     voxels, _, counts, places = results = number_voxels(call)
     if call.mean:
         members, offsets = places.new_empty(size), prefix_sum(counts)
-        launch_lanes(kernels.members_kernel, size, members, offsets, places)
+        launch_lanes(kernels.members_kernel, size, members=members, offsets=offsets, places=places)
         segment_sum(points, members, offsets, cap=call.max_points, mean=True, out=voxels)
     else:
         # Most of the result is padding, which a fill writes faster than any gather.
@@ -42,7 +42,14 @@ def hard_voxelize_backward(call: HardVoxelizeBackward) -> Tensor:
     grad, places = call.grad, call.places.contiguous()
     checks.fits_int32("the number of voxels times max_points", grad.shape[0] * grad.shape[1])
     rows = torch.empty_like(places[0])
-    launch_lanes(kernels.rows_kernel, len(rows), rows, places, *grad.shape[:2])
+    launch_lanes(
+        kernels.rows_kernel,
+        len(rows),
+        rows=rows,
+        places=places,
+        voxel_count=grad.shape[0],
+        slot_count=grad.shape[1],
+    )
     return gather_rows(grad.flatten(0, 1), rows, fill=math.nan, dropped=0.0, out=call.allocate())
 
 
@@ -53,14 +60,14 @@ def _copy_points(voxels: Tensor, points: Tensor, places: Tensor) -> None:
     launch(
         kernels.copy_kernel,
         tiling.split,
-        voxels,
-        points,
-        places,
-        size,
-        voxels.shape[1],
-        features,
-        tiling.row_tiles,
-        tiling.channel_tiles,
+        voxels=voxels,
+        points=points,
+        places=places,
+        point_count=size,
+        slot_count=voxels.shape[1],
+        features=features,
+        row_tiles=tiling.row_tiles,
+        channel_tiles=tiling.channel_tiles,
         ROWS=tiling.tile_rows,
         CHANNELS=tiling.tile_channels,
         ALIGNMENT=tiling.alignment,

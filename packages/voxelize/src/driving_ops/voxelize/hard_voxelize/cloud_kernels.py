@@ -4,6 +4,7 @@ import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import count_below, is_less
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from ..dynamic_voxelize.kernels import store_decoded
 
 
@@ -12,12 +13,13 @@ def cloud_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    clouds: tl.tensor,
-    order: tl.tensor,
-    point_offsets: tl.tensor,
+    clouds: Pointer,
+    order: OptionalPointer,
+    point_offsets: Pointer,
     cloud_count: tl.int32,
     LANES: tl.constexpr,
 ) -> None:
+    """Each point's cloud, with the points taken in `order` if that is given."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
@@ -26,22 +28,27 @@ def cloud_kernel(
             point = position
         else:
             point = tl.load(order + position, mask=present, other=0).to(tl.int32)
-        cloud = count_below(point_offsets + 1, cloud_count * 0, cloud_count, point + 1)
+        cloud = count_below(
+            point_offsets + 1, low=cloud_count * 0, high=cloud_count, goal=point + 1
+        )
         tl.store(clouds + position, cloud, mask=present)
 
 
 @jit
 def voxel_number(
-    opener: tl.tensor,
-    position: tl.tensor,
-    present: tl.tensor,
-    clouds: tl.tensor,
-    arrivals: tl.tensor,
-    opened_before: tl.tensor,
-    voxel_offsets: tl.tensor,
-    max_voxels: tl.tensor,
-) -> tuple[tl.tensor, tl.tensor]:
-    """The voxel that the point `opener` opens, and whether `clouds[position]` has room for it."""
+    opener: Tile,
+    position: Tile,
+    present: Tile,
+    clouds: OptionalPointer,
+    arrivals: Pointer,
+    opened_before: OptionalPointer,
+    voxel_offsets: OptionalPointer,
+    max_voxels: Scalar,
+) -> tuple[Tile, Tile]:
+    """The number of the voxel whose first point is `opener`, and whether it is within `max_voxels`.
+
+    `clouds[position]` is its cloud. `_Numbering` in numbering.py describes the last four arguments.
+    """
     voxel = tl.load(arrivals + opener)
     if clouds is not None:
         cloud = tl.load(clouds + position, mask=present, other=0)
@@ -54,17 +61,17 @@ def voxel_number(
 
 @jit
 def store_coors(
-    coors: tl.tensor,
-    first: tl.tensor,
-    present: tl.tensor,
-    position: tl.tensor,
-    keys: tl.tensor,
-    clouds: tl.tensor,
-    cells_a: tl.tensor,
-    cells_b: tl.tensor,
-    cells_c: tl.tensor,
+    coors: Pointer,
+    first: Scalar,
+    present: Tile,
+    position: Tile,
+    keys: Pointer,
+    clouds: OptionalPointer,
+    cells_a: Scalar,
+    cells_b: Scalar,
+    cells_c: Scalar,
 ) -> None:
-    """The rows of `coors` from `first` on, for `keys[position]` and `clouds[position]`."""
+    """Writes `clouds[position]` and the cells of `keys[position]` to the rows from `first` on."""
     lanes = tl.arange(0, position.shape[0])
     if clouds is None:
         cells = coors + first * 3 + lanes * 3

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from .._runtime import checks, native
+from .._runtime.dtypes import sum_dtype
 from .._runtime.operator import Call, Operator, OpFunction, unknown_length
-from ..arguments import OnGrid, check_points
+from ..arguments import OnGrid
 
 # voxels, coors, num_points_per_voxel, and places: int32 [2, N], each point's voxel and its slot
 # there. A point that was not kept has the slot -1, and then its voxel means nothing.
@@ -34,8 +35,7 @@ class HardVoxelize(Call[Results], OnGrid):
     mean: bool
 
     def check(self) -> None:
-        check_points("points", self.points)
-        self.cells()
+        self.check_points_on_grid(self.points)
         checks.at_least("max_points", self.max_points, 1)
         checks.at_least("max_voxels", self.max_voxels, 1)
         if self.cloud_sizes is not None:
@@ -97,8 +97,7 @@ class HardVoxelizeFunction(OpFunction):
     @staticmethod
     def save(ctx: Any, call: HardVoxelize, results: Results) -> tuple[Tensor | None, ...]:
         voxels, _, counts, places = results
-        wide = torch.promote_types(voxels.dtype, torch.float32)
-        return places, counts.to(wide) if call.mean else None
+        return places, counts.to(sum_dtype(voxels.dtype)) if call.mean else None
 
     @staticmethod
     def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:

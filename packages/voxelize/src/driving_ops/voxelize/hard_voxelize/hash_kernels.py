@@ -1,5 +1,8 @@
 """CUDA kernels that find each cell's first points with no sort.
 
+A table entry is a cell's key in the high bits and a point's index in the low `point_bits`. A cell's
+first point is its opener.
+
 The table and each voxel's list are filled by one rule: offer a value to a place with `atomic_min`,
 and carry the larger of it and what was there on to the next place. Each place ends with the least
 value that ever reaches it, whatever the order of the threads.
@@ -8,6 +11,7 @@ value that ever reaches it, whatever the order of the threads.
 import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from .cloud_kernels import store_coors, voxel_number
 
 NO_POINT = tl.constexpr(2**31 - 1)
@@ -15,20 +19,23 @@ _NO_ENTRY = tl.constexpr(NO_POINT.value << 32 | NO_POINT.value)
 
 
 @jit
-def _any(flags: tl.tensor) -> tl.tensor:
+def _any(flags: Tile) -> Scalar:
     return tl.max(flags.to(tl.int32), 0) != 0
 
 
 @jit
 def _read_keys(
-    keys: tl.tensor,
-    clouds: tl.tensor,
-    point: tl.tensor,
-    present: tl.tensor,
-    volume: tl.tensor,
-    table_bits: tl.tensor,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """Keys that differ between clouds, where their probing starts, and which are in the grid."""
+    keys: Pointer,
+    clouds: OptionalPointer,
+    point: Tile,
+    present: Tile,
+    volume: Scalar,
+    table_bits: Scalar,
+) -> tuple[Tile, Tile, Tile]:
+    """For each point: its cell's key, the first place to probe, and whether it is in the grid.
+
+    Each cloud's keys are offset by the grid's `volume`, so that clouds share no entry.
+    """
     key = tl.load(keys + point, mask=present, other=-1).to(tl.int64)
     in_grid = key != -1
     if clouds is not None:
@@ -43,15 +50,18 @@ def insert_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    table: tl.tensor,
-    keys: tl.tensor,
-    clouds: tl.tensor,
+    table: Pointer,
+    keys: Pointer,
+    clouds: OptionalPointer,
     volume: tl.int64,
     table_bits: tl.int64,
     point_bits: tl.int64,
     LANES: tl.constexpr,
 ) -> None:
-    """Where two entries of one key meet, the later point's goes no further."""
+    """Leaves one entry in `table` for each occupied cell, with its first point.
+
+    When two entries of one cell meet, the place keeps the earlier point and the other is discarded.
+    """
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
@@ -70,17 +80,21 @@ def look_up_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    openers: tl.tensor,
-    opens: tl.tensor,
-    table: tl.tensor,
-    keys: tl.tensor,
-    clouds: tl.tensor,
+    openers: Pointer,
+    opens: Pointer,
+    table: Pointer,
+    keys: Pointer,
+    clouds: OptionalPointer,
     volume: tl.int64,
     table_bits: tl.int64,
     point_bits: tl.int64,
     LANES: tl.constexpr,
 ) -> None:
-    """The first point of each point's cell, or -1; and after a zero, whether it is that point."""
+    """Writes the first point of each point's cell to `openers`, or -1 outside the grid.
+
+    `opens[1 + point]` is 1 where the point is that first one. `opens[0]` is 0, so that a running
+    sum gives the number of voxels opened before each point.
+    """
     if tl.program_id(0) == 0:
         tl.store(opens, 0)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
@@ -103,19 +117,23 @@ def queue_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    members: tl.tensor,
-    places: tl.tensor,
-    openers: tl.tensor,
-    clouds: tl.tensor,
-    arrivals: tl.tensor,
-    opened_before: tl.tensor,
-    voxel_offsets: tl.tensor,
+    members: Pointer,
+    places: Pointer,
+    openers: Pointer,
+    clouds: OptionalPointer,
+    arrivals: Pointer,
+    opened_before: OptionalPointer,
+    voxel_offsets: OptionalPointer,
     max_voxels: tl.int32,
     slots: tl.int64,
     most_voxels: tl.int64,
     LANES: tl.constexpr,
 ) -> None:
-    """Fills `members` `[slots, most_voxels]` with the voxels' first points; clears `places`."""
+    """Lists each voxel's earliest points, in order, in its column of `members`.
+
+    `members` is `[slots, most_voxels]`. This also marks every point as dropped in `places`, which
+    `collect_kernel` undoes for those listed.
+    """
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
@@ -124,16 +142,22 @@ def queue_kernel(
         tl.store(places + count + point, -1, mask=present)
         opener = tl.load(openers + point, mask=present, other=-1)
         voxel, has_room = voxel_number(
-            tl.maximum(opener, 0), point, present, clouds, arrivals, opened_before, voxel_offsets,
-            max_voxels,
-        )  # fmt: skip
+            opener=tl.maximum(opener, 0),
+            position=point,
+            present=present,
+            clouds=clouds,
+            arrivals=arrivals,
+            opened_before=opened_before,
+            voxel_offsets=voxel_offsets,
+            max_voxels=max_voxels,
+        )
         kept = has_room & (opener != -1)
         tl.store(members + voxel, point, mask=kept & (opener == point))
         carried, slot = tl.where(kept & (opener != point), point, NO_POINT), slots * 0 + 1
         while (slot < slots) & _any(carried != NO_POINT):
             spot = members + slot * most_voxels + voxel
-            # A slot only ever falls, so one that is lower already needs no atomic. That keeps a
-            # crowded voxel's points from all waiting in line for every slot.
+            # A slot's value only decreases, so if it already holds an earlier point, the atomic
+            # would change nothing. Skipping it spares a crowded voxel's points most of their waits.
             offered = carried < tl.load(spot, mask=carried != NO_POINT, other=0, volatile=True)
             found = tl.atomic_min(spot, carried, mask=offered, sem="relaxed")
             carried = tl.where(offered, tl.maximum(carried, found), carried)
@@ -144,13 +168,13 @@ def queue_kernel(
 def collect_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    voxels: tl.int32,
-    coors: tl.tensor,
-    counts: tl.tensor,
-    places: tl.tensor,
-    members: tl.tensor,
-    keys: tl.tensor,
-    clouds: tl.tensor,
+    voxel_count: tl.int32,
+    coors: Pointer,
+    counts: Pointer,
+    places: Pointer,
+    members: Pointer,
+    keys: Pointer,
+    clouds: OptionalPointer,
     point_count: tl.int32,
     slots: tl.int32,
     most_voxels: tl.int64,
@@ -159,11 +183,11 @@ def collect_kernel(
     cells_c: tl.int32,
     LANES: tl.constexpr,
 ) -> None:
-    """Each voxel's coordinates and number of points, and the places of those."""
+    """Writes each voxel's coordinates and number of points, and each listed point's place."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
-        voxel, present = first + tl.arange(0, LANES), lanes_left(first, voxels, LANES)
+        voxel, present = first + tl.arange(0, LANES), lanes_left(first, voxel_count, LANES)
         filled = tl.zeros((LANES,), tl.int32)
         for slot in range(slots):
             point = tl.load(members + slot * most_voxels + voxel, mask=present, other=NO_POINT)
@@ -174,5 +198,13 @@ def collect_kernel(
         tl.store(counts + voxel, filled, mask=present)
         opener = tl.load(members + voxel, mask=present, other=0)
         store_coors(
-            coors, first.to(tl.int64), present, opener, keys, clouds, cells_a, cells_b, cells_c
+            coors,
+            first=first.to(tl.int64),
+            present=present,
+            position=opener,
+            keys=keys,
+            clouds=clouds,
+            cells_a=cells_a,
+            cells_b=cells_b,
+            cells_c=cells_c,
         )

@@ -1,28 +1,32 @@
-"""Triton kernels that follow `places`, each point's voxel and slot, to the voxels' rows."""
+"""Triton kernels that read `places` `[2, N]`, which holds each point's voxel and its slot there."""
 
 import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import is_less
 from .._runtime.accelerator.jit import aligned, jit, lanes_left, locate_tile, program_tasks
+from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
 from .._runtime.accelerator.row_kernels import tile_pointers
 
 
 @jit
 def _read_places(
-    places: tl.tensor, size: tl.tensor, first: tl.tensor, LANES: tl.constexpr
-) -> tuple[tl.tensor, tl.tensor]:
-    place, present = places + first + tl.arange(0, LANES), lanes_left(first, size, LANES)
-    return tl.load(place, mask=present, other=-1), tl.load(place + size, mask=present, other=-1)
+    places: Pointer, point_count: Scalar, first: Scalar, LANES: tl.constexpr
+) -> tuple[Tile, Tile]:
+    """The voxels and the slots of the points from `first` on."""
+    place, present = places + first + tl.arange(0, LANES), lanes_left(first, point_count, LANES)
+    return tl.load(place, mask=present, other=-1), tl.load(
+        place + point_count, mask=present, other=-1
+    )
 
 
 @jit
 def copy_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    voxels: tl.tensor,
-    points: tl.tensor,
-    places: tl.tensor,
-    size: tl.int32,
+    voxels: Pointer,
+    points: Pointer,
+    places: Pointer,
+    point_count: tl.int32,
     slot_count: tl.int64,
     features: tl.int32,
     row_tiles: tl.int32,
@@ -39,18 +43,18 @@ def copy_kernel(
         _, first, column = locate_tile(task, row_tiles, channel_tiles, ROWS, CHANNELS)
         if NPU:
             mask = lanes_left(column, features, CHANNELS)
-            for step in range(tl.minimum(size - first, ROWS).to(tl.int32)):
+            for step in range(tl.minimum(point_count - first, ROWS).to(tl.int32)):
                 point = first + step
-                slot = tl.load(places + size + point)
+                slot = tl.load(places + point_count + point)
                 if slot >= 0:
                     row = tl.load(places + point) * slot_count + slot
                     values = tl.load(points + (point * features + column) + columns, mask=mask)
                     tl.store(voxels + (row * features + column) + columns, values, mask=mask)
         else:
-            voxel, slot = _read_places(places, size, first, ROWS)
+            voxel, slot = _read_places(places, point_count, first, ROWS)
             start = points + (first * features + column)
             sources, mask = tile_pointers(
-                start, features, size - first, features - column, ROWS, CHANNELS
+                start, features, point_count - first, features - column, ROWS, CHANNELS
             )
             targets = voxels + ((voxel * slot_count + slot) * features + column)[:, None] + columns
             tl.store(targets, tl.load(sources, mask=mask), mask=mask & (slot >= 0)[:, None])
@@ -60,17 +64,17 @@ def copy_kernel(
 def members_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    size: tl.int32,
-    members: tl.tensor,
-    offsets: tl.tensor,
-    places: tl.tensor,
+    point_count: tl.int32,
+    members: Pointer,
+    offsets: Pointer,
+    places: Pointer,
     LANES: tl.constexpr,
 ) -> None:
-    """Lists each voxel's points from its offset on."""
+    """Lists each voxel's kept points in `members`, starting at `offsets[voxel]`."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
-        voxel, slot = _read_places(places, size, first, LANES)
+        voxel, slot = _read_places(places, point_count, first, LANES)
         start = tl.load(offsets + tl.maximum(voxel, 0))
         tl.store(members + (start + slot), first + tl.arange(0, LANES), mask=slot != -1)
 
@@ -79,21 +83,23 @@ def members_kernel(
 def rows_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    size: tl.int32,
-    rows: tl.tensor,
-    places: tl.tensor,
+    point_count: tl.int32,
+    rows: Pointer,
+    places: Pointer,
     voxel_count: tl.int32,
     slot_count: tl.int32,
     LANES: tl.constexpr,
 ) -> None:
-    """Each point's row of the flattened voxels: -1 if it was dropped, and -2 if there is none."""
+    """Each point's row of the flattened voxels: -1 if it was dropped, -2 if it lies past them."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
-        voxel, slot = _read_places(places, size, first, LANES)
+        voxel, slot = _read_places(places, point_count, first, LANES)
         is_dropped = is_less(voxel | slot, 0)
         # All the points of a mean share one row.
         slot *= (slot_count != 1).to(tl.int32)
         exists = is_less(voxel, voxel_count) & is_less(slot, slot_count)
         row = tl.where(exists, tl.where(is_dropped, -1, voxel * slot_count + slot), -2)
-        tl.store(rows + first + tl.arange(0, LANES), row, mask=lanes_left(first, size, LANES))
+        tl.store(
+            rows + first + tl.arange(0, LANES), row, mask=lanes_left(first, point_count, LANES)
+        )

@@ -14,29 +14,29 @@ from torch import Tensor
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.lanes import launch_lanes
 from .._runtime.accelerator.sorting import prefix_sum, sort_keys
-from ..dynamic_voxelize.accelerator import locate
+from ..dynamic_voxelize.accelerator import cell_arguments, locate
 from . import cloud_kernels, hash_kernels, sort_kernels
 from .function import HardVoxelize, Results
 from .tiling import HashTable, plan_hash
 
 
-class _Numbers(NamedTuple):
-    """What `voxel_number` reads. The offsets are by cloud, and None for a lone one."""
+class _Numbering(NamedTuple):
+    """The arguments from which `voxel_number` numbers a voxel. A lone cloud has no offsets."""
 
-    arrivals: Tensor  # [N + 1] the voxels that are opened before each point
-    opened_before: Tensor | None
-    voxel_offsets: Tensor | None
+    arrivals: Tensor  # [N + 1] how many voxels are opened before each point
+    opened_before: Tensor | None  # [B + 1] how many are opened before each cloud
+    voxel_offsets: Tensor | None  # [B + 1] how many of those are kept
     max_voxels: int
 
     def read_total(self) -> int:
-        """Waits for the device."""
+        """The number of voxels kept. This waits for the device."""
         if self.voxel_offsets is None:
             return min(int(self.arrivals[-1]), self.max_voxels)
         return int(self.voxel_offsets[-1])
 
 
 def number_voxels(call: HardVoxelize) -> Results:
-    """The results for at least one point, with the voxels' features still to be written."""
+    """The op's results, with the voxels' features still to be written. There must be a point."""
     points, volume = call.points, math.prod(call.cells())
     keys = points.new_empty(len(points), dtype=torch.int32 if volume < 2**31 else torch.int64)
     locate(keys, points, call)
@@ -58,48 +58,98 @@ def _by_hashing(
     cloud_count: int,
     plan: HashTable,
 ) -> Results:
-    size, cells, slots = len(keys), call.cells(), call.max_points
+    size, slots = len(keys), call.max_points
     most_voxels, table_words = min(cloud_count * call.max_voxels, size), 2 << plan.bits
+    # One fill empties both: an int64 entry of the table is two int32 words.
     blank = keys.new_full(
         (table_words + slots * most_voxels,), hash_kernels.NO_POINT.value, dtype=torch.int32
     )
     table, members = blank[:table_words].view(torch.int64), blank[table_words:]
     clouds = _find_clouds(size, None, point_offsets)
-    hashed = table, keys, clouds, math.prod(cells), plan.bits, plan.point_bits
-    launch_lanes(hash_kernels.insert_kernel, size, *hashed)
+    hashing = {
+        "table": table,
+        "keys": keys,
+        "clouds": clouds,
+        "volume": math.prod(call.cells()),
+        "table_bits": plan.bits,
+        "point_bits": plan.point_bits,
+    }
+    launch_lanes(hash_kernels.insert_kernel, size, **hashing)
 
     openers, opens = blank.new_empty(size), blank.new_empty(size + 1)
-    launch_lanes(hash_kernels.look_up_kernel, size, openers, opens, *hashed)
-    numbers = _count_voxels(call, opens.cumsum_(0, dtype=torch.int32), point_offsets)
+    launch_lanes(hash_kernels.look_up_kernel, size, openers=openers, opens=opens, **hashing)
+    numbering = _count_voxels(call, opens.cumsum_(0, dtype=torch.int32), point_offsets)
     places = call.allocate_places()
     launch_lanes(
-        hash_kernels.queue_kernel, size, members, places, openers, clouds, *numbers,
-        slots, most_voxels,
-    )  # fmt: skip
-    voxels, coors, counts = call.allocate_voxels(numbers.read_total())
+        hash_kernels.queue_kernel,
+        size,
+        members=members,
+        places=places,
+        openers=openers,
+        clouds=clouds,
+        **numbering._asdict(),
+        slots=slots,
+        most_voxels=most_voxels,
+    )
+    voxels, coors, counts = call.allocate_voxels(numbering.read_total())
     launch_lanes(
-        hash_kernels.collect_kernel, len(counts), coors, counts, places, members, keys, clouds,
-        size, slots, most_voxels, *cells,
-    )  # fmt: skip
+        hash_kernels.collect_kernel,
+        len(counts),
+        coors=coors,
+        counts=counts,
+        places=places,
+        members=members,
+        keys=keys,
+        clouds=clouds,
+        point_count=size,
+        slots=slots,
+        most_voxels=most_voxels,
+        **cell_arguments(call),
+    )
     return voxels, coors, counts, places
 
 
 def _by_sorting(call: HardVoxelize, keys: Tensor, point_offsets: Tensor | None) -> Results:
-    size, cells = len(keys), call.cells()
-    keys, order = sort_keys(keys, math.prod(cells), narrow=False)
+    size = len(keys)
+    keys, order = sort_keys(keys, math.prod(call.cells()), narrow=False)
     clouds = _find_clouds(size, order, point_offsets)
     slots, opens = (keys.new_empty(size, dtype=torch.int32) for _ in range(2))
     last_slot = min(call.max_points, size) - 1
     launch_lanes(
-        sort_kernels.slot_kernel, size, slots, opens, keys, order, clouds, point_offsets,
-        last_slot, (last_slot + 1).bit_length(),
-    )  # fmt: skip
-    numbers = _count_voxels(call, prefix_sum(opens), point_offsets)
-    voxels, coors, counts = call.allocate_voxels(numbers.read_total())
+        sort_kernels.slot_kernel,
+        size,
+        slots=slots,
+        opens=opens,
+        keys=keys,
+        order=order,
+        clouds=clouds,
+        point_offsets=point_offsets,
+        last_slot=last_slot,
+        search_steps=(last_slot + 1).bit_length(),
+    )
+    numbering = _count_voxels(call, prefix_sum(opens), point_offsets)
+    voxels, coors, counts = call.allocate_voxels(numbering.read_total())
     places, ends = call.allocate_places(), torch.empty_like(counts)
-    launch_lanes(sort_kernels.assign_kernel, size, places, ends, slots, order, clouds, *numbers)
     launch_lanes(
-        sort_kernels.describe_kernel, len(counts), coors, counts, ends, slots, keys, clouds, *cells
+        sort_kernels.assign_kernel,
+        size,
+        places=places,
+        ends=ends,
+        slots=slots,
+        order=order,
+        clouds=clouds,
+        **numbering._asdict(),
+    )
+    launch_lanes(
+        sort_kernels.describe_kernel,
+        len(counts),
+        coors=coors,
+        counts=counts,
+        ends=ends,
+        slots=slots,
+        keys=keys,
+        clouds=clouds,
+        **cell_arguments(call),
     )
     return voxels, coors, counts, places
 
@@ -109,14 +159,21 @@ def _find_clouds(size: int, order: Tensor | None, point_offsets: Tensor | None) 
     if point_offsets is None:
         return None
     clouds, cloud_count = point_offsets.new_empty(size), len(point_offsets) - 1
-    launch_lanes(cloud_kernels.cloud_kernel, size, clouds, order, point_offsets, cloud_count)
+    launch_lanes(
+        cloud_kernels.cloud_kernel,
+        size,
+        clouds=clouds,
+        order=order,
+        point_offsets=point_offsets,
+        cloud_count=cloud_count,
+    )
     return clouds
 
 
-def _count_voxels(call: HardVoxelize, arrivals: Tensor, point_offsets: Tensor | None) -> _Numbers:
+def _count_voxels(call: HardVoxelize, arrivals: Tensor, point_offsets: Tensor | None) -> _Numbering:
     max_voxels = min(call.max_voxels, len(call.points))
     if point_offsets is None:
-        return _Numbers(arrivals, None, None, max_voxels)
+        return _Numbering(arrivals, None, None, max_voxels)
     opened_before = arrivals.index_select(0, point_offsets)
     kept = (opened_before[1:] - opened_before[:-1]).clamp(max=max_voxels)
-    return _Numbers(arrivals, opened_before, prefix_sum(kept), max_voxels)
+    return _Numbering(arrivals, opened_before, prefix_sum(kept), max_voxels)

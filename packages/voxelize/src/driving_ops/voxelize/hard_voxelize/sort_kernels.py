@@ -10,6 +10,7 @@ import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import is_at_least
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer
 from .cloud_kernels import store_coors, voxel_number
 
 
@@ -18,17 +19,20 @@ def slot_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    slots: tl.tensor,
-    opens: tl.tensor,
-    keys: tl.tensor,
-    order: tl.tensor,
-    clouds: tl.tensor,
-    point_offsets: tl.tensor,
+    slots: Pointer,
+    opens: Pointer,
+    keys: Pointer,
+    order: Pointer,
+    clouds: OptionalPointer,
+    point_offsets: OptionalPointer,
     last_slot: tl.int32,
     search_steps: tl.int32,
     LANES: tl.constexpr,
 ) -> None:
-    """Each position's slot, or -1 if it has none; and by point, whether it opens a voxel."""
+    """Writes each position's slot in its voxel, or -1 outside the grid or past `last_slot`.
+
+    `opens`, which is in input order, gets 1 for the first point of each voxel and otherwise 0.
+    """
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
@@ -37,7 +41,7 @@ def slot_kernel(
         key = tl.load(keys + position, mask=present, other=0)
         if clouds is not None:
             cloud_start = tl.load(point_offsets + tl.load(clouds + position, mask=present, other=0))
-        # Bisects backwards for the start of the run, no further than a voxel is long.
+        # Bisects backwards for the start of the run, just far enough to pass `last_slot`.
         start = tl.where(present, position, 0)
         for step in range(search_steps):
             probe = tl.maximum(start - (1 << (search_steps - 1 - tl.cast(step, tl.int32))), 0)
@@ -58,14 +62,14 @@ def assign_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    places: tl.tensor,
-    ends: tl.tensor,
-    slots: tl.tensor,
-    order: tl.tensor,
-    clouds: tl.tensor,
-    arrivals: tl.tensor,
-    opened_before: tl.tensor,
-    voxel_offsets: tl.tensor,
+    places: Pointer,
+    ends: Pointer,
+    slots: Pointer,
+    order: Pointer,
+    clouds: OptionalPointer,
+    arrivals: Pointer,
+    opened_before: OptionalPointer,
+    voxel_offsets: OptionalPointer,
     max_voxels: tl.int32,
     LANES: tl.constexpr,
 ) -> None:
@@ -78,7 +82,14 @@ def assign_kernel(
         slot = tl.load(slots + position, mask=present, other=-1)
         opener = tl.load(order + tl.where(slot != -1, position - slot, 0))
         voxel, has_room = voxel_number(
-            opener, position, present, clouds, arrivals, opened_before, voxel_offsets, max_voxels
+            opener=opener,
+            position=position,
+            present=present,
+            clouds=clouds,
+            arrivals=arrivals,
+            opened_before=opened_before,
+            voxel_offsets=voxel_offsets,
+            max_voxels=max_voxels,
         )
         kept = (slot != -1) & has_room
         place = places + tl.load(order + position, mask=present, other=0)
@@ -92,13 +103,13 @@ def assign_kernel(
 def describe_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    voxels: tl.int32,
-    coors: tl.tensor,
-    counts: tl.tensor,
-    ends: tl.tensor,
-    slots: tl.tensor,
-    keys: tl.tensor,
-    clouds: tl.tensor,
+    voxel_count: tl.int32,
+    coors: Pointer,
+    counts: Pointer,
+    ends: Pointer,
+    slots: Pointer,
+    keys: Pointer,
+    clouds: OptionalPointer,
     cells_a: tl.int32,
     cells_b: tl.int32,
     cells_c: tl.int32,
@@ -109,7 +120,17 @@ def describe_kernel(
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int64) * LANES
-        present = lanes_left(first, voxels, LANES)
+        present = lanes_left(first, voxel_count, LANES)
         last = tl.load(ends + first + lanes, mask=present, other=1) - 1
         tl.store(counts + first + lanes, tl.load(slots + last) + 1, mask=present)
-        store_coors(coors, first, present, last, keys, clouds, cells_a, cells_b, cells_c)
+        store_coors(
+            coors,
+            first=first,
+            present=present,
+            position=last,
+            keys=keys,
+            clouds=clouds,
+            cells_a=cells_a,
+            cells_b=cells_b,
+            cells_c=cells_c,
+        )

@@ -7,13 +7,13 @@ import torch
 from .._runtime.accelerator.device import DeviceLimits
 from .._runtime.accelerator.tiling import RowTiling, tile_rows
 
-# A point may take an atomic for each slot of its voxel, while a sort ignores their number.
+# Hashing may cost a point one atomic for each slot of its voxel, so larger voxels are sorted.
 _MOST_HASHED_SLOTS = 64
 
 
 @dataclass(frozen=True)
 class HashTable:
-    """`2**bits` entries, each a cell's key above `point_bits` bits for its first point."""
+    """`2**bits` entries. Each has a cell's key, then its first point in the low `point_bits`."""
 
     bits: int
     point_bits: int
@@ -28,6 +28,6 @@ def plan_hash(points: int, keys: int, max_points: int, limits: DeviceLimits) -> 
 
 
 def tile_points(points: int, features: int, dtype: torch.dtype, limits: DeviceLimits) -> RowTiling:
-    """Of the copy of points into their voxels' rows."""
-    # The values, their 64-bit addresses and their mask.
+    """The tiling of `copy_kernel`."""
+    # Four tiles' worth is live: the values, their 64-bit addresses and their mask.
     return tile_rows(points, features, dtype, limits, live_tiles=4)

@@ -34,8 +34,14 @@ def pillar_scatter_backward(call: PillarScatterBackward) -> Tensor:
 def _pillars(coors: Tensor, batch_size: int, ny: int, nx: int, layout: str) -> Tensor:
     count = coors.shape[0]
     pillars = coors.new_empty(count, dtype=torch.int32)
-    sizes = batch_size, ny, nx
     launch_lanes(
-        kernels.pillar_kernel, count, pillars, coors.contiguous(), x_column(layout), *sizes
+        kernels.pillar_kernel,
+        count,
+        pillars=pillars,
+        coors=coors.contiguous(),
+        x_column=x_column(layout),
+        batches=batch_size,
+        ny=ny,
+        nx=nx,
     )
     return pillars

@@ -4,6 +4,7 @@ import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import clamp_index
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from .._runtime.accelerator.kernel_types import Pointer
 
 
 @jit
@@ -11,8 +12,8 @@ def pillar_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    pillars: tl.tensor,
-    coors: tl.tensor,
+    pillars: Pointer,
+    coors: Pointer,
     x_column: tl.int32,
     batches: tl.int32,
     ny: tl.int32,

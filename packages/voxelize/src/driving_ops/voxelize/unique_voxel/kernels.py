@@ -4,15 +4,16 @@ import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import is_at_least
 from .._runtime.accelerator.jit import jit, lanes_left, load_padded, program_tasks
+from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
 
 
 @jit
 def read_sorted(
-    keys: tl.tensor, first: tl.tensor, count: tl.tensor, LANES: tl.constexpr
-) -> tuple[tl.tensor, tl.tensor]:
+    keys: Pointer, first: Scalar, count: Scalar, LANES: tl.constexpr
+) -> tuple[Tile, Tile]:
     """The keys from `first` on, and which of them start a run."""
     position = first + tl.arange(0, LANES)
-    key = load_padded(keys + position, lanes_left(first, count, LANES), -1)
+    key = load_padded(keys + position, lanes_left(first, count, LANES), other=-1)
     previous = tl.load(keys + tl.minimum(tl.maximum(position - 1, 0), count - 1))
     return key, is_at_least(key, 0) & ((key != previous) | (position == 0))
 
@@ -22,11 +23,14 @@ def mark_starts_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    steps: tl.tensor,
-    keys: tl.tensor,
+    steps: Pointer,
+    keys: Pointer,
     LANES: tl.constexpr,
 ) -> None:
-    """1 where a run starts, less 1 at the first key, so that a running sum counts runs from 0."""
+    """Writes steps whose running sum numbers the runs from 0, and is -1 before the first.
+
+    A step is 1 where a run starts and 0 elsewhere, except that the very first is lower by 1.
+    """
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
@@ -42,14 +46,15 @@ def list_runs_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    run_keys: tl.tensor,
-    run_starts: tl.tensor,
-    run_points: tl.tensor,
-    keys: tl.tensor,
-    order: tl.tensor,
-    runs: tl.tensor,
+    run_keys: Pointer,
+    run_starts: Pointer,
+    run_points: Pointer,
+    keys: Pointer,
+    order: Pointer,
+    runs: Pointer,
     LANES: tl.constexpr,
 ) -> None:
+    """Writes each run's key, its start among the sorted keys, and its first point."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
@@ -57,5 +62,5 @@ def list_runs_kernel(
         position = first + tl.arange(0, LANES)
         run, is_start = read_sorted(runs, first, count, LANES)
         tl.store(run_starts + run, position, mask=is_start)
-        tl.store(run_keys + run, load_padded(keys + position, present, 0), mask=is_start)
+        tl.store(run_keys + run, load_padded(keys + position, present, other=0), mask=is_start)
         tl.store(run_points + run, tl.load(order + position, mask=present), mask=is_start)
