@@ -1,4 +1,4 @@
-// Between rows of channels and a channel-first map: the transposes that pooling ops share.
+// Moves values between a channel-first map and rows of channels, one row a cell, for pooling ops.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +15,7 @@ namespace driving_ops {
 // s of sample b.
 struct CellMap {
   int64_t channels, area, cells;
-  int64_t row_size;  // of a working row: the channels, padded to whole vectors
+  int64_t row_size;  // the length of a cell's row: the channels, padded to whole vectors
 
   explicit CellMap(const Tensor& map)
       : channels(map.size(1)),
@@ -60,7 +60,7 @@ T* faulted_in(const Threads& threads, const Tensor& map) {
   return out;
 }
 
-// Writes a range of cells of the map from their working rows.
+// Writes a range of cells of the map from `rows`, which begins with that range's first cell.
 template <class T>
 [[gnu::noinline]] void write_cells(const CellMap map, Range range, const Wide<T>* rows, T* out) {
   map.visit(
@@ -79,11 +79,11 @@ template <class T>
       });
 }
 
-// Numbers the occupied cells from 1 up. Entry c + 1 is cell c's number; for an empty cell it
-// repeats the entry before.
-inline Buffer<int32_t> named_slots(const Threads& threads, const CellMap& map, const int32_t* cells,
-                                   int64_t items) {
-  // With many items a cell nearly all cells are occupied, and assuming so is cheaper than checking.
+// Entry c + 1 counts the occupied cells up to and including cell c, which numbers those from 1 up.
+// Entry 0, which stands for cell -1, is 0.
+inline Buffer<int32_t> number_occupied_cells(const Threads& threads, const CellMap& map,
+                                             const int32_t* cells, int64_t items) {
+  // With far more items than cells, few cells are empty, and finding them costs more than it saves.
   const bool crowded = items > 8 * map.cells;
   Buffer<int32_t> slots(map.cells + 1, crowded);
   threads.for_ranges(crowded ? 0 : items, 1 << 15, [cells, marks = &slots[1]](Range range) {
@@ -107,7 +107,7 @@ class CellRows {
   CellRows(const Threads& threads, const CellMap& map, const T* values, const int32_t* cells,
            int64_t items)
       : row_size_(map.row_size),
-        slots_(named_slots(threads, map, cells, items)),
+        slots_(number_occupied_cells(threads, map, cells, items)),
         rows_((slots_[map.cells] + int64_t{1}) * row_size_) {
     std::fill_n(rows_.data(), row_size_, Stored{});
     threads.for_ranges(map.cells, (1 << 16) / row_size_,

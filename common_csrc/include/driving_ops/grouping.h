@@ -1,4 +1,5 @@
-// Stable grouping of items by a small integer key: what turns a scatter into an owned gather.
+// Stable grouping of items by a small integer key. One thread can then sum all the items of an
+// output, so scatters need no atomics.
 #pragma once
 
 #include <algorithm>
@@ -11,13 +12,13 @@
 namespace driving_ops {
 
 // A parallel counting sort of fewer than 2^31 items. key_of(item) lies in [0, keys), or is negative
-// to leave the item out; it is called twice an item. Fills offsets[0 .. keys] and calls
+// to leave the item out; it is called twice for each item. Fills offsets[0 .. keys] and calls
 // place(position, item) once for each item kept: key k's items get the positions
 // offsets[k] .. offsets[k + 1] - 1 in input order.
 template <class KeyOf, class Place>
 void group_by_key(const Threads& threads, int64_t items, int64_t keys, int32_t* offsets,
                   const KeyOf& key_of, const Place& place) {
-  // Each part has a histogram of its own, which only pays while it has more items than keys.
+  // Each part has a histogram of its own, so it should have at least as many items as keys.
   const int64_t parts = threads.parts(items, std::max<int64_t>(keys, 8192));
   const Buffer<int32_t> cursors(parts * keys);
   threads.run(parts, [&](int64_t part) {

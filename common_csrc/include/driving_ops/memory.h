@@ -1,4 +1,4 @@
-// Scratch memory, and cheaper first touches of large blocks.
+// Scratch memory, huge pages and prefetching.
 #pragma once
 
 #include <sys/mman.h>
@@ -29,8 +29,8 @@ inline void prefer_huge_pages(void* block, int64_t bytes) {
   if (bytes >= static_cast<int64_t>(2 * kHugePage)) advise_huge_pages(block, bytes);
 }
 
-// Starts loading a row that will be read soon. Past its first lines the processor follows by
-// itself. Always inlined, as g++ drops calls to a function that does nothing but prefetch.
+// Starts loading a row that will be read soon. The hardware prefetcher takes over after the first
+// kilobyte. Always inlined, as g++ drops calls to a function that does nothing but prefetch.
 [[gnu::always_inline]] inline void prefetch(const void* row, int64_t bytes) {
   const char* first = static_cast<const char*>(row);
   bytes = std::min<int64_t>(bytes, 1024);

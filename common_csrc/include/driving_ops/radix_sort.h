@@ -15,7 +15,7 @@ namespace driving_ops {
 // How many bits `value` needs.
 inline int bit_width(uint64_t value) { return value ? 64 - __builtin_clzll(value) : 0; }
 
-// More digit values than this would be more write streams than the first-level cache holds.
+// A pass writes to one place for each digit value. More would not stay in the first-level cache.
 constexpr int kMaxDigitBits = 10;
 
 // A key and its index in one word, which halves what each pass moves.
@@ -28,6 +28,7 @@ struct PackedItems {
   int32_t index(Item item) const { return item & ((uint64_t{1} << index_bits) - 1); }
 };
 
+// For keys that leave no room in their word for the index.
 struct WideItems {
   struct Item {
     uint64_t key;
@@ -140,7 +141,7 @@ inline int64_t find_runs(const Threads& threads, const uint64_t* sorted, Range r
   });
   std::partial_sum(&runs_before[0], &runs_before[0] + parts + 1, &runs_before[0]);
   threads.run(parts, [&](int64_t part) {
-    // Every position is written and only a start is kept, since a branch here is unpredictable.
+    // Stores every position but advances only past a start, since a branch here is unpredictable.
     int64_t run = runs_before[part];
     for (int64_t at = part_after_first(part).begin; run < runs_before[part + 1]; ++at) {
       starts[run] = at;

@@ -31,7 +31,7 @@ struct Groups {
   }
 };
 
-// A row number as wide as T's arithmetic, so that comparing two gives a mask for T's values.
+// A row number with as many bits as Wide<T>, so that one mask can select both values and rows.
 template <class T>
 using Winner = MaskLane<Wide<T>>;
 
@@ -92,7 +92,7 @@ DRIVING_OPS_INLINE void fold_group(Rows<T> rows, Groups groups, int64_t group, T
   } while (++at < groups.offsets[group + 1]);
 }
 
-// Where `value` replaces `best`: the first of tied values stays, and so does the first NaN.
+// The lanes in which `value` replaces `best`. NaN beats any number, and a tie keeps `best`.
 template <class T>
 DRIVING_OPS_INLINE Mask<T> beats(Vec<T> value, Vec<T> best) {
   return ~(value <= best) & (best == best);

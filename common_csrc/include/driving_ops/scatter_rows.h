@@ -23,7 +23,7 @@ Buffer<int32_t> find_cells(const Threads& threads, int64_t rows, const CellOf& c
   return cells;
 }
 
-// Something to add to the map, and where: `row` counts from the first cell of its tile.
+// An input row (`item`), and the row of its tile's sums that it is added to.
 struct TileItem {
   int32_t item, row;
 };
@@ -45,7 +45,7 @@ struct Tiles {
   }
 };
 
-// Adds a tile's rows of `input`, which has `count` in all, to its `sums`, in order.
+// Adds the `size` items of one tile to its `sums`, in order. `input` has `count` rows.
 template <class T>
 void add_rows(const CellMap map, const Rows<T> input, int64_t count, const TileItem* items,
               int64_t size, Wide<T>* sums) {
@@ -114,7 +114,7 @@ inline void gather_rows(const Threads& threads, const Tensor& map, const int32_t
     threads.for_ranges(rows.size(0), (1 << 16) / row_size, [=, &cell_rows](Range range) {
       constexpr int64_t kAhead = 8;
       int64_t row = range.begin;
-      // A last vector may run on into the next rows, which are written afterwards.
+      // Copying whole vectors can overrun a row. That is safe: the next rows are written later.
       for (; row + kAhead < range.end; ++row) {
         prefetch(cell_rows[cells[row + kAhead]], channels * sizeof(T));
         const T* from = cell_rows[cells[row]];

@@ -11,9 +11,9 @@ namespace driving_ops {
 
 #ifdef __AVX2__
 
-// Whether streaming is the faster way to fill a matrix. It takes rows of whole cache lines, and
-// memory that is not in the cache: too large for it, and recycled by the allocator rather than
-// fresh, since the system clears a fresh page through the cache.
+// Whether streaming is the faster way to fill a matrix. Its rows must be whole cache lines, and it
+// must be too large for the cache. Its pages must also be resident already: the system zeroes a
+// fresh page on the first write, which brings that page into the cache anyway.
 inline bool worth_streaming(void* matrix, int64_t rows, int64_t row_bytes) {
   constexpr int64_t kLine = 64, kPage = 4096, kCacheShare = 24 << 20;
   const auto address = reinterpret_cast<uintptr_t>(matrix);

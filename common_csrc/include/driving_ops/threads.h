@@ -52,7 +52,7 @@ struct Threads {
   int (*place_in_team)();
   int64_t count;
 
-  // How many parts `work` is worth: at most `per_thread` for each thread, none below `grain`.
+  // Into how many parts to cut `work`: at most `per_thread` a thread, none smaller than `grain`.
   int64_t parts(int64_t work, int64_t grain, int64_t per_thread = 1) const {
     const int64_t worthwhile = work / std::max<int64_t>(grain, 1);
     return count == 1 ? 1 : std::clamp<int64_t>(worthwhile, 1, count * per_thread);
@@ -71,7 +71,8 @@ struct Threads {
     run_erased(tasks, &task, call);
   }
 
-  // Calls body(Range) over [0, size). Several ranges a thread absorb uneven speed.
+  // Calls body(Range) over [0, size). Each thread gets several ranges, so that one that finishes
+  // early can take over some of another's.
   template <class Body>
   void for_ranges(int64_t size, int64_t grain, const Body& body) const {
     const int64_t tasks = parts(size, grain, kRangesPerThread);
@@ -139,7 +140,7 @@ struct Threads {
   }
 };
 
-// For work that is too small for a team, or is already one task of several.
+// Runs serially: for work that is too small to share, or that is already inside a task.
 constexpr Threads kAlone{nullptr, nullptr, 1};
 
 }  // namespace driving_ops

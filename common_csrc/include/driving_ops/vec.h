@@ -1,7 +1,8 @@
 // Eight values at a time, in as many registers as the instruction set needs for them.
 //
 // The lane count is the same everywhere, so sums associate alike and every build gives the same
-// bits. Compiler vectors wider than a register would do too, but g++ compares them lane by lane.
+// bits. A compiler vector of eight lanes would be simpler, but where that is wider than a register,
+// g++ compares it lane by lane.
 #pragma once
 
 #include <cstdint>
@@ -113,8 +114,8 @@ DRIVING_OPS_INLINE Vec<T> select(Mask<T> mask, Vec<T> yes, Vec<T> no) {
   return from_parts<Vec<T>>([&](int i) { return mask.part[i] < 0 ? yes.part[i] : no.part[i]; });
 }
 
-// a * b + c, rounded once with AVX2 and on Arm but twice in the x86 baseline. Never for geometry,
-// where all must pick the same cell.
+// a * b + c, rounded once with AVX2 and on Arm but twice in the x86 baseline. Never use it for
+// geometry, where every build must pick the same cell.
 template <class T>
 DRIVING_OPS_INLINE Vec<T> multiply_add(Vec<T> a, Vec<T> b, Vec<T> c) {
   return from_parts<Vec<T>>([&](int i) {

@@ -27,7 +27,7 @@ DRIVING_OPS_INLINE void store(T* to, Vec<Wide<T>> values) {
   for (int i = 0; i < Vec<T>::kParts; ++i) reinterpret_cast<Unaligned*>(to)[i] = values.part[i];
 }
 
-// Converting in software is too much code to repeat at every use.
+// Without conversion instructions, these functions are too long to inline.
 #if defined(__AVX2__) || defined(__aarch64__)
 #define DRIVING_OPS_HALF_INLINE DRIVING_OPS_INLINE
 #else
@@ -91,7 +91,7 @@ DRIVING_OPS_INLINE void store(BFloat16* to, Vec<float> values) {
   store_low_halves(to, select(values == values, rounded, broadcast<uint32_t>(0x7fc0)));
 }
 
-// The first (0) or second (1) value of each pair of halves, which were loaded as 32 bits.
+// Each lane of `pairs` holds two 16-bit floats. Widens the first (`which` = 0) or the second (1).
 template <class T>
 DRIVING_OPS_INLINE Vec<float> widen_halves(Vec<uint32_t> pairs, int which) {
   const auto bits =
