@@ -42,7 +42,8 @@ def _cameras(size):
     intrinsics = torch.tensor([[9.0, 0, 4], [0, 8, 3], [0, 0, 1]]) + torch.rand(2, 3, 3, 3) / 50
     post_rots = torch.eye(3) + torch.rand(2, 3, 3, 3) / 50
     depths = torch.linspace(1, 4, 4 + size)
-    return intrinsics, torch.randn(2, 3, 4, 4), depths, post_rots, torch.rand(2, 3, 3)
+    inputs = intrinsics, torch.randn(2, 3, 4, 4), depths, post_rots, torch.rand(2, 3, 3)
+    return tuple(tensor.requires_grad_() for tensor in inputs)
 
 
 def _cameras_are_sound(*inputs):
@@ -59,7 +60,13 @@ def _with_shape(pool):
 
 
 def _with_sizes(lift):
-    return lambda *inputs: lift(*inputs[:3], (6, 9), (2, 3), *inputs[3:])
+    """Half cameras give float32 points, but the suite expects results in the inputs' dtype."""
+
+    def call(*inputs):
+        points = lift(*inputs[:3], (6, 9), (2, 3), *inputs[3:])
+        return points.to(inputs[0].dtype) if inputs[0].itemsize == 2 else points
+
+    return call
 
 
 SAMPLES = [
@@ -87,7 +94,7 @@ SAMPLES = [
         _with_sizes(frustum_points),
         _with_sizes(frustum.frustum_points),
         _cameras,
-        derivatives=0,
+        derivatives=2,
         well_posed=_cameras_are_sound,
     ),
     Sample(

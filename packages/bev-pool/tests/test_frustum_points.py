@@ -3,7 +3,7 @@ import pytest
 import torch
 from scenes import with_gradients
 
-from driving_ops.bev_pool import frustum_points
+from driving_ops.bev_pool import frustum_points, plan_splat
 from driving_ops.bev_pool.frustum_points import reference
 from driving_ops_testing.compare import assert_identical
 
@@ -65,6 +65,68 @@ def test_gradients(backend, absent):
         assert_near(found, wanted)
 
 
+FAR = torch.tensor([440 * 1024, 5274 * 1024, 0], dtype=torch.float64)
+
+
+def moved(pose, shift):
+    pose = pose.to(torch.float64, copy=True)
+    pose[..., :3, 3] += shift
+    return pose
+
+
+def test_float64_poses_lose_nothing_in_map_coordinates(backend):
+    arguments = cameras(feature_size=(4, 4))
+    arguments["camera_to_ego"] = moved(arguments["camera_to_ego"], FAR + 0.2)
+    points = frustum_points(**backend.put(arguments))
+    tolerance = 1e-5 if backend.kind == "npu" else 1e-8
+    expected = reference.frustum_points(**arguments)
+    torch.testing.assert_close(points.cpu(), expected, rtol=0, atol=tolerance)
+
+
+def test_map_coordinates_fall_in_the_same_cells_as_near_zero(backend):
+    arguments, corner = cameras(), torch.tensor([8.0, 8, 8], dtype=torch.float64)
+
+    def ranks(shift):
+        pose = moved(arguments["camera_to_ego"], shift)
+        points = frustum_points(**backend.put(arguments | {"camera_to_ego": pose}))
+        return plan_splat(
+            points, [0.25, 0.25, 16], torch.cat([shift - corner, shift + corner])
+        ).ranks()
+
+    near = ranks(FAR * 0)
+    assert len(near[0]) > 100
+    assert_identical(ranks(FAR), near)
+
+
+def test_gradients_in_map_coordinates(backend):
+    inputs = list(cameras().values())
+    inputs[1] = moved(inputs[1], FAR)
+    leaves = [value.requires_grad_() for value in inputs if isinstance(value, torch.Tensor)]
+    _, gradients = with_gradients(frustum_points, *backend.put(inputs))
+    _, expected = with_gradients(reference.frustum_points, *inputs)
+    for leaf, found, wanted in zip(leaves, gradients, expected, strict=True):
+        assert found.dtype == leaf.dtype
+        assert_near(found, wanted)
+
+
+@pytest.mark.parametrize("other", [torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("name", ["intrinsics", "depths", "post_rots", "post_trans"])
+def test_another_dtype_beside_a_float32_pose_changes_no_other_argument(backend, name, other):
+    arguments = cameras()
+    converted = arguments[name].to(other)
+    expected = frustum_points(**backend.put(arguments | {name: converted.float()}))
+    assert_identical(frustum_points(**backend.put(arguments | {name: converted})), expected)
+
+
+def test_the_op_that_stored_programs_call_still_gives_float32(backend):
+    intrinsics, pose, depths, *sizes, post_rots, post_trans = backend.put(list(cameras().values()))
+    stored = torch.ops.driving_ops.bev_frustum_points
+    points = stored(intrinsics, pose.double(), depths, post_rots, post_trans, *sizes)
+    assert_identical(
+        points, frustum_points(intrinsics, pose, depths, *sizes, post_rots, post_trans)
+    )
+
+
 def test_gradients_ignore_the_default_dtype(backend):
     inputs = backend.put(list(cameras().values())[:5])
     inputs[0].requires_grad_()
@@ -92,8 +154,10 @@ def test_second_derivative(backend):
 
 
 @pytest.mark.integration
-def test_gradients_compile_and_ignore_autocast(backend):
+@pytest.mark.parametrize("pose_dtype", [torch.float32, torch.float64])
+def test_gradients_compile_and_ignore_autocast(backend, pose_dtype):
     inputs = backend.put(list(cameras().values()))
+    inputs[1] = inputs[1].to(pose_dtype)
     inputs[0].requires_grad_()
     compiled = torch.compile(frustum_points, fullgraph=True, dynamic=True, backend="aot_eager")
     with torch.autocast(backend.device.type, torch.bfloat16):

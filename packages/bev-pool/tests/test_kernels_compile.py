@@ -125,6 +125,7 @@ def test_geometry(compile_kernels):
 
     def run():
         frustum_points(*rig)
+        frustum_points(rig[0], rig[1].double(), *rig[2:])
         plan_splat(frustum_points(*rig, rig[0], torch.empty(1, 6, 3)), *BEVDET, rounding="trunc")
 
     assert compile_kernels(run) == PLANNING | {"frustum_kernel"}

@@ -1,5 +1,6 @@
 """The public `frustum_points`."""
 
+import torch
 from torch import Tensor
 
 from .._runtime import checks
@@ -16,10 +17,11 @@ def frustum_points(
     post_rots: Tensor | None = None,
     post_trans: Tensor | None = None,
 ) -> Tensor:
-    """Where each depth bin of each feature pixel lies: float32 `[B, N, depths, h, w, 3]`.
+    """Where each depth bin of each feature pixel lies: `[B, N, depths, h, w, 3]`.
 
-    Feature pixels sit at `linspace(0, size - 1, n)` in the image. Every float tensor gets a
-    gradient.
+    Feature pixels sit at `linspace(0, size - 1, n)` in the image. The points are float64 if
+    `camera_to_ego` is, so it may hold map coordinates, and otherwise float32. Every float tensor
+    gets a gradient.
 
     Args:
         intrinsics: `[B, N, 3, 3]`, for the image before augmentation.
@@ -38,7 +40,9 @@ def frustum_points(
         checks.tensors(post_rots=post_rots)
     if post_trans is not None:
         checks.tensors(post_trans=post_trans)
-    return function.frustum_points(
+    is_float64 = camera_to_ego.dtype == torch.float64
+    op = function.frustum_points_float64 if is_float64 else function.frustum_points
+    return op(
         intrinsics,
         camera_to_ego,
         depths,

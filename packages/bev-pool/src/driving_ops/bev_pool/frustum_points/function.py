@@ -1,7 +1,7 @@
-"""The op behind `frustum_points`."""
+"""The ops behind `frustum_points`: one for each dtype of the result."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -11,14 +11,18 @@ from .._runtime.operator import Call, Operator, OpFunction
 from ..arguments import check_extent
 from .gradient import frustum_gradients
 
+_SIGNATURE = (
+    "(Tensor intrinsics, Tensor camera_to_ego, Tensor depths, Tensor? post_rots, "
+    "Tensor? post_trans, SymInt[] image_size, SymInt[] feature_size) -> Tensor"
+)
+
 
 @dataclass
 class FrustumPoints(Call[Tensor]):
-    schema = (
-        "bev_frustum_points(Tensor intrinsics, Tensor camera_to_ego, Tensor depths, "
-        "Tensor? post_rots, Tensor? post_trans, SymInt[] image_size, SymInt[] feature_size) "
-        "-> Tensor"
-    )
+    """Gives float32 whatever the arguments' dtypes, as stored programs expect."""
+
+    schema = f"bev_frustum_points{_SIGNATURE}"
+    dtype: ClassVar[torch.dtype] = torch.float32
     intrinsics: Tensor
     camera_to_ego: Tensor
     depths: Tensor
@@ -54,15 +58,22 @@ class FrustumPoints(Call[Tensor]):
         check_extent("B, N, depths, h, w", self.frustum)
 
     def allocate(self) -> Tensor:
-        return checks.new_result(self.intrinsics, (*self.frustum, 3), "feature_size", torch.float32)
+        return checks.new_result(self.intrinsics, (*self.frustum, 3), "feature_size", self.dtype)
 
     def kernel_inputs(self) -> list[Tensor | None]:
-        return [None if tensor is None else tensor.float().contiguous() for tensor in self.tensors]
+        cast = Tensor.double if self.dtype == torch.float64 else Tensor.float  # cheaper than `to`
+        return [None if tensor is None else cast(tensor).contiguous() for tensor in self.tensors]
 
     def cpu(self) -> Tensor:
         points = self.allocate()
         native.call("frustum_points", *self.kernel_inputs(), *self.image_size, points)
         return points
+
+
+@dataclass
+class FrustumPointsFloat64(FrustumPoints):
+    schema = f"bev_frustum_points_float64{_SIGNATURE}"
+    dtype = torch.float64
 
 
 def _check_size(name: str, size: list[int], minimum: int) -> None:
@@ -84,4 +95,9 @@ class FrustumPointsFunction(OpFunction):
         return frustum_gradients(grad, ctx.image_size, *ctx.saved_tensors)
 
 
+class FrustumPointsFloat64Function(FrustumPointsFunction):
+    """The same gradients. A Function serves one op, so this op needs a class of its own."""
+
+
 frustum_points = Operator(FrustumPoints, FrustumPointsFunction)
+frustum_points_float64 = Operator(FrustumPointsFloat64, FrustumPointsFloat64Function)

@@ -2,37 +2,38 @@
 
 import triton.language as tl
 
-from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks, quotient
+from .._runtime.accelerator.jit import divide, jit, lanes_left, locate_tile, program_tasks, quotient
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Tile
 
 
 @jit
-def _spread(value: tl.tensor, LANES: tl.constexpr) -> tl.tensor:
-    """A loaded scalar in every lane, in a form that is not folded back to a scalar.
+def _spread(value: Pointer, LANES: tl.constexpr) -> Tile:
+    """Loads `value` into every lane. Adding a vector of zeros keeps it from becoming a scalar.
 
-    The Ascend compiler fails on chains of scalar float arithmetic and on a scalar `div_rn`.
+    Huawei's compiler fails on chains of scalar float arithmetic and on a scalar division.
     """
     return tl.load(value) + tl.arange(0, LANES).to(tl.float32) * 0.0
 
 
 @jit
 def _solve(
-    matrix: tl.tensor, x: tl.tensor, y: tl.tensor, z: tl.tensor, LANES: tl.constexpr
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    matrix: Pointer, x: Tile, y: Tile, z: Tile, LANES: tl.constexpr
+) -> tuple[Tile, Tile, Tile]:
     """`inverse(matrix) @ (x, y, z)` by the adjugate, for a pointer to a 3 x 3 matrix."""
     a, b, c = _spread(matrix, LANES), _spread(matrix + 1, LANES), _spread(matrix + 2, LANES)
     d, e, f = _spread(matrix + 3, LANES), _spread(matrix + 4, LANES), _spread(matrix + 5, LANES)
     g, h, i = _spread(matrix + 6, LANES), _spread(matrix + 7, LANES), _spread(matrix + 8, LANES)
     determinant = a * (e * i - f * h) + d * (c * h - b * i) + g * (b * f - c * e)
     return (
-        tl.div_rn((e * i - f * h) * x + (c * h - b * i) * y + (b * f - c * e) * z, determinant),
-        tl.div_rn((f * g - d * i) * x + (a * i - c * g) * y + (c * d - a * f) * z, determinant),
-        tl.div_rn((d * h - e * g) * x + (b * g - a * h) * y + (a * e - b * d) * z, determinant),
+        divide((e * i - f * h) * x + (c * h - b * i) * y + (b * f - c * e) * z, determinant),
+        divide((f * g - d * i) * x + (a * i - c * g) * y + (c * d - a * f) * z, determinant),
+        divide((d * h - e * g) * x + (b * g - a * h) * y + (a * e - b * d) * z, determinant),
     )
 
 
 @jit
-def _column(top: tl.tensor, row: tl.tensor) -> tl.tensor:
-    """Each lane's `row` of a column of a 4 x 4 matrix, without a gather."""
+def _column(top: Pointer, row: Tile) -> Tile:
+    """Each lane's `row`, 0 to 2, of the column of a 4 x 4 matrix that begins at `top`."""
     return tl.where(row == 0, tl.load(top), tl.where(row == 1, tl.load(top + 4), tl.load(top + 8)))
 
 
@@ -40,21 +41,26 @@ def _column(top: tl.tensor, row: tl.tensor) -> tl.tensor:
 def frustum_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    points: tl.tensor,
-    intrinsics: tl.tensor,
-    camera_to_ego: tl.tensor,
-    depths: tl.tensor,
-    post_rots: tl.tensor,
-    post_trans: tl.tensor,
+    points: Pointer,
+    intrinsics: Pointer,
+    camera_to_ego: Pointer,
+    depths: Pointer,
+    post_rots: OptionalPointer,
+    post_trans: OptionalPointer,
     depth_count: tl.int32,
     height: tl.int32,
     width: tl.int32,
+    image_height: tl.int32,
+    image_width: tl.int32,
     row_step: tl.float32,
     column_step: tl.float32,
     tiles_per_plane: tl.int32,
     LANES: tl.constexpr,
 ) -> None:
-    """A task is a tile of one camera's plane at one depth, a lane for each x, y and z in turn."""
+    """A task writes a tile of the `[h, w, 3]` plane of one camera at one depth.
+
+    Each lane computes one coordinate, so the store is contiguous. All floats have one dtype.
+    """
     lanes = tl.arange(0, LANES)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
@@ -64,8 +70,12 @@ def frustum_kernel(
         within = quotient(element, 3)
         pixel, axis = (first // 3).to(tl.int32) + within, element - within * 3
         row = quotient(pixel, width)
-        u = (pixel - row * width).to(tl.float32) * column_step
-        v = row.to(tl.float32) * row_step
+        column = pixel - row * width
+        if points.dtype.element_ty == tl.float64:  # the steps arrive rounded to float32
+            u = column.to(tl.float64) * (image_width - 1) / tl.maximum(width - 1, 1)
+            v = row.to(tl.float64) * (image_height - 1) / tl.maximum(height - 1, 1)
+        else:
+            u, v = column.to(tl.float32) * column_step, row.to(tl.float32) * row_step
         depth = _spread(depths + plane % depth_count, LANES)
         if post_trans is not None:
             u -= tl.load(post_trans + camera * 3)
