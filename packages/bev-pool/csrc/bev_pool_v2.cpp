@@ -24,7 +24,8 @@ bool is_shuffled(Indices ranks_bev) {
   return votes > 0;
 }
 
-// Sorting shuffled points once costs less than fetching each one's ranks on its own.
+// Sorts the ranks themselves by cell. Shuffled ranks would make one interval each, and sorting
+// those would leave a cache miss for every rank.
 template <class Index>
 void pool_shuffled(const Threads& threads, const Tensor& depth, const Tensor& feat,
                    const Ranks<Index>& ranks, Indices ranks_bev, const Tensor& map) {
@@ -59,7 +60,8 @@ void pool_ranks(const Threads& threads, Tensor depth, Tensor feat, Tensor ranks_
   });
 }
 
-// Writes the cell of each point of some intervals. Returns whether each has its own pixel.
+// Writes cells[point] for the ranks of some intervals. Returns whether each of those ranks pairs
+// its point with the pixel that the point lies behind.
 template <class Index>
 bool mark_points(const FrustumShape shape, const Ranks<Index> ranks, const Intervals& intervals,
                  Range range, int32_t* cells) {
@@ -75,8 +77,8 @@ bool mark_points(const FrustumShape shape, const Ranks<Index> ranks, const Inter
   return differences == 0;
 }
 
-// Each point's cell or -1, if the ranks are those of a frustum: no point is named twice, and each
-// with its own pixel.
+// Each point's cell, or -1 if it has none. Gives nothing unless the ranks are those of a frustum:
+// no point is named twice, and each is paired with the pixel that it lies behind.
 template <class Index>
 std::optional<Buffer<int32_t>> frustum_cells(const Threads& threads, const FrustumShape shape,
                                              const Ranks<Index> ranks, const Intervals& intervals) {

@@ -20,7 +20,7 @@ void splat_backward(const Threads& threads, Operands operands, Tensor point_cell
   const int32_t* cells = point_cells.data<int32_t>();
   const int64_t cell_count = CellMap(operands.grad).cells;
   threads.for_ranges(point_cells.numel(), 1 << 16, [=](Range range) {
-    uint32_t highest = 0;
+    uint32_t highest = 0;  // of cell + 1: unsigned, so that a cell below -1 counts as too high
     for (int64_t i = range.begin; i < range.end; ++i) highest = std::max(highest, cells[i] + 1u);
     if (highest <= cell_count) return;
     fail(Fault::index, "point_cells must be in [-1, %" PRId64 "), got %d", cell_count,

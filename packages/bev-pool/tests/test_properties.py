@@ -71,7 +71,7 @@ def test_v2_and_v3(backend, seed, frustum, count, channels, grid, is_wide):
     seeds,
     frustums,
     channel_counts,
-    st.sampled_from([0.3, 1, 4]),
+    st.sampled_from([0.3, 1, 2]),
     st.sampled_from(["floor", "trunc"]),
 )
 def test_plan_and_splat(backend, seed, frustum, channels, scale, rounding):

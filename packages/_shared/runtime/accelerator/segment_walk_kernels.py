@@ -98,7 +98,9 @@ def chunk_rows(
 ) -> tuple[Tile, Tile]:
     """`chunk_row` for the `ROWS` chunks from `chunk`, masked from `end_chunk` on."""
     place = tl.cast(chunk, tl.int64) * channels + channel
-    return tile_pointers(place, channels, end_chunk - chunk, channels - channel, ROWS, CHANNELS)
+    chunks, width = end_chunk - chunk, channels - channel
+    spots, mask = tile_pointers(place, channels, chunks, width, ROWS, CHANNELS)
+    return spots, mask
 
 
 @jit

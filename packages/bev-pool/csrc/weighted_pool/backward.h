@@ -15,7 +15,8 @@ struct Operands {
             arguments.read<Tensor>(), arguments.read<Tensor>()};
   }
 
-  // Calls body(Backward), whose `grad` holds the `count` cells listed.
+  // Copies the gradients of the `count` listed cells into rows, widens the features, and calls
+  // body(Backward) with both.
   template <class Body>
   void prepare(const Threads& threads, const int32_t* cells, int64_t count,
                const Body& body) const {

@@ -41,7 +41,7 @@ class StripTiling {
   int64_t cells_, line_, length_, across_;
 };
 
-// `intervals` are sorted by cell.
+// What the forward pass reads. `intervals` are sorted by cell.
 template <class T, class Index>
 struct Terms {
   const Intervals& intervals;
@@ -51,7 +51,7 @@ struct Terms {
   int64_t row_size;
 };
 
-// Writes kVectors vectors of the sum of some intervals, from `channel` on.
+// Sums the terms of a range of intervals, for the kVectors * kLanes channels from `channel` on.
 template <int kVectors, class T, class Index>
 DRIVING_OPS_INLINE void sum_channels(const Terms<T, Index>& terms, Range intervals, int64_t channel,
                                      Wide<T>* sums) {
@@ -75,7 +75,7 @@ DRIVING_OPS_INLINE void sum_channels(const Terms<T, Index>& terms, Range interva
   for (int v = 0; v < kVectors; ++v) store(sums + channel + v * kLanes, totals[v]);
 }
 
-// Where a strip's rows of sums go, and the first interval that is not of an earlier cell.
+// A strip being summed: its cells, a row of sums for each, and the next interval to read.
 template <class W>
 struct Strip {
   Range cells;
@@ -83,7 +83,8 @@ struct Strip {
   int64_t interval;
 };
 
-// Clears the rows from `step` on that are empty in every strip, and returns the step after them.
+// Step i sums cell i of each strip. Returns the first step from `step` on at which any strip has an
+// interval, and zeroes the sums of the steps that it skips.
 template <class W>
 DRIVING_OPS_INLINE int64_t skip_empty(const Intervals& intervals, const Strip<W> (&strips)[kStrips],
                                       int64_t step, int64_t row_size) {

@@ -8,6 +8,7 @@
 namespace driving_ops {
 namespace {
 
+// An interval as the caller gave it, not yet checked.
 struct Listed {
   int64_t cell, start, length;
 };
@@ -53,7 +54,7 @@ Intervals checked_intervals(const Threads& threads, int64_t count, int64_t rank_
 }
 
 Intervals intervals_of_runs(const Threads& threads, Indices bev, int64_t cell_count) {
-  // Each part lists its runs from its own first position on; they are closed up afterwards.
+  // Each task lists its runs' starts in its own part of `starts`. The lists are then joined.
   const Buffer<int32_t> starts(bev.size() + 1);
   const int64_t parts = threads.parts(bev.size(), 1 << 15);
   const Buffer<int64_t> ends(parts);

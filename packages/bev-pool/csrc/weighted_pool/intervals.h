@@ -1,4 +1,4 @@
-// The one form that v2, v3 and a plan are pooled in: runs of ranks that go to one cell each.
+// Intervals: runs of ranks that go to one cell each. v2, v3 and splat are all pooled from these.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +18,7 @@ struct Intervals {
   int64_t count;
   const int32_t *cells, *begins, *ends;
   int64_t total_length;
-  Buffer<int32_t> storage;  // of whichever arrays are not the caller's
+  Buffer<int32_t> storage;  // owns the three arrays, unless they are the caller's
 
   int32_t length(int64_t i) const { return ends[i] - begins[i]; }
 
@@ -33,11 +33,12 @@ Intervals intervals_of_ranks(const Threads& threads, Indices ranks_bev,
                              const std::optional<Tensor>& starts,
                              const std::optional<Tensor>& lengths, int64_t cell_count);
 
-// A view in which interval i ends where the next begins.
+// Borrows the caller's arrays. Interval i is the ranks offsets[i] .. offsets[i + 1] - 1.
 Intervals intervals_of_offsets(int64_t count, const int32_t* cells, const int32_t* offsets,
                                int64_t rank_count);
 
-// Orders intervals by cell, stably, with those outside the grid last or gone.
+// Orders intervals by cell, stably. Those outside the grid are dropped, unless the input is in
+// order already and has them at its end.
 Intervals sorted_by_cell(const Threads& threads, Intervals intervals, int64_t cell_count);
 
 }  // namespace driving_ops

@@ -49,7 +49,7 @@ struct RowUses {
   }
 };
 
-// Adds to zeroed, widened gradients.
+// Adds the gradients of the terms in `uses` to `grad_depth` and `grad_feat`.
 template <class W>
 [[gnu::noinline]] void add_use_gradients(const Threads& threads, const RowUses& uses,
                                          const CellRows<W>& grad, const W* depth, const W* feat,
@@ -57,7 +57,7 @@ template <class W>
   const int32_t* offsets = uses.offsets.data();
   const Buffer<W> dots(uses.points.size());
   threads.for_segments(offsets, uses.offsets.size() - 1, 1, (1 << 16) / row_size, [&](Range rows) {
-    // The weights are fetched ahead, so that their cache misses overlap.
+    // `dots` first holds the weights, fetched in one loop so that their cache misses overlap.
     for (int64_t i = offsets[rows.begin]; i < offsets[rows.end]; ++i) {
       dots[i] = depth[uses.points[i]];
     }

@@ -7,7 +7,7 @@
 
 namespace driving_ops {
 
-// `index`, which is name[at] and must be in [0, bound).
+// Returns `index`, or fails if it is outside [0, bound). The error calls it name[at].
 inline int64_t checked_index(const char* name, int64_t at, int64_t index, int64_t bound) {
   if (in_range(index, bound)) return index;
   fail(Fault::index, "%s[%" PRId64 "] must be in [0, %" PRId64 "), got %" PRId64, name, at, bound,

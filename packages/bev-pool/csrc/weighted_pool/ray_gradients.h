@@ -13,7 +13,7 @@ namespace driving_ops {
 
 // Up to kQuad depth bins of up to kLanes neighbouring pixels.
 struct PointBlock {
-  int64_t point, pixel;  // the first
+  int64_t point, pixel;  // the block's first point, and that point's feature row
   int bins, columns;
 };
 

@@ -1,4 +1,4 @@
-// The arithmetic of weighted pooling's gradients, which both ways of ordering the terms share.
+// The arithmetic of weighted pooling's gradients, shared by ray_gradients.h and rank_gradients.h.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +27,7 @@ struct TermQuad {
 };
 
 // Adds the terms, in order, to the gradient of `features`. The lanes of dots[i * stride] add up to
-// the gradient of weight i. Four terms' weights and dots leave registers enough for any row size.
+// the gradient of weight i. It takes four terms because their weights and dots fit in registers.
 template <class W>
 DRIVING_OPS_INLINE void add_gradients(const TermQuad<W>& terms, const W* features, int64_t row_size,
                                       W* grad_features, Vec<W>* dots, int stride) {

@@ -11,7 +11,7 @@ from ._runtime.operator import Call
 
 
 def check_extent(name: str, sizes: Sequence[int]) -> None:
-    """The sizes of a grid or a frustum, whose cells or points are numbered in int32."""
+    """Refuses sizes of a grid or a frustum whose cells or points int32 could not number."""
     count = 1
     for size in sizes:
         if checks.known_true(size < 0):
@@ -35,7 +35,7 @@ def promoted(depth: Tensor, feat: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def check_lifted(depth: Tensor, feat: Tensor) -> None:
-    """Five-dimensional `depth` and `feat`, after `promoted`."""
+    """Checks the dtypes and sizes of `depth` and `feat`, which `promoted` gave one dtype."""
     checks.feature_dtype("depth", depth)
     checks.dtype("feat", feat, depth.dtype)
     _check_lifted_sizes(depth, feat)

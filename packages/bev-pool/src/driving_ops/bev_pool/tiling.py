@@ -7,7 +7,7 @@ import torch
 from ._runtime.accelerator.device import DeviceLimits
 from ._runtime.accelerator.tiling import RowTiling, split_tasks, tile_gathers
 
-# What the index kernels and the frustum kernel keep alive for each lane.
+# The bytes that the index kernels and the frustum kernel keep on chip for each lane.
 INDEX_BYTES, FRUSTUM_BYTES = 64, 256
 
 
@@ -15,7 +15,8 @@ def tile_rays(rays: int, channels: int, dtype: torch.dtype, limits: DeviceLimits
     """One task for each pixel's ray and channel tile; it takes `tile_rows` depths at a time."""
     tile = tile_gathers(rays, channels, dtype, limits, live_tiles=4)
     if limits.kind == "npu" and tile.tile_rows == tile.tile_channels:
-        # The compiler would use one range for both axes, and pad every element to 32 bytes.
+        # For a square tile, the compiler merges the two axes' `arange`s into one, and then pads
+        # every element to 32 bytes.
         tile = replace(tile, tile_rows=2 * tile.tile_rows)
     return replace(tile, split=split_tasks(rays * tile.channel_tiles, limits))
 

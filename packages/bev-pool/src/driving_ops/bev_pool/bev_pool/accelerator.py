@@ -32,16 +32,19 @@ def bev_pool_backward(call: BevPoolBackward) -> Tensor:
 
 
 def _row_cells(geom_feat: Tensor, *grid: int) -> Tensor:
-    count = geom_feat.shape[0]
+    count, (batch, depth, height, width) = geom_feat.shape[0], grid
     cells = geom_feat.new_empty(count, dtype=torch.int32)
     tiling = tile_lanes(1, count, device_limits(geom_feat.device), INDEX_BYTES)
     launch(
         kernels.row_cells_kernel,
         tiling.split,
-        cells,
-        kernel_index(geom_feat, max(grid)),
-        count,
-        *grid,
+        cells=cells,
+        geom_feat=kernel_index(geom_feat, max(grid)),
+        count=count,
+        batch=batch,
+        depth=depth,
+        height=height,
+        width=width,
         LANES=tiling.lanes,
     )
     return cells

@@ -102,7 +102,7 @@ pool_ranks_backward = Operator(PoolRanksBackward)
 
 
 def _check_operands(call: PoolRanks | PoolRanksBackward) -> None:
-    # Checked apart: the ranks alone say which values go together, so their sizes need not agree.
+    # The ranks say which depth goes with which pixel, so these two shapes need not agree.
     checks.shapes(("depth", call.depth, ("B", "N", "depths", "h", "w")))
     checks.shapes(("feat", call.feat, ("B", "N", "h", "w", "C")))
     check_lifted(call.depth, call.feat)
@@ -117,7 +117,7 @@ def _check_operands(call: PoolRanks | PoolRanksBackward) -> None:
 
 
 def _check_vectors(length_label: str, **vectors: Tensor) -> None:
-    """Index vectors of one length."""
+    """Checks that `vectors` are index vectors of one length."""
     checks.shapes(*[(name, vector, (length_label,)) for name, vector in vectors.items()])
     for name, vector in vectors.items():
         checks.index_dtype(name, vector)
@@ -125,7 +125,7 @@ def _check_vectors(length_label: str, **vectors: Tensor) -> None:
 
 
 def _native_indices(call: PoolRanks | PoolRanksBackward) -> list[Tensor | None]:
-    """Contiguous, and with one dtype for the two vectors that the inner loops read."""
+    """The index vectors, contiguous. The C++ needs `ranks_depth` and `ranks_feat` in one dtype."""
     ranks_depth, ranks_feat = call.ranks_depth, call.ranks_feat
     if ranks_depth.dtype != ranks_feat.dtype:
         ranks_depth, ranks_feat = ranks_depth.long(), ranks_feat.long()
@@ -134,7 +134,10 @@ def _native_indices(call: PoolRanks | PoolRanksBackward) -> list[Tensor | None]:
 
 
 def _members(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-    """For every member of every interval in turn, the interval's start and the member's rank."""
+    """Lists the ranks of all intervals, one interval after another.
+
+    Returns the start of each listed rank's interval, and the rank.
+    """
     ends = lengths.cumsum(0)
     total = lengths.sum()
     positions = torch.arange(total + 1, device=starts.device)  # type: ignore[call-overload]

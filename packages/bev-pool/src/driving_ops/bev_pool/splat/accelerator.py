@@ -9,7 +9,7 @@ from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import gatherable, to_channels_last
 from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import SortedKeys
-from .._runtime.accelerator.tiling import sum_dtype
+from .._runtime.dtypes import sum_dtype
 from ..tiling import tile_rays
 from . import function, kernels
 from .function import Splat, SplatBackward
@@ -38,24 +38,24 @@ def splat_backward(call: SplatBackward) -> tuple[Tensor, Tensor]:
     channels, limits = feat.shape[4], device_limits(feat.device)
     tiling = tile_rays(feat.shape[:4].numel(), channels, feat.dtype, limits)
     grad_depth, grad_feat = call.allocate()
-    # Each channel tile has its own share of a depth gradient.
+    # A depth's gradient is a sum over all channels, so several channel tiles each write a share.
     tiles, wide = tiling.channel_tiles, sum_dtype(depth.dtype)
     shares = grad_depth if tiles == 1 else depth.new_empty(tiles, *depth.shape, dtype=wide)
     launch(
         kernels.ray_gradients_kernel,
         tiling.split,
-        shares,
-        grad_feat,
-        gatherable(cell_rows),
-        depth.contiguous(),
-        feat.contiguous(),
-        point_cells.contiguous(),
-        len(cell_rows),
-        depth.numel(),
-        depth.shape[2],
-        depth.shape[3:].numel(),
-        channels,
-        tiles,
+        depth_shares=shares,
+        grad_feat=grad_feat,
+        cell_rows=gatherable(cell_rows),
+        depth=depth.contiguous(),
+        feat=feat.contiguous(),
+        point_cells=point_cells.contiguous(),
+        cell_count=len(cell_rows),
+        points=depth.numel(),
+        depths=depth.shape[2],
+        image_pixels=depth.shape[3:].numel(),
+        channels=channels,
+        channel_tiles=tiles,
         BINS=tiling.tile_rows,
         CHANNELS=tiling.tile_channels,
         ALIGNMENT=tiling.alignment,
