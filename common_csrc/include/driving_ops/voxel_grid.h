@@ -14,7 +14,7 @@ namespace driving_ops {
 
 enum class Rounding { floor, trunc };
 
-// The cells of kLanes points. Lanes that are not `inside` hold cell 0.
+// The cells of kLanes points. Lanes that are not `inside` hold an arbitrary cell of the grid.
 struct Cells {
   Vec<int32_t> axis[3];
   Mask<float> inside;
@@ -51,6 +51,7 @@ struct VoxelGrid {
   double end[3];
   float size[3];
   int32_t cells[3];
+  bool has_origin = false;
 
   static VoxelGrid read(Arguments& arguments) {
     VoxelGrid grid;
@@ -59,6 +60,7 @@ struct VoxelGrid {
     for (double& value : grid.end) value = arguments.read<double>();
     for (float& value : grid.size) value = arguments.read<double>();
     for (int32_t& value : grid.cells) value = arguments.read<int64_t>();
+    grid.has_origin = grid.origin[0] != 0 || grid.origin[1] != 0 || grid.origin[2] != 0;
     return grid;
   }
 
@@ -87,7 +89,7 @@ struct VoxelGrid {
     for (int axis = 0; axis < 3; ++axis) {
       // Just below the end, the quotient can round up to the number of cells.
       const Vec<float> cell = min(position[axis], broadcast<float>(cells[axis] - 1));
-      found.axis[axis] = convert<int32_t>(select(found.inside, cell, Vec<float>{}));
+      found.axis[axis] = convert<int32_t>(max(cell, Vec<float>{}));
     }
     return found;
   }
@@ -109,9 +111,12 @@ struct VoxelGrid {
     } else {
       Mask<float> below_end = ~Mask<float>{};
       gather_xyz(point_at, xyz);
+      if (__builtin_expect(has_origin, 0)) {
+#pragma GCC unroll 3
+        for (int axis = 0; axis < 3; ++axis) xyz[axis] = xyz[axis] - broadcast(origin[axis]);
+      }
 #pragma GCC unroll 3
       for (int axis = 0; axis < 3; ++axis) {
-        xyz[axis] = xyz[axis] - broadcast(origin[axis]);
         below_end = below_end & (xyz[axis] < broadcast<float>(end[axis]));
       }
       return below_end;

@@ -11,7 +11,7 @@ from .origins import ORIGIN_STEP
 def cell_counts(sizes: Sequence[float], bounds: Sequence[float]) -> Tensor:
     """int64 `[3]`."""
     low, high = (_corners(bounds) - _origin(bounds)).float()
-    ratios = (high - low) / torch.tensor(sizes, dtype=torch.float32)
+    ratios: Tensor = (high - low) / torch.tensor(sizes, dtype=torch.float32)
     return (ratios.double() + 0.5).floor().long()
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import torch
+from torch.compiler import is_compiling
 
 from .origins import ORIGIN_STEP
 from .torch_internals import constant_when_compiled
@@ -38,7 +39,6 @@ class VoxelGrid:
     end: tuple[float, ...]  # the one field that is not rounded to float32
     size: tuple[float, ...]
     cells: tuple[int, ...]
-    coverage_error: str | None
     kernel_warning: str | None  # float32 is too coarse for the cells even from `origin`
     input_warning: str | None  # float32 is too coarse for them from zero
 
@@ -76,19 +76,33 @@ def grid_cells(
 
     The ops do not refuse it, since stored programs and `compat` must keep their grids.
     """
-    numbers = (*sizes, *bounds)
-    if torch.compiler.is_compiling():
-        # `copysign` changes nothing, but makes torch.compile treat the numbers as constants.
-        numbers = tuple([math.copysign(number, number) for number in numbers])
-    return _covering_cells(*names, *numbers)
+    if not is_compiling():
+        return _covering_cells(names, *sizes, *bounds)
+    # `copysign` changes nothing, but makes torch.compile treat the numbers as constants.
+    return _constant_cells(*names, *[math.copysign(number, number) for number in (*sizes, *bounds)])
 
 
 @constant_when_compiled
-def _covering_cells(sizes_name: str, bounds_name: str, *numbers: float) -> tuple[int, ...]:
-    grid = _voxel_grid(numbers[:3], numbers[3:], (sizes_name, bounds_name))
-    if grid.coverage_error:
-        raise ValueError(grid.coverage_error)
-    return grid.cells
+def _constant_cells(sizes_name: str, bounds_name: str, *numbers: float) -> tuple[int, ...]:
+    return _covering_cells((sizes_name, bounds_name), *numbers)
+
+
+@lru_cache(maxsize=64)
+def _covering_cells(names: Names, *numbers: float) -> tuple[int, ...]:
+    sizes, bounds = numbers[:3], numbers[3:]
+    cells = _voxel_grid(sizes, bounds, names).cells
+    for axis, name in enumerate("xyz"):
+        low, high, size, count = bounds[axis], bounds[axis + 3], sizes[axis], cells[axis]
+        uncovered = round(1 - count * size / (high - low), 6)
+        if uncovered > _MAX_UNCOVERED_SHARE:
+            raise ValueError(
+                f"{names[0]} must give whole cells that cover {names[1]}, got a size of {size:.7g} "
+                f"for {name} from {low:.12g} to {high:.12g}. The last cell would end at "
+                f"{low + count * size:.12g}, and the points in the other {uncovered:.1%} of the "
+                f"range would be dropped. A size of {(high - low) / count:.8g} or "
+                f"{(high - low) / (count + 1):.8g} fits"
+            )
+    return cells
 
 
 # A model passes the same few numbers on every call, and checking them costs more than a tiny op.
@@ -123,7 +137,6 @@ def _voxel_grid(sizes: tuple[float, ...], bounds: tuple[float, ...], names: Name
         end=tuple(map(_end, local[:3], local[3:], sizes, cells)),
         size=size,
         cells=cells,
-        coverage_error=_coverage_error(sizes, bounds, cells, names),
         kernel_warning=kernel_warning,
         input_warning=input_warning,
     )
@@ -151,23 +164,6 @@ def _end(low: float, high: float, size: float, cells: int) -> float:
     end = low + cells * size
     rounding = _FLOAT32_EPSILON * (abs(low) + abs(high) + (high - low))
     return high if abs(end - high) <= rounding else end
-
-
-def _coverage_error(
-    sizes: Sequence[float], bounds: Sequence[float], cells: Sequence[int], names: Names
-) -> str | None:
-    for axis, name in enumerate("xyz"):
-        low, high, size, count = bounds[axis], bounds[axis + 3], sizes[axis], cells[axis]
-        uncovered = round(1 - count * size / (high - low), 6)
-        if uncovered > _MAX_UNCOVERED_SHARE:
-            return (
-                f"{names[0]} must give whole cells that cover {names[1]}, got a size of {size:.7g} "
-                f"for {name} from {low:.12g} to {high:.12g}. The last cell would end at "
-                f"{low + count * size:.12g}, and the points in the other {uncovered:.1%} of the "
-                f"range would be dropped. A size of {(high - low) / count:.8g} or "
-                f"{(high - low) / (count + 1):.8g} fits"
-            )
-    return None
 
 
 def _coarse_spacing(size: Sequence[float], bounds: Sequence[float]) -> str | None:

@@ -1,6 +1,7 @@
 """Prepares points and a grid for a kernel that calls `axis_cell`, which computes in float32."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from ..voxel_grid import VoxelGrid
 _NO_END = dict.fromkeys(("end_x", "end_y", "end_z"), math.inf)
 
 
-def grid_inputs(points: Tensor, grid: VoxelGrid) -> tuple[Tensor, dict[str, float]]:
+def grid_inputs(points: Tensor, grid: VoxelGrid) -> tuple[Tensor, dict[str, Any]]:
     """`points` `[..., F]` measured from the grid's origin, and the kernel's grid arguments."""
     if points.dtype == torch.float64:
         # Rounding could move a point onto the grid's end, so that test is made here instead.

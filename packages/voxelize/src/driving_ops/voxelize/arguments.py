@@ -8,6 +8,8 @@ from ._runtime import checks, native
 from ._runtime.checks import Numbers
 from ._runtime.voxel_grid import VoxelGrid, grid_cells, voxel_grid
 
+_IS_ZYX = {"XYZ": False, "ZYX": True}
+
 
 class OnGrid:
     """For the `Call` of an op that takes a grid and the order of its axes."""
@@ -42,7 +44,7 @@ def _native_grid(layout: str, *numbers: float) -> bytes:
 
 
 def is_zyx(layout: str) -> bool:
-    return checks.choice("layout", layout, {"XYZ": False, "ZYX": True})
+    return checks.choice("layout", layout, _IS_ZYX)
 
 
 def schema_grid(
