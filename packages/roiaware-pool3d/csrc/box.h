@@ -18,11 +18,12 @@ struct Box {
   float origin[3];
   float size[3];
   float centre_z;
-  float origin_height;  // of `origin` above the bottom face
+  float origin_height;  // how far `origin` is above the bottom face
   float cos, sin;       // of -yaw
   bool holds_nothing;
 
-  // `row` is x, y, z, the three sizes and the yaw; `origin_level` of its height lies below z.
+  // `row` is x, y, z, the three sizes and the yaw; the share `origin_level` of its height is
+  // below z.
   static Box from_row(const float* row, float origin_level) {
     Box box{};
     box.holds_nothing = !std::all_of(row, row + 7, [](float v) { return std::isfinite(v); }) ||

@@ -44,7 +44,7 @@ class Scene {
   int64_t size() const { return boxes_.size(); }
   const SlabbedBox& operator[](int64_t box) const { return boxes_[box]; }
 
-  // Never falls as the coordinate rises, so rounding cannot move a point out of a box's slabs.
+  // Monotonic despite rounding, so a point between a box's edges is always in one of its slabs.
   DRIVING_OPS_INLINE Vec<int32_t> slab_of(int axis, Vec<float> coordinate) const {
     // The outermost slabs take whatever is beyond the span: far points, NaN and stray boxes.
     const Vec<float> position =

@@ -32,8 +32,9 @@ inline Span slab_span(std::vector<float>& edges, int slabs) {
   for (const float edge : edges) {
     rings[bit_cast<uint32_t>(std::fabs(edge - median)) >> 23].include({edge, edge, 1});
   }
-  // The cost is the length of ground searched in vain: a slab's for each edge inside the span, and
-  // about the span's own for each one outside.
+  // Grow the span ring by ring, and keep the cheapest that holds most edges. Its cost is the length
+  // of ground searched in vain: one slab for an edge inside it, and about all of it for one
+  // outside.
   Span best, span;
   double least_cost = INFINITY;
   for (const Span& ring : rings) {

@@ -191,7 +191,7 @@ def test_geometry_gets_no_gradient(backend):
     assert (rois.grad, pts.grad) == (None, None)
 
 
-def test_float64_geometry_is_rounded_to_float32(backend):
+def test_float64_geometry_near_zero_gives_float32_cells(backend):
     if backend.kind == "npu":
         pytest.skip("an NPU has no float64")
     pts = torch.tensor([[0.5 - 1e-12, 0.5, 0.5]], dtype=torch.float64)

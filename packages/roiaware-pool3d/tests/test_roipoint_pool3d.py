@@ -76,12 +76,57 @@ def test_empty_input(backend, sizes):
     assert inputs[1].grad.shape == inputs[1].shape
 
 
-def test_half_features_do_not_round_the_box_test(backend):
-    points = torch.tensor([[[1000.1, 0, 0.5], [1000.2, 0, 0.5]]], requires_grad=True)
-    features = torch.tensor([[[1.0], [2]]], dtype=torch.float16, requires_grad=True)
-    boxes = torch.tensor([[[1000.2, 0, 0, 0.1, 1, 1, 0]]])
-    pooled, _ = check(backend, (points, features, boxes), 1)
-    assert pooled.flatten().tolist() == [1000, 0, 0.5, 2]
+@pytest.mark.parametrize(
+    ("point_dtype", "feature_dtype", "widest"),
+    [
+        (torch.float32, torch.bfloat16, torch.float32),
+        (torch.float16, torch.float32, torch.float32),
+        (torch.float16, torch.bfloat16, torch.float32),
+        (torch.bfloat16, torch.float16, torch.float32),
+        (torch.bfloat16, torch.bfloat16, torch.bfloat16),
+        (torch.float64, torch.float32, torch.float64),
+        (torch.float32, torch.float64, torch.float64),
+    ],
+)
+def test_rows_take_the_wider_dtype(backend, point_dtype, feature_dtype, widest):
+    if backend.kind == "npu" and widest == torch.float64:
+        pytest.skip("an NPU has no float64")
+    points = torch.tensor([[[60, 0, 0.5], [65.2, 0, 0.5]]], dtype=point_dtype, requires_grad=True)
+    features = torch.tensor([[[1], [0.1]]], dtype=feature_dtype, requires_grad=True)
+    boxes = torch.tensor([[[65.0, 0, 0, 1, 1, 1, 0]]])
+    points, features, boxes = backend.put(points, features, boxes)
+    with torch.autocast(backend.device.type, torch.bfloat16):
+        pooled, _ = roipoint_pool3d(points, features, boxes, 2)
+    assert pooled.dtype == widest
+    assert pooled[0, 0].tolist() == [points[0, 1].tolist() + features[0, 1].tolist()] * 2
+    pooled.sum().backward()
+    assert_identical(points.grad, torch.tensor([[[0] * 3, [2] * 3]], dtype=point_dtype))
+    assert_identical(features.grad, torch.tensor([[[0], [2]]], dtype=feature_dtype))
+
+
+def test_stored_programs_get_the_dtype_of_the_features(backend):
+    """They call the op itself, and pass its rows to layers that were traced for that dtype."""
+    points, features, boxes = backend.put(clouds_with_boxes(1, 9, 2, 1))
+    inputs = points, features.bfloat16(), boxes, 2
+    pooled, _, _ = torch.ops.driving_ops.roipoint_pool3d(*inputs, "bottom")
+    assert_identical(pooled, roipoint_pool3d(*inputs)[0].bfloat16())
+
+
+@pytest.mark.integration
+def test_mixed_dtypes_compile(backend):
+    points, features, boxes = clouds_with_boxes(1, 9, 2, 1)
+    inputs = backend.put(points, features.bfloat16(), boxes)
+    pool = RoIPointPool3d(3)
+    compiled = torch.compile(pool, fullgraph=True, backend="aot_eager")
+    assert_identical(step(compiled, inputs), step(pool, inputs))
+
+
+@pytest.mark.parametrize("name", ["points", "point_features"])
+def test_integers_are_not_widened_but_refused(backend, name):
+    points, features, boxes = backend.put(clouds_with_boxes(1, 9, 2, 1))
+    inputs = {"points": points, "point_features": features}
+    with pytest.raises(TypeError, match=rf"^{name} must be float32.* got torch\.int64"):
+        roipoint_pool3d(**inputs | {name: inputs[name].long()}, boxes=boxes, num_sampled_points=2)
 
 
 def test_boxes_get_no_gradient(backend):

@@ -26,7 +26,7 @@ struct Shares {
 // `grad` is [R, cells, C] with any strides: only the few occupied cells are read.
 template <class T>
 Shares<T> share_out(const RoiCells& cells, const Tensor& grad, int64_t roi,
-                    const std::optional<Rows<T>>& maximised) {
+                    const std::optional<Rows<T>>& max_inputs) {
   const int64_t channels = grad.size(2), width = padded(channels);
   const int64_t cell_stride = grad.strides[1], channel_stride = grad.strides[2];
   const T* const grid = static_cast<const T*>(grad.address) + roi * grad.strides[0];
@@ -35,21 +35,22 @@ Shares<T> share_out(const RoiCells& cells, const Tensor& grad, int64_t roi,
     __builtin_prefetch(grid + cells.cell_of(group) * cell_stride);
   }
   Shares<T> shares{cells.members(), Buffer<Wide<T>>(groups.count * width),
-                   Buffer<Winner<T>>(maximised ? groups.count * width : 0)};
-  if (maximised) {
-    find_winners(*maximised, channels, groups, {0, groups.count}, shares.winners.data());
+                   Buffer<Winner<T>>(max_inputs ? groups.count * width : 0)};
+  if (max_inputs) {
+    find_winners(*max_inputs, channels, groups, {0, groups.count}, shares.winners.data());
   }
   for (int64_t group = 0; group < groups.count; ++group) {
     const T* row = grid + cells.cell_of(group) * cell_stride;
-    const auto takers = broadcast<Wide<T>>(maximised ? 1 : groups.size(group));
+    const auto receivers = broadcast<Wide<T>>(max_inputs ? 1 : groups.size(group));
     Wide<T>* share = &shares.gradients[group * width];
     if (channel_stride == 1) {
       for_channel_vectors(channels, [&](int64_t channel, int lanes) {
-        store(share + channel, load_first(row + channel, lanes) / takers);
+        store(share + channel, load_first(row + channel, lanes) / receivers);
       });
     } else {
       for (int64_t channel = 0; channel < width; ++channel) {
-        share[channel] = channel < channels ? widen(row[channel * channel_stride]) / takers[0] : 0;
+        share[channel] =
+            channel < channels ? widen(row[channel * channel_stride]) / receivers[0] : 0;
       }
     }
   }
@@ -83,7 +84,7 @@ void receive(const Shares<T>& shares, Range points, int64_t width, Wide<T>* sums
 
 template <class T>
 void send_gradients(const Threads& threads, const RoiGeometry& geometry, const Tensor& grad,
-                    const std::optional<Rows<T>>& maximised, T* out) {
+                    const std::optional<Rows<T>>& max_inputs, T* out) {
   const RoiSearch search(threads, geometry);
   const int64_t channels = grad.size(2), width = padded(channels);
   const int64_t per_round = std::max(kMembersPerRound / geometry.roi_capacity(), threads.count);
@@ -93,7 +94,7 @@ void send_gradients(const Threads& threads, const RoiGeometry& geometry, const T
     const Range rois{first, std::min(first + per_round, geometry.roi_count)};
     std::vector<Shares<T>> shares(rois.size());
     for_each_roi(threads, search, rois, channels, [&](int64_t roi, const RoiCells& cells) {
-      shares[roi - first] = share_out(cells, grad, roi, maximised);
+      shares[roi - first] = share_out(cells, grad, roi, max_inputs);
     });
     threads.for_ranges(geometry.point_count, 16384 / width, [&](Range points) {
       if (first == 0) std::fill_n(&sums[points.begin * width], points.size() * width, 0);
@@ -109,13 +110,13 @@ void send_gradients(const Threads& threads, const RoiGeometry& geometry, const T
   } while ((first += per_round) < geometry.roi_count);
 }
 
-// `maximised` holds the features that max pooling read; without them the pooling was a mean.
+// `max_inputs` holds the features that max pooling read; without them the pooling was a mean.
 void roiaware_pool3d_backward(const Threads& threads, RoiGeometry geometry, Tensor grad,
-                              std::optional<Tensor> maximised, Tensor out) {
+                              std::optional<Tensor> max_inputs, Tensor out) {
   if (out.numel() == 0) return;
   with_floats(grad, [&](auto zero) {
     using T = decltype(zero);
-    const auto rows = maximised ? std::optional(maximised->rows<T>()) : std::nullopt;
+    const auto rows = max_inputs ? std::optional(max_inputs->rows<T>()) : std::nullopt;
     send_gradients(threads, geometry, grad, rows, out.result<T>());
   });
 }

@@ -13,7 +13,7 @@
 
 namespace driving_ops {
 
-// Passed from Python by cpu.py's `_geometry`.
+// Passed from Python by function.py's `_native_geometry`.
 struct RoiGeometry {
   Rows<float> rois, points;
   int64_t roi_count, point_count;

@@ -36,7 +36,8 @@ void repeat_in_turn(T* values, int64_t period, int64_t size) {
   }
 }
 
-// `points` is float32, for the box test; `coordinates` is the same in the features' dtype.
+// `points` and `boxes` are float32 and may have been recentred, so they serve the box test only.
+// The pooled rows take the caller's own points from `coordinates`, in the features' dtype.
 void roipoint_pool3d(const Threads& threads, Tensor points, Tensor boxes, float origin_level,
                      Tensor coordinates, Tensor features, Tensor pooled, Tensor empty,
                      Tensor picks) {

@@ -8,6 +8,7 @@ import math
 import triton.language as tl
 
 from ._runtime.accelerator.jit import jit
+from ._runtime.accelerator.kernel_types import Tile
 
 # 2 / pi to 224 bits, which places any float32 within its quarter turn. A float32 times one piece of
 # 28 bits is exact in float64.
@@ -19,32 +20,35 @@ _QUARTER_TURN = tl.constexpr(math.pi / 2)
 
 
 @jit
-def _wide(number: tl.constexpr) -> tl.tensor:
+def _float64(number: tl.constexpr) -> Tile:
+    """Triton would round a bare literal to float32."""
     return tl.full((1,), number, tl.float64)
 
 
 @jit
-def _series(square: tl.tensor, FIRST_POWER: tl.constexpr) -> tl.tensor:
-    """Taylor's series for the cosine (0), or for the sine over its angle (1)."""
-    total = _wide(1.0)
+def _series(square: Tile, FIRST_POWER: tl.constexpr) -> Tile:
+    """Taylor's series in the angle's `square`: cos for `FIRST_POWER` 0, and sin / angle for 1."""
+    total = _float64(1.0)
     for power in tl.static_range(FIRST_POWER + 16, FIRST_POWER, -2):
-        total = 1.0 - total * square * _wide(1.0 / (power * (power - 1)))
+        total = 1.0 - total * square * _float64(1.0 / (power * (power - 1)))
     return total
 
 
 @jit
-def cos_and_sin(angle: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+def cos_and_sin(angle: Tile) -> tuple[Tile, Tile]:
     """NaN for an angle that is not finite."""
     angle = angle.to(tl.float64)
+    # The angle in quarter turns, as a whole number and a rest from -1/2 to 1/2.
     quarters, rest = tl.zeros(angle.shape, tl.int64), angle * 0.0
     for piece in tl.static_range(8):
-        part = angle * _wide(_PIECES[piece])
-        part = tl.where(tl.abs(part) < 2.0**54, part, 0.0)  # a larger one is whole turns
+        part = angle * _float64(_PIECES[piece])
+        # From 2^54 on, every float64 is a multiple of 4 quarters, and so changes nothing.
+        part = tl.where(tl.abs(part) < 2.0**54, part, 0.0)
         rest += part - part.to(tl.int64).to(tl.float64)
         carry = (rest + tl.where(rest < 0.0, -0.5, 0.5)).to(tl.int64)
         rest -= carry.to(tl.float64)
         quarters += part.to(tl.int64) + carry
-    rest *= _wide(_QUARTER_TURN)
+    rest *= _float64(_QUARTER_TURN)
     cos, sin = (
         _series(rest * rest, 0).to(tl.float32),
         (rest * _series(rest * rest, 1)).to(tl.float32),

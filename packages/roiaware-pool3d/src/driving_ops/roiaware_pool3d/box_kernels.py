@@ -6,6 +6,7 @@ Points and boxes come from `as_planes`, so that every load is contiguous.
 import triton.language as tl
 
 from ._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from ._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
 from .angle_kernels import cos_and_sin
 
 
@@ -13,14 +14,14 @@ from .angle_kernels import cos_and_sin
 def planes_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    point_planes: tl.tensor,
-    box_planes: tl.tensor,
-    points: tl.tensor,
+    point_planes: Pointer,
+    box_planes: Pointer,
+    points: Pointer,
     point_count: tl.int64,
     point_batch_stride: tl.int64,
     point_stride: tl.int64,
     point_column_stride: tl.int64,
-    boxes: tl.tensor,
+    boxes: Pointer,
     box_count: tl.int64,
     box_batch_stride: tl.int64,
     box_stride: tl.int64,
@@ -28,6 +29,7 @@ def planes_kernel(
     tiles: tl.int32,
     LANES: tl.constexpr,
 ) -> None:
+    """`as_planes` on CUDA. A lane converts one point, and the box with the same number."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         batch, first = tl.cast(task // tiles, tl.int64), tl.cast(task % tiles, tl.int64) * LANES
@@ -51,30 +53,30 @@ def planes_kernel(
 
 @jit
 def read_plane(
-    planes: tl.tensor, plane: tl.constexpr, count: tl.tensor, first: tl.tensor, LANES: tl.constexpr
-) -> tl.tensor:
+    planes: Pointer, plane: tl.constexpr, count: Scalar, first: Scalar, LANES: tl.constexpr
+) -> Tile:
     """`LANES` values from `first` on. Past the end they are zero, which makes an empty box."""
     start = planes + (count.to(tl.int64) * plane + first)
     return tl.load(start + tl.arange(0, LANES), mask=lanes_left(first, count, LANES), other=0.0)
 
 
 @jit
-def _is_size(size: tl.tensor) -> tl.tensor:
+def _is_size(size: Tile) -> Tile:
     return (size > 0.0) & (size < float("inf"))
 
 
 @jit
 def place(
-    points: tl.tensor,
-    point_count: tl.tensor,
-    first_point: tl.tensor,
-    boxes: tl.tensor,
-    box_count: tl.tensor,
-    first_box: tl.tensor,
-    origin_level: tl.tensor,
+    points: Pointer,
+    point_count: Scalar,
+    first_point: Scalar,
+    boxes: Pointer,
+    box_count: Scalar,
+    first_box: Scalar,
+    origin_level: Scalar,
     POINTS: tl.constexpr,
     BOXES: tl.constexpr,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor, tl.tensor]:
+) -> tuple[Tile, Tile, Tile, Tile]:
     """`[POINTS, BOXES]` tiles: whether inside, and the distances from the three low faces.
 
     `origin_level` is the share of a box's height that lies below its z.

@@ -10,28 +10,42 @@ from ._runtime.accelerator.launch import launch
 from ._runtime.accelerator.rows import point_planes
 
 
-def box_planes(boxes: Tensor) -> Tensor:
-    """`[..., T, 7]` as float32 `[..., 8, T]`, with the yaw replaced by its cosine and sine."""
+def _box_planes(boxes: Tensor) -> Tensor:
     planes = boxes.float().mT
     yaw = planes[..., 6:, :]
     return torch.cat([planes[..., :6, :], yaw.cos(), yaw.sin()], -2).contiguous()
 
 
 def as_planes(points: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
-    """`point_planes` of `[B, M, 3]` and `box_planes` of `[B, T, 7]`, in one launch on CUDA."""
+    """`[B, M, 3]` and `[B, T, 7]` as contiguous float32 `[B, 3, M]` and `[B, 8, T]`.
+
+    A box's yaw is replaced by its cosine and sine. This takes one launch on CUDA.
+    """
     limits = device_limits(points.device)
     if limits.kind == "npu":
-        # In an NPU's kernels a sine is the compiler's own polynomial.
-        return point_planes(points), box_planes(boxes)
+        # torch takes the sines, since in an NPU's kernel they would be the compiler's polynomial.
+        return point_planes(points), _box_planes(boxes)
     batches, point_count, box_count = len(points), points.shape[1], boxes.shape[1]
-    planes = (
-        points.new_empty(batches, 3, point_count, dtype=torch.float32),
-        boxes.new_empty(batches, 8, box_count, dtype=torch.float32),
-    )
+    planes_of_points = points.new_empty(batches, 3, point_count, dtype=torch.float32)
+    planes_of_boxes = boxes.new_empty(batches, 8, box_count, dtype=torch.float32)
+    point_strides, box_strides = points.stride(), boxes.stride()
     tiling = tile_lanes(batches, max(point_count, box_count), limits)
     launch(
-        box_kernels.planes_kernel, tiling.split, *planes,
-        points, point_count, *points.stride(), boxes, box_count, *boxes.stride(),
-        tiling.tiles_per_run, LANES=tiling.lanes,
-    )  # fmt: skip
-    return planes
+        box_kernels.planes_kernel,
+        tiling.split,
+        point_planes=planes_of_points,
+        box_planes=planes_of_boxes,
+        points=points,
+        point_count=point_count,
+        point_batch_stride=point_strides[0],
+        point_stride=point_strides[1],
+        point_column_stride=point_strides[2],
+        boxes=boxes,
+        box_count=box_count,
+        box_batch_stride=box_strides[0],
+        box_stride=box_strides[1],
+        box_column_stride=box_strides[2],
+        tiles=tiling.tiles_per_run,
+        LANES=tiling.lanes,
+    )
+    return planes_of_points, planes_of_boxes

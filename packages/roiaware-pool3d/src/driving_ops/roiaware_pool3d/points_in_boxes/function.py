@@ -8,6 +8,7 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator
 from .._runtime.z_origin import origin_level
+from ..recentring import recentred_scene
 
 
 @dataclass
@@ -27,7 +28,8 @@ class PointsInBoxes(Call[Tensor]):
 
     def _run(self, kernel: str) -> Tensor:
         result = self.allocate()
-        points, boxes = self.points.float().contiguous(), self.boxes.float().contiguous()
+        points, boxes = recentred_scene(self.points, self.boxes)
+        points, boxes = points.float().contiguous(), boxes.float().contiguous()
         native.call(kernel, points, boxes, origin_level(self.z_origin), result)
         return result
 

@@ -14,7 +14,8 @@ from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import gatherable
 from .._runtime.accelerator.segments import segment_max, segment_sum
-from .._runtime.accelerator.tiling import sum_dtype
+from .._runtime.dtypes import sum_dtype
+from ..recentring import recentred_scene
 from . import function, kernels
 from .function import Pool, PoolBackward
 from .members import Members, find_members
@@ -28,11 +29,10 @@ def pool(call: Pool) -> Tensor:
         return result.zero_()
     features, cap = call.pts_feature.contiguous(), min(call.max_pts_per_voxel - 1, point_count)
     step = rois_per_chunk(point_count, math.prod(call.out_size))
-    for rois, pooled in zip(call.rois.split(step), result.split(step), strict=True):
-        members, rows = (
-            find_members(rois, call.pts, call.out_size, call.z_origin),
-            pooled.flatten(0, 3),
-        )
+    pts, all_rois = recentred_scene(call.pts, call.rois)
+    for rois, pooled in zip(all_rois.split(step), result.split(step), strict=True):
+        members = find_members(rois, pts, call.out_size, call.z_origin)
+        rows = pooled.flatten(0, 3)
         if call.mode == "max":
             segment_max(features, members.points, members.offsets, cap=cap, out=rows)
         else:
@@ -48,13 +48,14 @@ def pool_backward(call: PoolBackward) -> Tensor:
     features = None if call.pts_feature is None else call.pts_feature.contiguous()
     cap = min(call.max_pts_per_voxel - 1, point_count)
     step, earlier = rois_per_chunk(point_count, math.prod(out_size)), None
-    for first in range(0, len(call.rois), step):
-        rois, grad = call.rois[first : first + step], call.grad[first : first + step]
-        members, winners = find_members(rois, call.pts, out_size, call.z_origin), None
+    pts, all_rois = recentred_scene(call.pts, call.rois)
+    for first in range(0, len(all_rois), step):
+        rois, grad = all_rois[first : first + step], call.grad[first : first + step]
+        members, winners = find_members(rois, pts, out_size, call.z_origin), None
         if features is not None:
             _, winners = segment_max(features, members.points, members.offsets, cap=cap)
         total = result
-        if first + step < len(call.rois):
+        if first + step < len(all_rois):
             total = torch.empty_like(result, dtype=sum_dtype(result.dtype))
         _gather_shares(total, earlier, grad.flatten(0, 3), members, winners, cap)
         earlier = total
@@ -75,16 +76,19 @@ def _gather_shares(
     launch(
         kernels.shares_kernel,
         tiling.split,
-        total,
-        earlier,
-        gatherable(grad),
-        None if winners is None else gatherable(winners),
-        *members,
-        cap,
-        len(members.cells),
-        *total.shape,
-        tiling.row_tiles,
-        tiling.channel_tiles,
+        result=total,
+        earlier=earlier,
+        grad=gatherable(grad),
+        winners=None if winners is None else gatherable(winners),
+        cells=members.cells,
+        members=members.points,
+        offsets=members.offsets,
+        cap=cap,
+        roi_count=len(members.cells),
+        point_count=total.shape[0],
+        channels=total.shape[1],
+        point_tiles=tiling.row_tiles,
+        channel_tiles=tiling.channel_tiles,
         POINTS=tiling.tile_rows,
         ROIS=SHARE_ROIS,
         CHANNELS=tiling.tile_channels,

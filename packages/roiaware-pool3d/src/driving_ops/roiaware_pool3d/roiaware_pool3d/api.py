@@ -25,8 +25,8 @@ def roiaware_pool3d(
     A point is turned by -yaw about the box's centre. It is inside if `|x| < size_x / 2`,
     `|y| < size_y / 2` and `|z| <= size_z / 2`; its cell on an axis is then
     `trunc(distance from the low face / (size / out))`, clamped to the grid. All of this is computed
-    in float32. No box holds a NaN point, and a box with a non-finite value or a size that is not
-    positive holds none at all.
+    in float32, after float64 geometry has been moved near zero, so map coordinates work. No box
+    holds a NaN point, and a box with a non-finite value or a size that is not positive holds none.
 
     Args:
         rois: `[R, 7]`: x, y, z, size x, size y, size z, and yaw, counter-clockwise about z.

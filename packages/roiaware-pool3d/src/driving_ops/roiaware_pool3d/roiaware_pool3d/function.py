@@ -14,6 +14,7 @@ from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction
 from .._runtime.reduction import REDUCTIONS
 from .._runtime.z_origin import origin_level
+from ..recentring import recentred_scene
 
 # In the order of their numeric aliases.
 MODES = ("max", "avg")
@@ -46,6 +47,7 @@ def _native_geometry(
     rois: Tensor, pts: Tensor, out_size: Sequence[int], max_pts_per_voxel: int, z_origin: str
 ) -> tuple[Tensor | float, ...]:
     """What a C++ kernel's `RoiGeometry` parameter reads."""
+    pts, rois = recentred_scene(pts, rois)
     rois, pts = native.dense_rows(rois.float()), native.dense_rows(pts.float())
     return rois, pts, *out_size, max_pts_per_voxel - 1, origin_level(z_origin)
 

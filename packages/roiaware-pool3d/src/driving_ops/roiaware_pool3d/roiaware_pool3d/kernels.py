@@ -4,6 +4,7 @@ import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import is_at_least
 from .._runtime.accelerator.jit import aligned, divide, jit, locate_tile, program_tasks, widen
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from .._runtime.accelerator.row_kernels import gather_tile, gather_won_tile, tile_pointers
 
 _NO_CELL = tl.constexpr(2**31 - 1)  # above every cell
@@ -13,13 +14,13 @@ _NO_CELL = tl.constexpr(2**31 - 1)  # above every cell
 def shares_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
-    earlier: tl.tensor,
-    grad: tl.tensor,
-    winners: tl.tensor,
-    cells: tl.tensor,
-    members: tl.tensor,
-    offsets: tl.tensor,
+    result: Pointer,
+    earlier: OptionalPointer,
+    grad: Pointer,
+    winners: OptionalPointer,
+    cells: Pointer,
+    members: Pointer,
+    offsets: Pointer,
     cap: tl.int32,
     roi_count: tl.int32,
     point_count: tl.int32,
@@ -32,9 +33,10 @@ def shares_kernel(
     ALIGNMENT: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
-    """For a maximum if there are `winners`, and otherwise for an average.
+    """Adds up the gradient that each point gets from its cells, on top of the `earlier` RoIs'.
 
-    At a step each point of a tile takes its next cell, so RoIs that it is outside cost no step.
+    The pooling was a maximum if there are `winners`, and otherwise an average. At each step every
+    point of a tile takes its next cell, so a RoI that a point is outside costs it no step.
     """
     channels = aligned(channels, ALIGNMENT)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
@@ -47,26 +49,35 @@ def shares_kernel(
             pairs, is_pair = tile_pointers(
                 start, point_count, roi_count - roi, point_count - first, ROIS, POINTS
             )
-            left = tl.load(pairs, mask=is_pair, other=-1)
-            steps = tl.max(tl.sum(tl.where(left == -1, 0.0, 1.0), 0), 0).to(tl.int32)
-            left = tl.where(left == -1, _NO_CELL, left)
+            waiting = tl.load(pairs, mask=is_pair, other=-1)
+            steps = tl.max(tl.sum(tl.where(waiting == -1, 0.0, 1.0), 0), 0).to(tl.int32)
+            waiting = tl.where(waiting == -1, _NO_CELL, waiting)
             for _step in range(steps):
-                cell = tl.min(left, 0)
-                left = tl.where(left == cell[None, :], _NO_CELL, left)
+                cell = tl.min(waiting, 0)
+                waiting = tl.where(waiting == cell[None, :], _NO_CELL, waiting)
                 inside = cell != _NO_CELL
                 cell = tl.where(inside, cell, 0)
                 if winners is None:
                     total += _mean_shares(
-                        grad, cell, inside, point, members, offsets, cap,
-                        channels, channel, CHANNELS, NPU,
-                    )  # fmt: skip
+                        grad=grad,
+                        cell=cell,
+                        inside=inside,
+                        point=point,
+                        members=members,
+                        offsets=offsets,
+                        cap=cap,
+                        channels=channels,
+                        channel=channel,
+                        CHANNELS=CHANNELS,
+                        NPU=NPU,
+                    )
                 else:
                     total += gather_won_tile(
                         grad, cell, inside, winners, point, channels, channel, CHANNELS, NPU
                     )
-        place = first * channels + channel
+        offset = first * channels + channel
         spots, mask = tile_pointers(
-            place, channels, point_count - first, channels - channel, POINTS, CHANNELS
+            offset, channels, point_count - first, channels - channel, POINTS, CHANNELS
         )
         if earlier is not None:
             total += tl.load(earlier + spots, mask=mask, other=0.0)
@@ -75,19 +86,19 @@ def shares_kernel(
 
 @jit
 def _mean_shares(
-    grad: tl.tensor,
-    cell: tl.tensor,
-    inside: tl.tensor,
-    point: tl.tensor,
-    members: tl.tensor,
-    offsets: tl.tensor,
-    cap: tl.tensor,
-    channels: tl.tensor,
-    channel: tl.tensor,
+    grad: Pointer,
+    cell: Tile,
+    inside: Tile,
+    point: Tile,
+    members: Pointer,
+    offsets: Pointer,
+    cap: Scalar,
+    channels: Scalar,
+    channel: Scalar,
     CHANNELS: tl.constexpr,
     NPU: tl.constexpr,
-) -> tl.tensor:
-    """What each `point` gets from the average of its `cell`: nothing if it came too late."""
+) -> Tile:
+    """What each `point` gets from the average of its `cell`: nothing if the cell was full."""
     start = tl.load(offsets + cell)
     count = tl.maximum(tl.minimum(tl.load(offsets + 1 + cell) - start, cap), 1)
     last_kept = tl.load(members + tl.where(inside, start + count - 1, 0), mask=inside, other=0)

@@ -3,12 +3,17 @@
 import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks, quotient
+from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
 from .._runtime.accelerator.row_kernels import tile_pointers
 from ..box_kernels import place, read_plane
 
+# Planes of the RoIs.
+_SIZE_X, _SIZE_Y, _SIZE_Z = tl.constexpr(3), tl.constexpr(4), tl.constexpr(5)
+
 
 @jit
-def _axis_cell(depth: tl.tensor, size: tl.tensor, cells: tl.tensor) -> tl.tensor:
+def _axis_cell(depth: Tile, size: Tile, cells: Scalar) -> Tile:
+    """The cell, of `cells` along a side of this `size`, at `depth` from the low face."""
     count = cells.to(tl.float32)
     position = tl.div_rn(depth, tl.div_rn(size, count)[None, :])
     return tl.minimum(tl.where(position > 0.0, position, 0.0), count - 1.0).to(tl.int32)
@@ -16,27 +21,27 @@ def _axis_cell(depth: tl.tensor, size: tl.tensor, cells: tl.tensor) -> tl.tensor
 
 @jit
 def _pair_cells(
-    points: tl.tensor,
-    point_count: tl.tensor,
-    point: tl.tensor,
-    rois: tl.tensor,
-    roi_count: tl.tensor,
-    roi: tl.tensor,
-    origin_level: tl.tensor,
-    out_x: tl.tensor,
-    out_y: tl.tensor,
-    out_z: tl.tensor,
+    points: Pointer,
+    point_count: Scalar,
+    first_point: Scalar,
+    rois: Pointer,
+    roi_count: Scalar,
+    first_roi: Scalar,
+    origin_level: Scalar,
+    out_x: Scalar,
+    out_y: Scalar,
+    out_z: Scalar,
     POINTS: tl.constexpr,
     BOXES: tl.constexpr,
-) -> tl.tensor:
-    """`[POINTS, BOXES]`: the cells of the points from `point` in the RoIs from `roi`, or -1."""
+) -> Tile:
+    """`[POINTS, BOXES]`: each point's cell in each RoI, or -1 if it is outside."""
     inside, depth_x, depth_y, depth_z = place(
-        points, point_count, point, rois, roi_count, roi, origin_level, POINTS, BOXES
+        points, point_count, first_point, rois, roi_count, first_roi, origin_level, POINTS, BOXES
     )
-    x = _axis_cell(depth_x, read_plane(rois, 3, roi_count, roi, BOXES), out_x)
-    y = _axis_cell(depth_y, read_plane(rois, 4, roi_count, roi, BOXES), out_y)
-    z = _axis_cell(depth_z, read_plane(rois, 5, roi_count, roi, BOXES), out_z)
-    numbers = (roi.to(tl.int32) + tl.arange(0, BOXES))[None, :]
+    x = _axis_cell(depth_x, read_plane(rois, _SIZE_X, roi_count, first_roi, BOXES), out_x)
+    y = _axis_cell(depth_y, read_plane(rois, _SIZE_Y, roi_count, first_roi, BOXES), out_y)
+    z = _axis_cell(depth_z, read_plane(rois, _SIZE_Z, roi_count, first_roi, BOXES), out_z)
+    numbers = (first_roi.to(tl.int32) + tl.arange(0, BOXES))[None, :]
     return tl.where(inside, ((numbers * out_x + x) * out_y + y) * out_z + z, -1)
 
 
@@ -44,11 +49,11 @@ def _pair_cells(
 def rank_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    cells: tl.tensor,
-    ranks: tl.tensor,
-    counts: tl.tensor,
-    points: tl.tensor,
-    rois: tl.tensor,
+    cells: Pointer,
+    ranks: Pointer,
+    counts: Pointer,
+    points: Pointer,
+    rois: Pointer,
     point_count: tl.int32,
     roi_count: tl.int32,
     origin_level: tl.float32,
@@ -73,9 +78,19 @@ def rank_kernel(
             first = part * part_points + step * LANES
             present = lanes_left(first, point_count, LANES)
             column = _pair_cells(
-                points, point_count, first, rois, roi_count, roi, origin_level,
-                out_x, out_y, out_z, LANES, 1,
-            )  # fmt: skip
+                points=points,
+                point_count=point_count,
+                first_point=first,
+                rois=rois,
+                roi_count=roi_count,
+                first_roi=roi,
+                origin_level=origin_level,
+                out_x=out_x,
+                out_y=out_y,
+                out_z=out_z,
+                POINTS=LANES,
+                BOXES=1,
+            )
             cell = tl.where(present, tl.reshape(column, (LANES,)), -1)
             pair = roi * point_count + first + lanes
             tl.store(cells + pair, cell, mask=present)
@@ -98,11 +113,11 @@ def place_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     lane_count: tl.int32,
-    cells: tl.tensor,
-    points: tl.tensor,
-    offsets: tl.tensor,
-    ranks: tl.tensor,
-    starts: tl.tensor,
+    cells: Pointer,
+    points: Pointer,
+    offsets: Pointer,
+    ranks: Pointer,
+    starts: Pointer,
     pair_count: tl.int32,
     cell_count: tl.int32,
     point_count: tl.int32,
@@ -110,7 +125,7 @@ def place_kernel(
     part_points: tl.int64,
     LANES: tl.constexpr,
 ) -> None:
-    """A lane puts one pair's point in its place, and notes where one cell ends."""
+    """Lane i writes pair i's point to its sorted position in `points`, and cell i's end offset."""
     if tl.program_id(0) == 0:
         tl.store(offsets, 0)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
@@ -132,9 +147,9 @@ def place_kernel(
 def cell_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    cells: tl.tensor,
-    points: tl.tensor,
-    rois: tl.tensor,
+    cells: Pointer,
+    points: Pointer,
+    rois: Pointer,
     point_count: tl.int32,
     roi_count: tl.int32,
     origin_level: tl.float32,
@@ -146,13 +161,24 @@ def cell_kernel(
     POINTS: tl.constexpr,
     BOXES: tl.constexpr,
 ) -> None:
+    """Fills `cells` `[R, N]` with each point's cell in each RoI, or -1."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         _, point, roi = locate_tile(task, point_tiles, box_tasks, POINTS, BOXES)
         tile = _pair_cells(
-            points, point_count, point, rois, roi_count, roi, origin_level,
-            out_x, out_y, out_z, POINTS, BOXES,
-        )  # fmt: skip
+            points=points,
+            point_count=point_count,
+            first_point=point,
+            rois=rois,
+            roi_count=roi_count,
+            first_roi=roi,
+            origin_level=origin_level,
+            out_x=out_x,
+            out_y=out_y,
+            out_z=out_z,
+            POINTS=POINTS,
+            BOXES=BOXES,
+        )
         start = cells + (roi * point_count + point)
         spots, mask = tile_pointers(
             start, point_count, roi_count - roi, point_count - point, BOXES, POINTS
@@ -165,8 +191,8 @@ def point_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
-    points: tl.tensor,
-    pairs: tl.tensor,
+    points: Pointer,
+    pairs: Pointer,
     point_count: tl.int32,
     LANES: tl.constexpr,
 ) -> None:

@@ -20,9 +20,9 @@ def roiaware_pool3d(
 ) -> Tensor:
     inside, depth = place(rois, pts, z_origin)
     roi, point = inside.nonzero().unbind(1)
-    grid = torch.tensor(out_size, dtype=torch.float32)
-    position = depth[roi, point] / (rois.detach().float()[roi, 3:6] / grid)
-    cell = position.nan_to_num(0).clamp(torch.zeros(3), grid - 1).long()
+    grid = torch.tensor(out_size, dtype=depth.dtype)
+    position = depth[roi, point] / (rois.detach().to(depth.dtype)[roi, 3:6] / grid)
+    cell = position.nan_to_num(0).clamp(grid.new_zeros(3), grid - 1).long()
 
     members = defaultdict(list)
     for box, xyz, index in zip(roi.tolist(), cell.tolist(), point.tolist(), strict=True):

@@ -18,7 +18,7 @@ SHARE_ROIS = 32
 
 
 def rois_per_chunk(points: int, cells: int) -> int:
-    """How many RoIs of `cells` cells are pooled at a time, for at least one point."""
+    """How many RoIs of `cells` cells are pooled at a time. `points` must be positive."""
     return max(1, min(_CHUNK_PAIRS // points, _CHUNK_CELLS // cells))
 
 
@@ -32,13 +32,13 @@ class PartTiling:
 
 
 def tile_parts(rois: int, points: int, cells: int, limits: DeviceLimits) -> PartTiling:
-    """A part has no fewer points than a RoI has cells, so counters hardly outnumber pairs."""
+    """Each part needs a counter for every cell, so it is given at least that many points."""
     part_points = ceil_div(max(cells, _SHORTEST_PART), RANK_LANES) * RANK_LANES
     parts = ceil_div(points, part_points)
     return PartTiling(split_tasks(rois * parts, limits), parts, part_points)
 
 
 def tile_shares(points: int, channels: int, dtype: torch.dtype, limits: DeviceLimits) -> RowTiling:
-    """Of the features' gradient."""
-    # The totals, the gathered gradients and winners, and their addresses and masks.
+    """Tiles the features' gradient, `[points, channels]`."""
+    # Alive at once: the totals, the gathered gradients and winners, their addresses and masks.
     return tile_gathers(points, channels, dtype, limits, live_tiles=8)

@@ -15,6 +15,7 @@ from .._runtime.accelerator.segments import segment_sum
 from .._runtime.accelerator.sorting import sort_into_groups
 from .._runtime.z_origin import origin_level
 from ..planes import as_planes
+from ..recentring import recentred_scene
 from . import function, kernels
 from .function import PoolPoints, PoolPointsBackward
 from .tiling import tile_search
@@ -27,16 +28,18 @@ def pool_points(call: PoolPoints) -> tuple[Tensor, Tensor, Tensor]:
     found, counts = torch.empty_like(picks), torch.empty_like(empty)
     limits = device_limits(points.device)
     search = tile_search(empty.numel(), limits)
+    point_planes, box_planes = as_planes(*recentred_scene(points, call.boxes))
     launch(
         kernels.search_kernel,
         search.split,
-        found,
-        counts,
-        *as_planes(points, call.boxes),
-        points.shape[1],
-        call.boxes.shape[1],
-        origin_level(call.z_origin),
-        samples,
+        found=found,
+        counts=counts,
+        points=point_planes,
+        boxes=box_planes,
+        point_count=points.shape[1],
+        box_count=call.boxes.shape[1],
+        origin_level=origin_level(call.z_origin),
+        samples=samples,
         POINTS=search.tile_points,
         NPU=limits.kind == "npu",
     )
@@ -44,12 +47,12 @@ def pool_points(call: PoolPoints) -> tuple[Tensor, Tensor, Tensor]:
     launch(
         kernels.repeat_kernel,
         slots.split,
-        picks,
-        empty,
-        found,
-        counts,
-        samples,
-        slots.tiles_per_run,
+        picks=picks,
+        empty=empty,
+        found=found,
+        counts=counts,
+        samples=samples,
+        tiles_per_box=slots.tiles_per_run,
         LANES=slots.lanes,
     )
     rows = torch.cat([points.to(features.dtype), features], 2).flatten(0, 1)

@@ -5,6 +5,7 @@ from typing import SupportsIndex
 from torch import Tensor, nn
 
 from .._runtime import checks
+from .._runtime.dtypes import sum_dtype
 from .._runtime.z_origin import origin_level
 from .function import check_settings, pool_points
 
@@ -29,12 +30,18 @@ def roipoint_pool3d(
         z_origin: whether a box's z is its `"bottom"` or its `"center"`.
 
     Returns:
-        `[B, T, S, 3 + C]` in the features' dtype, where a row is a point and then its features;
-        and int32 `[B, T]`, which is 1 for a box with no point. Such a box's rows are zero.
+        `[B, T, S, 3 + C]`, where a row is a point as it was given and then its features; and int32
+        `[B, T]`, which is 1 for a box with no point. Such a box's rows are zero. The rows have the
+        wider dtype of `points` and `point_features`, which is float32 for float16 with bfloat16.
     """
     checks.tensors(points=points, point_features=point_features, boxes=boxes)
     origin_level(z_origin)
     samples = checks.integer("num_sampled_points", num_sampled_points)
+    if points.dtype != point_features.dtype:
+        checks.feature_dtype("points", points)
+        checks.feature_dtype("point_features", point_features)
+        # Of two different float dtypes, this is the narrowest that holds both.
+        point_features = point_features.to(sum_dtype(points.dtype, point_features.dtype))
     pooled, empty, _ = pool_points(points, point_features, boxes, samples, z_origin)
     return pooled, empty
 

@@ -2,6 +2,9 @@
 
 The op's third result, `picks`, says where each pooled row came from: a point's number, counted
 through all the clouds, or -1 in an empty box. Backward needs nothing else.
+
+The op's rows have the features' dtype, as stored programs expect. The public call widens the
+features first where that would round the points.
 """
 
 from dataclasses import dataclass
@@ -13,6 +16,7 @@ from torch import Tensor
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator, OpFunction
 from .._runtime.z_origin import origin_level
+from ..recentring import recentred_scene
 
 
 def check_settings(num_sampled_points: int, z_origin: str) -> None:
@@ -58,10 +62,11 @@ class PoolPoints(Call[tuple[Tensor, Tensor, Tensor]]):
 
     def cpu(self) -> tuple[Tensor, Tensor, Tensor]:
         results = self.allocate()
+        points, boxes = recentred_scene(self.points, self.boxes)
         native.call(
             "roipoint_pool3d",
-            self.points.float().contiguous(),
-            self.boxes.float().contiguous(),
+            points.float().contiguous(),
+            boxes.float().contiguous(),
             origin_level(self.z_origin),
             self.points.to(self.point_features.dtype).contiguous(),
             self.point_features.contiguous(),

@@ -3,14 +3,18 @@
 import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks, quotient
+from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
 from ..box_kernels import place
 
 
 @jit
 def _append_one_by_one(
-    found: tl.tensor, first: tl.tensor, inside: tl.tensor, count: tl.tensor, POINTS: tl.constexpr
+    found: Pointer, first: Scalar, inside: Tile, count: Scalar, POINTS: tl.constexpr
 ) -> None:
-    """For the NPU, whose prefix sums and scattered stores would visit every lane in turn."""
+    """Stores `first` plus the number of each of the first `count` lanes that are `inside`.
+
+    This is for the NPU, whose prefix sums and scattered stores would visit every lane in turn.
+    """
     waiting = tl.where(inside, tl.arange(0, POINTS).to(tl.float32), 1.0 * POINTS)
     previous = -1.0
     for slot in range(count):
@@ -22,10 +26,10 @@ def _append_one_by_one(
 def search_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    found: tl.tensor,
-    counts: tl.tensor,
-    points: tl.tensor,
-    boxes: tl.tensor,
+    found: Pointer,
+    counts: Pointer,
+    points: Pointer,
+    boxes: Pointer,
     point_count: tl.int32,
     box_count: tl.int32,
     origin_level: tl.float32,
@@ -38,14 +42,21 @@ def search_kernel(
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         batch, _, box = locate_tile(task, 1, box_count, 1, 1)
-        total = samples * 0
+        total = tl.cast(0, tl.int32)
         for point in range(0, point_count, POINTS):
             if total < samples:
                 first = tl.cast(point, tl.int32)
                 in_box, _x, _y, _z = place(
-                    points + batch * point_count * 3, point_count, first,
-                    boxes + batch * box_count * 8, box_count, box, origin_level, POINTS, 1,
-                )  # fmt: skip
+                    points=points + batch * point_count * 3,
+                    point_count=point_count,
+                    first_point=first,
+                    boxes=boxes + batch * box_count * 8,
+                    box_count=box_count,
+                    first_box=box,
+                    origin_level=origin_level,
+                    POINTS=POINTS,
+                    BOXES=1,
+                )
                 is_point = lanes.to(tl.float32) < (point_count - first).to(tl.float32)
                 inside = tl.reshape(in_box, (POINTS,)) & is_point
                 count = tl.sum(tl.where(inside, 1.0, 0.0), 0).to(tl.int32)
@@ -65,10 +76,10 @@ def search_kernel(
 def repeat_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    picks: tl.tensor,
-    empty: tl.tensor,
-    found: tl.tensor,
-    counts: tl.tensor,
+    picks: Pointer,
+    empty: Pointer,
+    found: Pointer,
+    counts: Pointer,
     samples: tl.int32,
     tiles_per_box: tl.int32,
     LANES: tl.constexpr,

@@ -13,7 +13,8 @@ def roipoint_pool3d(
     num_sampled_points: int,
     z_origin: str = "bottom",
 ) -> tuple[Tensor, Tensor]:
-    rows = torch.cat([points.to(point_features.dtype), point_features], 2)
+    dtype = torch.promote_types(points.dtype, point_features.dtype)
+    rows = torch.cat([points.to(dtype), point_features.to(dtype)], 2)
     pooled = rows.new_zeros(*boxes.shape[:2], num_sampled_points, rows.shape[2])
     empty = torch.ones(boxes.shape[:2], dtype=torch.int32)
     for batch in range(len(boxes)):

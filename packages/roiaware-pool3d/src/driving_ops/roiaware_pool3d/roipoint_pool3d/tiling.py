@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .._runtime.accelerator.device import DeviceLimits
 from .._runtime.accelerator.tiling import Split, split_tasks, tile_length
 
-# What the search keeps alive for a point.
+# The on-chip memory that the search needs for each point of a tile.
 POINT_BYTES = {"npu": 16 * 4, "cuda": 8 * 4}
 
 
