@@ -22,7 +22,7 @@ struct Boxes {
   Vec<T> volume() const { return area() * height; }
 };
 
-// One lane of Boxes, which one load fetches.
+// The fields of one lane of Boxes side by side, so that one load fetches them.
 template <class T>
 struct alignas(32) Box {
   T fields[kLanes];

@@ -2,6 +2,7 @@
 // for those alone and with every lane busy.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <utility>
@@ -15,6 +16,13 @@ namespace driving_ops {
 template <int kAxes>
 struct Extent {
   float low[kAxes], high[kAxes];
+
+  // Meets no box, and adds nothing to a hull.
+  static Extent empty() {
+    Extent extent;
+    std::fill_n(extent.low, kAxes, INFINITY), std::fill_n(extent.high, kAxes, -INFINITY);
+    return extent;
+  }
 };
 
 // The extents of kLanes boxes.
@@ -22,8 +30,8 @@ template <int kAxes>
 struct alignas(32) Bounds {
   float low[kAxes][kLanes], high[kAxes][kLanes];
 
-  // Fills x and y with `scale` times each box's reach. Rounding never reverses an order, so extents
-  // that meet still do in float32.
+  // Fills x and y with each box's centre, give or take `scale` times its reach. Rounding never
+  // reverses an order, so extents that meet still do in float32, however far from the origin.
   template <class T>
   DRIVING_OPS_INLINE void enclose(const Boxes<T>& boxes, double scale) {
     const Vec<T> cos = magnitude(boxes.cos), sin = magnitude(boxes.sin);
@@ -59,7 +67,7 @@ struct alignas(32) Bounds {
   // A bit for each lane that meets `extent`.
   DRIVING_OPS_INLINE unsigned meeting(const Extent<kAxes>& extent) const {
     Mask<float> meets = broadcast(-1);
-#pragma GCC unroll 3
+#pragma GCC unroll 16
     for (int axis = 0; axis < kAxes; ++axis) {
       meets = meets & (load(low[axis]) <= broadcast(extent.high[axis])) &
               (load(high[axis]) >= broadcast(extent.low[axis]));

@@ -37,9 +37,27 @@ def test_gradients_match_the_reference(backend, mode, name, settings):
 
 
 @pytest.mark.parametrize("z_origin", ["bottom", "center"])
-def test_a_perfect_prediction_is_at_rest(backend, z_origin):
+def test_equal_boxes_get_no_gradient(backend, z_origin):
     boxes = backend.put(random_boxes(50, 100))
     assert gradients(partial(iou_3d, z_origin=z_origin), boxes, boxes).abs().max() < 1e-6
+
+
+def test_a_half_turn_gets_the_slope_of_one_side(backend):
+    """No float is exactly a half turn, so the edges cross. The IoU falls by 1.25 a radian."""
+    a, b = backend.put(torch.tensor([0, 0, 4, 2, math.pi]), torch.tensor([0.0, 0, 4, 2, 0]))
+    assert gradients(bev_iou, a, b)[:, 4].tolist() == pytest.approx([-1.25, 1.25])
+
+
+def test_float16_gradients_are_those_of_float32_rounded(backend):
+    a, b = crossing_pairs(20)
+    a[10:, :6] *= 200
+    b[10:, :6] *= 200
+    a, b = backend.put(a.half(), b.half())
+    overlap = partial(iou_3d, mode="overlap")
+    found = gradients(overlap, a, b)
+    assert torch.equal(found, gradients(overlap, a.float(), b.float()).half())
+    assert found[:, :10].isfinite().all()
+    assert found[:, 10:].isinf().any()
 
 
 def test_coinciding_edges_get_the_mean_of_both_sides(backend):

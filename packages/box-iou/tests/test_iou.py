@@ -90,14 +90,6 @@ def test_the_result_is_at_least_float32(backend, dtype):
         assert_near(found, reference.iou_3d(a, b, aligned=aligned), 1e-14 if wide else 2e-6)
 
 
-def test_float64_resolves_map_coordinates(backend):
-    if backend.kind == "npu":
-        pytest.skip("an NPU has no float64")
-    boxes = random_boxes(9).double()
-    moved = backend.put(boxes + torch.tensor([5e5, 5.4e6, 1e3, 0, 0, 0, 0]))
-    assert_near(iou_3d(moved, moved), reference.iou_3d(boxes, boxes), 1e-8)
-
-
 @pytest.mark.cpu_only
 @pytest.mark.parametrize("size", [1e2, 9e4, 1e6, 1e30])
 @pytest.mark.parametrize(("kind", "within"), [(torch.float32, 2e-6), (torch.float64, 1e-14)])

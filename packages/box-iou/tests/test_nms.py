@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pytest
 import torch
+from greedy import greedy_over_our_iou
 from scenes import FLAT, random_boxes
 
-from driving_ops.box_iou import bev_iou, bev_nms
+from driving_ops.box_iou import bev_nms
 from driving_ops.box_iou.bev_nms import reference, tiling
 
 
@@ -16,19 +17,6 @@ def kept(backend, boxes, scores, threshold, groups=None, **settings):
     found = bev_nms(boxes, scores, threshold, groups=groups, **settings)
     assert found.dtype == torch.int64
     return found.tolist()
-
-
-def greedy_over_our_iou(backend, boxes, scores, threshold, groups):
-    """What must be kept to the last bit, at sizes for which the reference is too slow."""
-    order = scores.argsort(descending=True, stable=True)
-    removes = (bev_iou(*backend.put(boxes[order], boxes[order])) > threshold).cpu()
-    removes = (removes & (groups[order, None] == groups[order])).numpy()
-    is_removed, found = np.zeros(len(order), bool), []
-    for rank, index in enumerate(order.tolist()):
-        if not is_removed[rank]:
-            found.append(index)
-            is_removed |= removes[rank]
-    return found
 
 
 def test_areas_that_overflow_half_precision(backend):
@@ -62,6 +50,15 @@ def test_order_of_scores(backend, dtype):
     scores = [-math.nan, -0.0, math.nan, -math.inf, 2, 0, lowest, math.inf, 2, -0.0, -1]
     found = kept(backend, torch.zeros(11, 5), torch.tensor(scores, dtype=dtype), 0.5)
     assert found == [7, 4, 8, 1, 5, 9, 10, 6, 3, 0, 2]
+
+
+def test_tied_scores_go_by_index(backend):
+    """Long runs of ties, since a sort that is not stable still leaves a short one in order."""
+    index = torch.arange(96)
+    boxes = torch.tensor([0.0, 0, 4, 2, 0]).repeat(96, 1)
+    boxes[:, 0] = 10 * (index % 48)
+    expected = [*range(1, 48, 2), *range(0, 48, 2)]
+    assert kept(backend, boxes, (index % 2).float(), 0.5) == expected
 
 
 def test_float64_is_not_rounded(backend):

@@ -20,8 +20,9 @@ Buffer<int32_t> order_by_score(const Threads& threads, const T* scores, int64_t 
   constexpr Bits kAll = ~Bits{0}, kMagnitude = kAll >> 1;
   const Buffer<uint64_t> keys(count);
   for (int64_t i = 0; i < count; ++i) {
-    const T score = scores[i] + 0;  // makes -0 equal to 0 in its bits too
+    const T score = scores[i] + 0;  // turns -0 into 0, so that the two tie
     const auto bits = bit_cast<Bits>(score);
+    // A positive float's bits rise with it, and a negative one's fall and lie above them all.
     keys[i] = score != score ? kAll : bits > kMagnitude ? bits : kMagnitude - bits;
   }
   Buffer<int32_t> order(count);
@@ -44,12 +45,15 @@ void sort_along_curve(const Threads& threads, const BoxRows<T>& rows, int32_t* o
                       int64_t count) {
   constexpr int64_t kFew = 4 * kLanes;
   if (count <= kFew) return;
+  // Centres count from the first box's, so that float32 resolves a float64 scene anywhere.
+  const auto within_range = [](T value) { return std::fabs(value) < T(1e37) ? value : 0; };
+  const T* first_row = rows.data + int64_t{order[0]} * rows.columns;
+  const T first[] = {within_range(first_row[0]), within_range(first_row[1])};
   const Buffer<float> centres[] = {Buffer<float>(count + kLanes), Buffer<float>(count + kLanes)};
   for (int64_t i = 0; i < count + kLanes; ++i) {
     const T* row = rows.data + int64_t{order[std::min(i, count - 1)]} * rows.columns;
     for (int axis = 0; axis < 2; ++axis) {
-      const float value = row[axis];
-      centres[axis][i] = std::fabs(value) < 1e37f ? value : 0;
+      centres[axis][i] = within_range(row[axis]) - first[axis];
     }
   }
   float low[2], side = 0;
@@ -87,6 +91,9 @@ void sort_along_curve(const Threads& threads, const BoxRows<T>& rows, int32_t* o
 
 // The rows group after group, with neighbours together.
 struct PlaceOrder {
+  PlaceOrder() = default;
+  explicit PlaceOrder(int64_t count) : rows(count), groups(count + kLanes, 0) {}
+
   Buffer<int32_t> rows;
   Buffer<int32_t> groups;  // of those rows, renumbered from 0; padded to whole vectors
 };
@@ -94,7 +101,7 @@ struct PlaceOrder {
 template <class T>
 PlaceOrder order_by_place(const Threads& threads, const BoxRows<T>& rows, const int64_t* groups) {
   const int64_t count = rows.count;
-  PlaceOrder order{Buffer<int32_t>(count), Buffer<int32_t>(count + kLanes, 0)};
+  PlaceOrder order(count);
   if (!groups) {
     std::iota(order.rows.data(), order.rows.data() + count, 0);
     sort_along_curve(threads, rows, order.rows.data(), count);

@@ -25,7 +25,7 @@ struct AreaSlopes {
 };
 
 // The shared area grows by what the parts of a's edges inside b sweep as they move outward. An edge
-// that lies on one of b's counts half, the mean of the two sides, so equal boxes are at rest.
+// that lies on one of b's counts half, the mean of the two sides, so equal boxes get no gradient.
 template <class T>
 AreaSlopes<T> area_slopes(const Boxes<T>& a, const Boxes<T>& b) {
   const Pose<T> pose(a, b);

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ._runtime import checks
+from ._runtime.dtypes import sum_dtype
 
 # Within these, no area or volume leaves the range of float32. csrc/boxes.h has the same two.
 SHORTEST_SIDE, LONGEST_SIDE = 1e-12, 1e12
@@ -20,11 +21,6 @@ def check_boxes(name: str, boxes: Tensor, *, uses_height: bool = False) -> None:
     checks.fits_int32(f"the number of {name}", math.prod(boxes.shape[:-1]))
 
 
-def working_dtype(*tensors: Tensor) -> torch.dtype:
-    """float64 if any of them is, and otherwise float32."""
-    return torch.float64 if torch.float64 in [t.dtype for t in tensors] else torch.float32
-
-
 def box_rows(boxes: Tensor, dtype: torch.dtype) -> Tensor:
     """`[..., k]` as the contiguous `[N, k]` that the C++ kernels read."""
     if boxes.dtype != dtype:
@@ -37,7 +33,7 @@ def box_planes(boxes: Tensor, *, rotated: bool = True, extra: Tensor | None = No
 
     The columns of `extra`, `[N, e]`, follow.
     """
-    columns = boxes.to(working_dtype(boxes)).mT
+    columns = boxes.to(sum_dtype(boxes.dtype)).mT
     yaw = columns[-1:] if rotated else torch.zeros_like(columns[-1:])
     more = [] if extra is None else [extra.mT.to(columns.dtype)]
     return torch.cat([yaw.cos(), yaw.sin(), columns, *more]).contiguous()

@@ -7,6 +7,7 @@ devices disagree about its minimum.
 import triton.language as tl
 
 from ._runtime.accelerator.jit import divide, jit, lanes_left
+from ._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
 from .boxes import LONGEST_SIDE, SHORTEST_SIDE
 
 _SHORTEST, _LONGEST = tl.constexpr(SHORTEST_SIDE), tl.constexpr(LONGEST_SIDE)
@@ -14,38 +15,38 @@ _SHORTEST, _LONGEST = tl.constexpr(SHORTEST_SIDE), tl.constexpr(LONGEST_SIDE)
 _FAR = tl.constexpr(4 * LONGEST_SIDE)
 
 
-# Passing NaN on is what the NPU's instructions do; skipping it would take several more.
+# The NPU's minimum and maximum pass NaN on in one instruction, and need several to skip it.
 @jit
-def lesser(a: tl.tensor, b: tl.tensor) -> tl.tensor:
+def lesser(a: Tile, b: Tile) -> Tile:
     return tl.minimum(a, b, tl.PropagateNan.NONE if a.dtype == tl.float64 else tl.PropagateNan.ALL)
 
 
 @jit
-def greater(a: tl.tensor, b: tl.tensor) -> tl.tensor:
+def greater(a: Tile, b: Tile) -> Tile:
     return tl.maximum(a, b, tl.PropagateNan.NONE if a.dtype == tl.float64 else tl.PropagateNan.ALL)
 
 
 @jit
-def clamp(value: tl.tensor, low: tl.tensor, high: tl.tensor) -> tl.tensor:
+def clamp(value: Tile, low: Tile, high: Tile) -> Tile:
     return lesser(greater(value, low), high)
 
 
 @jit
 def read_plane(
-    first_box: tl.tensor, stride: tl.tensor, plane: tl.tensor, left: tl.tensor, LANES: tl.constexpr
-) -> tl.tensor:
-    """`LANES` values of a plane; zero after the first `left`."""
+    first_box: Pointer, stride: Scalar, plane: Scalar, left: Scalar, LANES: tl.constexpr
+) -> Tile:
+    """`LANES` values of a plane from `first_box` on, of which `left` exist and the rest are 0."""
     start = first_box + stride.to(tl.int64) * plane
     return tl.load(start + tl.arange(0, LANES), mask=lanes_left(0, left, LANES), other=0.0)
 
 
 @jit
-def _is_side(size: tl.tensor) -> tl.tensor:
+def _is_side(size: Tile) -> Tile:
     return (size >= _SHORTEST) & (size <= _LONGEST)
 
 
 @jit
-def _kept(value: tl.tensor, is_valid: tl.tensor, NEW_AXIS: tl.constexpr) -> tl.tensor:
+def _zero_unless(value: Tile, is_valid: Tile, NEW_AXIS: tl.constexpr) -> Tile:
     value = tl.where(is_valid, value, 0.0)
     if NEW_AXIS is not None:
         value = tl.expand_dims(value, NEW_AXIS)
@@ -54,25 +55,27 @@ def _kept(value: tl.tensor, is_valid: tl.tensor, NEW_AXIS: tl.constexpr) -> tl.t
 
 @jit
 def read_boxes(
-    first_box: tl.tensor,
-    stride: tl.tensor,
-    left: tl.tensor,
-    columns: tl.tensor,
-    uses_height: tl.tensor,
+    first_box: Pointer,
+    stride: Scalar,
+    left: Scalar,
+    box_numbers: Scalar,
+    uses_height: Scalar,
     LANES: tl.constexpr,
     NEW_AXIS: tl.constexpr,
-) -> tuple[tl.tensor, ...]:
+) -> tuple[Tile, ...]:
     """x, y, two half sizes, cosine, sine, z and height; all zero for a box that overlaps nothing.
 
-    Unless it `uses_height`, a box has z 0 and height 1.
+    A box has 5 or 7 `box_numbers`. Unless it `uses_height`, its z is 0 and its height 1. With a
+    `NEW_AXIS`, the vectors become rows (0) or columns (1) of a tile of pairs.
     """
-    sizes = 2 + columns // 2
+    sizes = 2 + box_numbers // 2  # the plane of size x
     cos = read_plane(first_box, stride, 0, left, LANES)
     sin = read_plane(first_box, stride, 1, left, LANES)
     x = read_plane(first_box, stride, 2, left, LANES)
     y = read_plane(first_box, stride, 3, left, LANES)
     size_x = read_plane(first_box, stride, sizes, left, LANES)
     size_y = read_plane(first_box, stride, sizes + 1, left, LANES)
+    # Without `uses_height`, no box is left to read, so both are zero.
     z = read_plane(first_box, stride, 4, left * uses_height, LANES)
     height = read_plane(first_box, stride, sizes + 2, left * uses_height, LANES)
     height += (1 - uses_height).to(height.dtype)
@@ -80,23 +83,23 @@ def read_boxes(
     valid = _is_side(height + (x * 0.0 + y * 0.0 + z * 0.0 + cos * 0.0))
     valid = valid & _is_side(size_x) & _is_side(size_y)
     return (
-        _kept(x, valid, NEW_AXIS), _kept(y, valid, NEW_AXIS),
-        _kept(size_x * 0.5, valid, NEW_AXIS), _kept(size_y * 0.5, valid, NEW_AXIS),
-        _kept(cos, valid, NEW_AXIS), _kept(sin, valid, NEW_AXIS),
-        _kept(z, valid, NEW_AXIS), _kept(height, valid, NEW_AXIS),
+        _zero_unless(x, valid, NEW_AXIS), _zero_unless(y, valid, NEW_AXIS),
+        _zero_unless(size_x * 0.5, valid, NEW_AXIS), _zero_unless(size_y * 0.5, valid, NEW_AXIS),
+        _zero_unless(cos, valid, NEW_AXIS), _zero_unless(sin, valid, NEW_AXIS),
+        _zero_unless(z, valid, NEW_AXIS), _zero_unless(height, valid, NEW_AXIS),
     )  # fmt: skip
 
 
 @jit
 def pose(
-    dx: tl.tensor,
-    dy: tl.tensor,
-    a_cos: tl.tensor,
-    a_sin: tl.tensor,
-    b_cos: tl.tensor,
-    b_sin: tl.tensor,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor, tl.tensor]:
-    """x, y, cosine and sine of box a in the frame of box b, from a's centre less b's."""
+    dx: Tile,
+    dy: Tile,
+    a_cos: Tile,
+    a_sin: Tile,
+    b_cos: Tile,
+    b_sin: Tile,
+) -> tuple[Tile, Tile, Tile, Tile]:
+    """x, y, cosine and sine of box a in the frame of box b, where a is (dx, dy) away from b."""
     dx, dy = clamp(dx, -_FAR, _FAR), clamp(dy, -_FAR, _FAR)
     sin = a_sin * b_cos - a_cos * b_sin
     cos = a_cos * b_cos + a_sin * b_sin
@@ -105,27 +108,27 @@ def pose(
 
 
 @jit
-def inverse(step: tl.tensor) -> tl.tensor:
-    """1 / step, and finite."""
+def inverse(step: Tile) -> Tile:
+    """1 / step, but large and finite for a step of zero."""
     return divide(tl.zeros_like(step) + 1.0, tl.where(tl.abs(step) < 1e-30, 1e-30, step))
 
 
 @jit
-def _shared_length(offset: tl.tensor, half_a: tl.tensor, half_b: tl.tensor) -> tl.tensor:
+def _shared_length(offset: Tile, half_a: Tile, half_b: Tile) -> Tile:
     return clamp(half_a + half_b - tl.abs(offset), 0.0, lesser(half_a, half_b) * 2.0)
 
 
 @jit
 def _outline_area(
-    x: tl.tensor,
-    y: tl.tensor,
-    cos: tl.tensor,
-    sin: tl.tensor,
-    a_half_x: tl.tensor,
-    a_half_y: tl.tensor,
-    b_half_x: tl.tensor,
-    b_half_y: tl.tensor,
-) -> tl.tensor:
+    x: Tile,
+    y: Tile,
+    cos: Tile,
+    sin: Tile,
+    a_half_x: Tile,
+    a_half_y: Tile,
+    b_half_x: Tile,
+    b_half_y: Tile,
+) -> Tile:
     """The integral of x dy along a's outline, clamped into b."""
     origin = clamp(x, -b_half_x, b_half_x)
     x, left, right = x - origin, -b_half_x - origin, b_half_x - origin
@@ -148,15 +151,15 @@ def _outline_area(
 
 @jit
 def shared_area(
-    x: tl.tensor,
-    y: tl.tensor,
-    cos: tl.tensor,
-    sin: tl.tensor,
-    a_half_x: tl.tensor,
-    a_half_y: tl.tensor,
-    b_half_x: tl.tensor,
-    b_half_y: tl.tensor,
-) -> tl.tensor:
+    x: Tile,
+    y: Tile,
+    cos: Tile,
+    sin: Tile,
+    a_half_x: Tile,
+    a_half_y: Tile,
+    b_half_x: Tile,
+    b_half_y: Tile,
+) -> Tile:
     """The area that two boxes share, from a's `pose`."""
     along, across = tl.abs(cos), tl.abs(sin)
     in_b = _shared_length(x, b_half_x, a_half_x * along + a_half_y * across)
@@ -172,52 +175,64 @@ def shared_area(
 
 
 @jit
-def shared_height(lift: tl.tensor, a_height: tl.tensor, b_height: tl.tensor) -> tl.tensor:
+def shared_height(lift: Tile, a_height: Tile, b_height: Tile) -> Tile:
     """`lift` is how far a's bottom is above b's."""
     return clamp(lesser(a_height + lift, b_height - lift), 0.0, lesser(a_height, b_height))
 
 
 @jit
-def footprint(half_x: tl.tensor, half_y: tl.tensor) -> tl.tensor:
+def footprint(half_x: Tile, half_y: Tile) -> Tile:
     return (half_x * 2.0) * (half_y * 2.0)
 
 
 @jit
 def divisor(
-    shared: tl.tensor,
-    a_volume: tl.tensor,
-    b_volume: tl.tensor,
-    of_a: tl.tensor,
-    of_b: tl.tensor,
-    constant: tl.tensor,
-) -> tl.tensor:
+    shared: Tile,
+    a_volume: Tile,
+    b_volume: Tile,
+    of_a: Scalar,
+    of_b: Scalar,
+    constant: Scalar,
+) -> Tile:
     """What a `Measure` divides the shared volume by; 1 where that is 0."""
     return tl.where(shared > 0.0, of_a * a_volume + of_b * (b_volume - shared) + constant, 1.0)
 
 
 @jit
 def measure(
-    first_a: tl.tensor,
-    a_left: tl.tensor,
-    first_b: tl.tensor,
-    b_left: tl.tensor,
-    stride: tl.tensor,
-    columns: tl.tensor,
-    uses_height: tl.tensor,
-    of_a: tl.tensor,
-    of_b: tl.tensor,
-    constant: tl.tensor,
-    origin_level: tl.tensor,
+    first_a: Pointer,
+    a_left: Scalar,
+    first_b: Pointer,
+    b_left: Scalar,
+    stride: Scalar,
+    box_numbers: Scalar,
+    uses_height: Scalar,
+    of_a: Scalar,
+    of_b: Scalar,
+    constant: Scalar,
+    origin_level: Scalar,
     A_LANES: tl.constexpr,
     B_LANES: tl.constexpr,
     ALIGNED: tl.constexpr,
-) -> tl.tensor:
+) -> Tile:
     """A `Measure` of each a against each b, or against the b in its lane if `ALIGNED`."""
     a_x, a_y, a_half_x, a_half_y, a_cos, a_sin, a_z, a_height = read_boxes(
-        first_a, stride, a_left, columns, uses_height, A_LANES, None if ALIGNED else 1
+        first_a,
+        stride=stride,
+        left=a_left,
+        box_numbers=box_numbers,
+        uses_height=uses_height,
+        LANES=A_LANES,
+        NEW_AXIS=None if ALIGNED else 1,
     )
     b_x, b_y, b_half_x, b_half_y, b_cos, b_sin, b_z, b_height = read_boxes(
-        first_b, stride, b_left, columns, uses_height, B_LANES, None if ALIGNED else 0
+        first_b,
+        stride=stride,
+        left=b_left,
+        box_numbers=box_numbers,
+        uses_height=uses_height,
+        LANES=B_LANES,
+        NEW_AXIS=None if ALIGNED else 0,
     )
     x, y, cos, sin = pose(a_x - b_x, a_y - b_y, a_cos, a_sin, b_cos, b_sin)
     shared = shared_area(x, y, cos, sin, a_half_x, a_half_y, b_half_x, b_half_y)

@@ -19,12 +19,13 @@ _MOST_PLANES = 16
 @function.bev_nms.on_accelerator
 def bev_nms(call: Suppress) -> Tensor:
     boxes, most_kept, digits = call.boxes.detach(), call.most_kept(), None
-    count, columns = boxes.shape
+    count, box_numbers = boxes.shape
     if most_kept == 0:
         return call.allocate_for(0)
     order = _by_falling_score(call.scores.detach())
     if call.groups is not None:
-        # 16-bit digits are exact as floats, which the NPU compares on its vector unit.
+        # The NPU's vector unit compares only floats, so a group is cut into 16-bit digits, each of
+        # which is exact as a float.
         digits = call.groups.index_select(0, order).view(torch.int16).view(count, -1)
     planes = box_planes(boxes.index_select(0, order), rotated=call.rotated, extra=digits)
     blocks = tiling.tile_blocks(count, planes.dtype, device_limits(boxes.device))
@@ -37,6 +38,7 @@ def bev_nms(call: Suppress) -> Tensor:
     threshold = planes.new_full((1,), min(call.iou_threshold, 1.0))
     for number, block in enumerate(blocks):
         shared: dict[str, Any] = {
+            "table": table,
             "totals": totals,
             "planes": planes,
             "block": number,
@@ -50,20 +52,19 @@ def bev_nms(call: Suppress) -> Tensor:
         }
         pairs = {
             "threshold": threshold,
-            "columns": columns,
+            "box_numbers": box_numbers,
             "column_tiles": block.within.column_tiles,
             "ROWS": block.within.tile_rows,
             "COLUMNS": block.within.tile_columns,
             **shared,
         }
-        launch(kernels.earlier_kernel, block.earlier, table, kept_planes, **pairs)
-        launch(kernels.within_kernel, block.within.split, table, block.within.row_tiles, **pairs)
+        launch(kernels.earlier_kernel, block.earlier, kept_planes=kept_planes, **pairs)
+        launch(kernels.within_kernel, block.within.split, row_tiles=block.within.row_tiles, **pairs)
         launch(
             kernels.greedy_kernel,
             block.greedy,
-            kept,
-            kept_planes,
-            table,
+            kept=kept,
+            kept_planes=kept_planes,
             PLANES=_MOST_PLANES,
             **shared,
         )
@@ -72,6 +73,7 @@ def bev_nms(call: Suppress) -> Tensor:
 
 
 def _by_falling_score(scores: Tensor) -> Tensor:
-    # A rising sort puts NaN last. Sorts that go by bits need a single NaN and a single zero.
+    # Sorting the negated scores upwards puts NaN last. A device may sort by bits, so ties need
+    # equal bits: `0 - x` is never -0, and `nan_to_num` leaves one kind of NaN.
     keys = torch.nan_to_num(0 - scores, nan=math.nan, posinf=math.inf, neginf=-math.inf)
     return torch.sort(keys, stable=True).indices

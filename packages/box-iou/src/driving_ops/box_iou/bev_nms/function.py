@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from .._runtime import checks, native
+from .._runtime.dtypes import sum_dtype
 from .._runtime.operator import Call, Operator, unknown_length
-from ..boxes import box_rows, check_boxes, working_dtype
+from ..boxes import box_rows, check_boxes
 
 
 @dataclass
@@ -46,16 +47,18 @@ class Suppress(Call[Tensor]):
     def allocate_for(self, count: int) -> Tensor:
         return self.boxes.new_empty(count, dtype=torch.int64)
 
-    def cpu(self) -> Tensor:
+    def cpu(self, visits: Tensor | None = None) -> Tensor:
+        """`visits`, one int64, receives how many leaves of the tree were searched."""
         kept, boxes = self.allocate_for(self.most_kept()), self.boxes
         count = native.call(
             "bev_nms",
-            box_rows(boxes, working_dtype(boxes)),
-            self.scores.to(working_dtype(self.scores)).contiguous(),
+            box_rows(boxes, sum_dtype(boxes.dtype)),
+            self.scores.to(sum_dtype(self.scores.dtype)).contiguous(),
             None if self.groups is None else self.groups.long().contiguous(),
             self.iou_threshold,
             self.rotated,
             kept,
+            visits,
         )
         return kept[:count].clone()
 

@@ -3,37 +3,53 @@
 `planes` holds all boxes, with the digits of their groups as its last planes, and `kept_planes`
 copies of those kept so far. `totals[b]` is how many were kept before block b.
 
-A row of `table` has a 1 for each box of the block that it settles. The first rows stand for shares
-of the boxes kept earlier. Then comes a row for each box of the block, which counts if it is kept.
+A box is settled once it is kept or removed. `table` has a column for each box of the block, and a
+row marks with 1 the boxes that it settles. The boxes kept by earlier blocks are dealt into
+`shares`, which have the first rows. Then each box of the block has a row, which applies only if
+that box is kept.
 """
 
 import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks
+from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
 from .._runtime.accelerator.row_kernels import tile_pointers
 from ..overlap_kernels import greater, measure, read_plane
 
 
 @jit
 def _removals(
-    first_better: tl.tensor,
-    better_left: tl.tensor,
-    first_worse: tl.tensor,
-    worse_left: tl.tensor,
-    stride: tl.tensor,
-    columns: tl.tensor,
-    plane_count: tl.tensor,
-    threshold: tl.tensor,
+    first_better: Pointer,
+    better_left: Scalar,
+    first_worse: Pointer,
+    worse_left: Scalar,
+    stride: Scalar,
+    box_numbers: Scalar,
+    plane_count: Scalar,
+    threshold: Scalar,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
-) -> tl.tensor:
+) -> Tile:
     """1 where the row's box would remove the column's, and 0 elsewhere."""
     iou = measure(
-        first_better, better_left, first_worse, worse_left, stride, columns,
-        columns * 0, 1.0, 1.0, 0.0, 0.0, ROWS, COLUMNS, False,
-    )  # fmt: skip
+        first_a=first_better,
+        a_left=better_left,
+        first_b=first_worse,
+        b_left=worse_left,
+        stride=stride,
+        box_numbers=box_numbers,
+        uses_height=tl.cast(0, tl.int32),
+        of_a=1.0,
+        of_b=1.0,
+        constant=0.0,
+        origin_level=0.0,
+        A_LANES=ROWS,
+        B_LANES=COLUMNS,
+        ALIGNED=False,
+    )
     removes = tl.where(iou > threshold, 1.0, 0.0)
-    for digit in range(columns + 2, plane_count):
+    # The digits of the groups follow the cosine, the sine and the box's numbers.
+    for digit in range(box_numbers + 2, plane_count):
         better = read_plane(first_better, stride, digit, better_left, ROWS)
         worse = read_plane(first_worse, stride, digit, worse_left, COLUMNS)
         removes = tl.where(better[:, None] == worse[None, :], removes, 0.0)
@@ -44,17 +60,17 @@ def _removals(
 def earlier_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    table: tl.tensor,
-    kept_planes: tl.tensor,
-    planes: tl.tensor,
-    threshold: tl.tensor,
-    totals: tl.tensor,
+    table: Pointer,
+    kept_planes: Pointer,
+    planes: Pointer,
+    threshold: Pointer,
+    totals: Pointer,
     block: tl.int32,
     first: tl.int32,
     count: tl.int32,
     shares: tl.int32,
     stride: tl.int32,
-    columns: tl.int32,
+    box_numbers: tl.int32,
     plane_count: tl.int32,
     most_kept: tl.int32,
     column_tiles: tl.int32,
@@ -62,18 +78,26 @@ def earlier_kernel(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    """Fills the shares' rows."""
+    """Marks in each share's row the boxes that the share's kept boxes remove."""
     limit, total = tl.load(threshold), tl.load(totals + block)
-    total = tl.where(total < most_kept, total, 0)
+    total = tl.where(total < most_kept, total, 0)  # a full result needs no more comparisons
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         _, share, column = locate_tile(task, shares, column_tiles, 1, COLUMNS)
         removed = tl.zeros((COLUMNS,), tl.float32)
         for row in range(share.to(tl.int32) * ROWS, total, shares * ROWS):
             removes = _removals(
-                kept_planes + row, total - row, planes + (first + column), count - column,
-                stride, columns, plane_count, limit, ROWS, COLUMNS,
-            )  # fmt: skip
+                first_better=kept_planes + row,
+                better_left=total - row,
+                first_worse=planes + (first + column),
+                worse_left=count - column,
+                stride=stride,
+                box_numbers=box_numbers,
+                plane_count=plane_count,
+                threshold=limit,
+                ROWS=ROWS,
+                COLUMNS=COLUMNS,
+            )
             removed = greater(removed, tl.max(removes, 0))
         spots = table + (share * BLOCK + column) + tl.arange(0, COLUMNS)
         tl.store(spots, removed, mask=lanes_left(column, count, COLUMNS))
@@ -83,17 +107,17 @@ def earlier_kernel(
 def within_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    table: tl.tensor,
+    table: Pointer,
     row_tiles: tl.int32,
-    planes: tl.tensor,
-    threshold: tl.tensor,
-    totals: tl.tensor,
+    planes: Pointer,
+    threshold: Pointer,
+    totals: Pointer,
     block: tl.int32,
     first: tl.int32,
     count: tl.int32,
     shares: tl.int32,
     stride: tl.int32,
-    columns: tl.int32,
+    box_numbers: tl.int32,
     plane_count: tl.int32,
     most_kept: tl.int32,
     column_tiles: tl.int32,
@@ -101,7 +125,7 @@ def within_kernel(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    """Fills the boxes' rows. Keeping a box also settles it and all before it."""
+    """Marks in each box's row the later boxes that it would remove, itself, and all before it."""
     limit, has_room = tl.load(threshold), tl.load(totals + block) < most_kept
     # The NPU compares floats on its vector unit, but not integers.
     ahead = (
@@ -113,9 +137,17 @@ def within_kernel(
         settled = tl.where(ahead <= (row - column).to(tl.float32), 1.0, 0.0)
         if has_room & (column + COLUMNS > row):
             removes = _removals(
-                planes + (first + row), count - row, planes + (first + column), count - column,
-                stride, columns, plane_count, limit, ROWS, COLUMNS,
-            )  # fmt: skip
+                first_better=planes + (first + row),
+                better_left=count - row,
+                first_worse=planes + (first + column),
+                worse_left=count - column,
+                stride=stride,
+                box_numbers=box_numbers,
+                plane_count=plane_count,
+                threshold=limit,
+                ROWS=ROWS,
+                COLUMNS=COLUMNS,
+            )
             settled = greater(settled, removes)
         start = table + ((shares + row) * BLOCK + column)
         spots, mask = tile_pointers(start, BLOCK, count - row, count - column, ROWS, COLUMNS)
@@ -124,8 +156,9 @@ def within_kernel(
 
 @jit
 def _after_row(
-    waiting: tl.tensor, table: tl.tensor, row: tl.tensor, count: tl.tensor, BLOCK: tl.constexpr
-) -> tl.tensor:
+    waiting: Tile, table: Pointer, row: Scalar, count: Scalar, BLOCK: tl.constexpr
+) -> Tile:
+    """`waiting`, with the boxes that a row of the table marks now settled."""
     spots = table + row * BLOCK + tl.arange(0, BLOCK)
     settled = tl.load(spots, mask=lanes_left(0, count, BLOCK), other=0.0)
     return greater(waiting, settled.to(tl.float32) * BLOCK)
@@ -135,11 +168,11 @@ def _after_row(
 def greedy_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    kept: tl.tensor,
-    kept_planes: tl.tensor,
-    table: tl.tensor,
-    totals: tl.tensor,
-    planes: tl.tensor,
+    kept: Pointer,
+    kept_planes: Pointer,
+    table: Pointer,
+    totals: Pointer,
+    planes: Pointer,
     block: tl.int32,
     first: tl.int32,
     count: tl.int32,
@@ -150,17 +183,15 @@ def greedy_kernel(
     BLOCK: tl.constexpr,
     PLANES: tl.constexpr,
 ) -> None:
-    """One program keeps the first box that waits and applies its row, until none is left."""
+    """One program keeps the best unsettled box and applies its row, until all are settled."""
     total = tl.load(totals + block)
     # A box's number while it waits, and BLOCK once it is settled.
     waiting = tl.arange(0, BLOCK).to(tl.float32)
     for share in range(shares):
         waiting = _after_row(waiting, table, share, count, BLOCK)
     best = tl.min(waiting, 0).to(tl.int32)
-    fields, is_field = (
-        tl.arange(0, PLANES).to(tl.int64) * stride,
-        lanes_left(0, plane_count, PLANES),
-    )
+    fields = tl.arange(0, PLANES).to(tl.int64) * stride
+    is_field = lanes_left(0, plane_count, PLANES)
     for _ in range(tl.minimum(count, most_kept - total)):
         if best < count:
             tl.store(kept + total, first + best)

@@ -9,7 +9,7 @@ from .._runtime.accelerator.tiling import Split, split_tasks
 from ..tiling import PairTiling, tile_pairs
 
 BLOCK_BOXES = 2048
-# The boxes that earlier blocks kept are dealt into this many shares, so that a card has tasks.
+# The boxes that earlier blocks kept are dealt into this many shares, to give a GPU enough tasks.
 KEPT_SHARES = 16
 
 

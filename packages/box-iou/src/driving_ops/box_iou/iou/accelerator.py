@@ -22,11 +22,11 @@ def pairwise_iou(call: BevPairs) -> Tensor:
     launch(
         kernels.pairwise_kernel,
         tiling.split,
-        result,
-        rows,
-        columns,
-        tiling.row_tiles,
-        tiling.column_tiles,
+        result=result,
+        a_count=rows,
+        b_count=columns,
+        row_tiles=tiling.row_tiles,
+        column_tiles=tiling.column_tiles,
         ROWS=tiling.tile_rows,
         COLUMNS=tiling.tile_columns,
         **_comparison(call),
@@ -39,8 +39,14 @@ def aligned_iou(call: Aligned) -> Tensor:
     result = call.allocate()
     count = result.numel()
     tiling = tile_aligned(1, count, result.dtype, device_limits(result.device))
-    named = {"LANES": tiling.lanes, **_comparison(call)}
-    launch(kernels.aligned_kernel, tiling.split, result, count, **named)
+    launch(
+        kernels.aligned_kernel,
+        tiling.split,
+        result=result,
+        count=count,
+        LANES=tiling.lanes,
+        **_comparison(call),
+    )
     return result
 
 
@@ -50,8 +56,15 @@ def aligned_iou_backward(call: AlignedBackward) -> tuple[Tensor, Tensor]:
     count, columns = grad.numel(), call.boxes_a.shape[-1]
     tiling = tile_aligned(2, count, grad.dtype, device_limits(grad.device))
     by_column = grad.new_empty((2, columns, count))
-    named = {"LANES": tiling.lanes, **_comparison(call)}
-    launch(kernels.aligned_backward_kernel, tiling.split, by_column, grad, count, **named)
+    launch(
+        kernels.aligned_backward_kernel,
+        tiling.split,
+        result=by_column,
+        grad=grad,
+        count=count,
+        LANES=tiling.lanes,
+        **_comparison(call),
+    )
     for gradient, planes in zip(gradients, by_column, strict=True):
         gradient.view(count, columns).copy_(planes.mT)
     return gradients
@@ -61,4 +74,4 @@ def _comparison(call: Comparison) -> dict[str, Any]:
     """The arguments that all the kernels take."""
     columns = call.boxes_a.shape[-1]
     both = torch.cat([call.boxes_a.reshape(-1, columns), call.boxes_b.reshape(-1, columns)])
-    return {"planes": box_planes(both), "columns": columns, **call.measure()._asdict()}
+    return {"planes": box_planes(both), "box_numbers": columns, **call.measure()._asdict()}

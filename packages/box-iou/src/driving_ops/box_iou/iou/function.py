@@ -6,8 +6,9 @@ from typing import Any
 from torch import Tensor
 
 from .._runtime import checks, native
+from .._runtime.dtypes import sum_dtype
 from .._runtime.operator import Call, Operator, OpFunction
-from ..boxes import box_rows, check_boxes, working_dtype
+from ..boxes import box_rows, check_boxes
 from . import onnx
 from .measure import Measure, measure_of
 
@@ -29,7 +30,9 @@ class Comparison:
         check_boxes("boxes_b", self.boxes_b, uses_height=uses_height)
 
     def new_tensor(self, *shape: int) -> Tensor:
-        return self.boxes_a.new_empty(shape, dtype=working_dtype(self.boxes_a, self.boxes_b))
+        return self.boxes_a.new_empty(
+            shape, dtype=sum_dtype(self.boxes_a.dtype, self.boxes_b.dtype)
+        )
 
     def run(self, kernel: str, *tensors: Tensor) -> None:
         dtype = tensors[0].dtype
@@ -105,7 +108,7 @@ class AlignedBackward(AlignedComparison, Call[tuple[Tensor, Tensor]]):
     def check(self) -> None:
         self.check_boxes()
         checks.shapes(("grad", self.grad, tuple(self.boxes_a.shape[:-1])))
-        checks.dtype("grad", self.grad, working_dtype(self.boxes_a, self.boxes_b))
+        checks.dtype("grad", self.grad, sum_dtype(self.boxes_a.dtype, self.boxes_b.dtype))
 
     def allocate(self) -> tuple[Tensor, Tensor]:
         return self.new_tensor(*self.boxes_a.shape), self.new_tensor(*self.boxes_a.shape)

@@ -3,6 +3,7 @@
 import triton.language as tl
 
 from .._runtime.accelerator.jit import divide, jit, lanes_left, locate_tile, program_tasks
+from .._runtime.accelerator.kernel_types import Pointer, Tile
 from .._runtime.accelerator.row_kernels import tile_pointers
 from ..overlap_kernels import (
     clamp,
@@ -24,13 +25,13 @@ from ..overlap_kernels import (
 def pairwise_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
+    result: Pointer,
     a_count: tl.int32,
     b_count: tl.int32,
     row_tiles: tl.int32,
     column_tiles: tl.int32,
-    planes: tl.tensor,
-    columns: tl.int32,
+    planes: Pointer,
+    box_numbers: tl.int32,
     uses_height: tl.int32,
     of_a: tl.float32,
     of_b: tl.float32,
@@ -44,9 +45,21 @@ def pairwise_kernel(
     for task in range(first_task, end_task):
         _, a, b = locate_tile(task, row_tiles, column_tiles, ROWS, COLUMNS)
         values = measure(
-            planes + a, a_count - a, planes + (a_count + b), b_count - b, stride, columns,
-            uses_height, of_a, of_b, constant, origin_level, ROWS, COLUMNS, False,
-        )  # fmt: skip
+            first_a=planes + a,
+            a_left=a_count - a,
+            first_b=planes + (a_count + b),
+            b_left=b_count - b,
+            stride=stride,
+            box_numbers=box_numbers,
+            uses_height=uses_height,
+            of_a=of_a,
+            of_b=of_b,
+            constant=constant,
+            origin_level=origin_level,
+            A_LANES=ROWS,
+            B_LANES=COLUMNS,
+            ALIGNED=False,
+        )
         start = result + (a * b_count + b)
         spots, mask = tile_pointers(start, b_count, a_count - a, b_count - b, ROWS, COLUMNS)
         tl.store(spots, values, mask=mask)
@@ -56,10 +69,10 @@ def pairwise_kernel(
 def aligned_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
+    result: Pointer,
     count: tl.int32,
-    planes: tl.tensor,
-    columns: tl.int32,
+    planes: Pointer,
+    box_numbers: tl.int32,
     uses_height: tl.int32,
     of_a: tl.float32,
     of_b: tl.float32,
@@ -71,23 +84,37 @@ def aligned_kernel(
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int64) * LANES
         values = measure(
-            planes + first, count - first, planes + (count + first), count - first,
-            count.to(tl.int64) * 2, columns, uses_height, of_a, of_b, constant, origin_level,
-            LANES, LANES, True,
-        )  # fmt: skip
+            first_a=planes + first,
+            a_left=count - first,
+            first_b=planes + (count + first),
+            b_left=count - first,
+            stride=count.to(tl.int64) * 2,
+            box_numbers=box_numbers,
+            uses_height=uses_height,
+            of_a=of_a,
+            of_b=of_b,
+            constant=constant,
+            origin_level=origin_level,
+            A_LANES=LANES,
+            B_LANES=LANES,
+            ALIGNED=True,
+        )
         tl.store(result + first + tl.arange(0, LANES), values, mask=lanes_left(first, count, LANES))
 
 
 @jit
 def _cut(
-    middle: tl.tensor,
-    step: tl.tensor,
-    limit: tl.tensor,
-    start: tl.tensor,
-    end: tl.tensor,
-    weight: tl.tensor,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """Narrows `[start, end]` to where `|middle + t * step| <= limit`. On the limit counts half."""
+    middle: Tile,
+    step: Tile,
+    limit: Tile,
+    start: Tile,
+    end: Tile,
+    weight: Tile,
+) -> tuple[Tile, Tile, Tile]:
+    """Narrows `[start, end]` to where `|middle + t * step| <= limit`.
+
+    An edge that lies on the limit gets half its `weight`.
+    """
     is_on_side = (step == 0.0) & (tl.abs(middle) == limit)
     middle, over_step = tl.where(is_on_side, 0.0, middle), inverse(step)
     low, high = (-limit - middle) * over_step, (limit - middle) * over_step
@@ -98,28 +125,39 @@ def _cut(
 
 @jit
 def _axis_slopes(
-    x: tl.tensor,
-    y: tl.tensor,
-    cos: tl.tensor,
-    sin: tl.tensor,
-    half_depth: tl.tensor,
-    half_length: tl.tensor,
-    limit_x: tl.tensor,
-    limit_y: tl.tensor,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    x: Tile,
+    y: Tile,
+    cos: Tile,
+    sin: Tile,
+    half_depth: Tile,
+    half_length: Tile,
+    limit_x: Tile,
+    limit_y: Tile,
+) -> tuple[Tile, Tile, Tile]:
     """What the two edges across one axis of a box add to the shared area's derivatives.
 
-    They are by the position along that axis, the size along it, and the yaw. The axis points along
-    `(cos, sin)` in the other box's frame. csrc/iou/aligned.cpp explains the method.
+    The three derivatives are by the position along that axis, the size along it, and the yaw. The
+    axis points along `(cos, sin)` in the other box's frame, whose half sizes are the limits.
+    csrc/iou/aligned.cpp explains the method.
     """
     moving, growing, turning = tl.zeros_like(x), tl.zeros_like(x), tl.zeros_like(x)
     for edge in range(2):
         side = 1.0 - 2.0 * edge
         start, end, weight = _cut(
-            x + side * half_depth * cos, -side * half_length * sin, limit_x, -1.0, 1.0, half_length
+            middle=x + side * half_depth * cos,
+            step=-side * half_length * sin,
+            limit=limit_x,
+            start=-1.0,
+            end=1.0,
+            weight=half_length,
         )
         start, end, weight = _cut(
-            y + side * half_depth * sin, side * half_length * cos, limit_y, start, end, weight
+            middle=y + side * half_depth * sin,
+            step=side * half_length * cos,
+            limit=limit_y,
+            start=start,
+            end=end,
+            weight=weight,
         )
         length = (end - start) * weight
         moving += side * length
@@ -129,7 +167,8 @@ def _axis_slopes(
 
 
 @jit
-def _step(value: tl.tensor) -> tl.tensor:
+def _step(value: Tile) -> Tile:
+    """0 below zero, 1 above it, and a half at zero."""
     return tl.where(value == 0.0, 0.5, tl.where(value > 0.0, 1.0, 0.0))
 
 
@@ -137,11 +176,11 @@ def _step(value: tl.tensor) -> tl.tensor:
 def aligned_backward_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
-    grad: tl.tensor,
+    result: Pointer,
+    grad: Pointer,
     count: tl.int32,
-    planes: tl.tensor,
-    columns: tl.int32,
+    planes: Pointer,
+    box_numbers: tl.int32,
     uses_height: tl.int32,
     of_a: tl.float32,
     of_b: tl.float32,
@@ -149,7 +188,7 @@ def aligned_backward_kernel(
     origin_level: tl.float32,
     LANES: tl.constexpr,
 ) -> None:
-    """`result` is `[2, columns, count]`. Even tasks take a tile of boxes a, and odd ones of b."""
+    """`result` is `[2, box_numbers, count]`. Even tasks take a tile of a, and odd ones of b."""
     count = count.to(tl.int64)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
@@ -158,10 +197,24 @@ def aligned_backward_kernel(
         own, other = planes + (is_b * count + first), planes + ((1 - is_b) * count + first)
         left = count - first
         own_x, own_y, half_x, half_y, own_cos, own_sin, own_z, own_height = read_boxes(
-            own, count * 2, left, columns, uses_height, LANES, None
+            own,
+            stride=count * 2,
+            left=left,
+            box_numbers=box_numbers,
+            uses_height=uses_height,
+            LANES=LANES,
+            NEW_AXIS=None,
         )
         other_x, other_y, limit_x, limit_y, other_cos, other_sin, other_z, other_height = (
-            read_boxes(other, count * 2, left, columns, uses_height, LANES, None)
+            read_boxes(
+                other,
+                stride=count * 2,
+                left=left,
+                box_numbers=box_numbers,
+                uses_height=uses_height,
+                LANES=LANES,
+                NEW_AXIS=None,
+            )
         )
         x, y, cos, sin = pose(
             own_x - other_x, own_y - other_y, own_cos, own_sin, other_cos, other_sin
@@ -172,29 +225,55 @@ def aligned_backward_kernel(
         shared, own_area = area * height, footprint(half_x, half_y)
 
         own_volume, other_volume = own_area * own_height, footprint(limit_x, limit_y) * other_height
-        # Products, since ascendnpu-ir 1.1.0 cannot choose between vectors by a scalar.
+        # Multiplying by 0 or 1 picks a vector: ascendnpu-ir 1.1.0 has no `where` on a scalar.
         if_a, if_b = (1 - is_b).to(tl.float32), is_b.to(tl.float32)
         a_volume = own_volume * if_a + other_volume * if_b
         b_volume = own_volume * if_b + other_volume * if_a
-        below = divisor(shared, a_volume, b_volume, of_a, of_b, constant)
-        ratio = divide(shared, below)
-        scale = tl.where(shared > 0.0, read_plane(grad + first, count, 0, left, LANES), 0.0)
+        denominator = divisor(shared, a_volume, b_volume, of_a, of_b, constant)
+        ratio = divide(shared, denominator)
+        scale = tl.where(
+            shared > 0.0,
+            read_plane(grad + first, stride=count, plane=0, left=left, LANES=LANES),
+            0.0,
+        )
+        # `by_x` is the derivative of the loss by x.
         by_shared = scale * (1.0 + ratio * of_b)
-        by_area, by_height = by_shared * divide(height, below), by_shared * divide(area, below)
-        by_volume = scale * divide(-(of_a * if_a + of_b * if_b) * ratio, below)
+        by_area, by_height = (
+            by_shared * divide(height, denominator),
+            by_shared * divide(area, denominator),
+        )
+        by_volume = scale * divide(-(of_a * if_a + of_b * if_b) * ratio, denominator)
 
-        along, grow_x, turn_x = _axis_slopes(x, y, cos, sin, half_x, half_y, limit_x, limit_y)
-        across, grow_y, turn_y = _axis_slopes(x, y, -sin, cos, half_y, half_x, limit_x, limit_y)
+        along, grow_x, turn_x = _axis_slopes(
+            x,
+            y,
+            cos=cos,
+            sin=sin,
+            half_depth=half_x,
+            half_length=half_y,
+            limit_x=limit_x,
+            limit_y=limit_y,
+        )
+        across, grow_y, turn_y = _axis_slopes(
+            x,
+            y,
+            cos=-sin,
+            sin=cos,
+            half_depth=half_y,
+            half_length=half_x,
+            limit_x=limit_x,
+            limit_y=limit_y,
+        )
         size_x = by_area * grow_x + by_volume * own_height * (half_y * 2.0)
         size_y = by_area * grow_y + by_volume * own_height * (half_x * 2.0)
-        spots = result + (is_b * columns * count + first) + tl.arange(0, LANES)
-        mask, sizes = lanes_left(0, left, LANES), columns // 2
+        spots = result + (is_b * box_numbers * count + first) + tl.arange(0, LANES)
+        mask, sizes = lanes_left(0, left, LANES), box_numbers // 2
         tl.store(spots, by_area * (along * own_cos - across * own_sin), mask=mask)
         tl.store(spots + count, by_area * (along * own_sin + across * own_cos), mask=mask)
         tl.store(spots + count * sizes, size_x, mask=mask)
         tl.store(spots + count * (sizes + 1), size_y, mask=mask)
-        tl.store(spots + count * (columns - 1), by_area * (turn_x + turn_y), mask=mask)
-        if columns == 7:
+        tl.store(spots + count * (box_numbers - 1), by_area * (turn_x + turn_y), mask=mask)
+        if box_numbers == 7:
             bottom, top = _step(lift), _step(other_height - own_height - lift)
             size_z = by_height * (top + (bottom - top) * origin_level) + by_volume * own_area
             tl.store(spots + count * 2, by_height * (top - bottom), mask=mask)

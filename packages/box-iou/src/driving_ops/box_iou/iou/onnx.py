@@ -6,12 +6,13 @@ To keep the graph small, like values are stacked: the last two axes are the two 
 import torch
 from torch import Tensor
 
-from ..boxes import LONGEST_SIDE, SHORTEST_SIDE, working_dtype
+from .._runtime.dtypes import sum_dtype
+from ..boxes import LONGEST_SIDE, SHORTEST_SIDE
 from .measure import Measure
 
 
 def aligned_iou(boxes_a: Tensor, boxes_b: Tensor, measure: Measure) -> Tensor:
-    dtype, columns = working_dtype(boxes_a, boxes_b), int(boxes_a.shape[-1])
+    dtype, columns = sum_dtype(boxes_a.dtype, boxes_b.dtype), int(boxes_a.shape[-1])
     both = torch.stack([boxes_a.to(dtype), boxes_b.to(dtype)]).reshape(2, -1, columns)
     both, axes, first_side = both.permute(2, 0, 1), 2 + measure.uses_height, columns // 2
     centres, sides, yaw = both[:axes], both[first_side : first_side + axes], both[-1]
