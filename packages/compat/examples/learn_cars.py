@@ -55,7 +55,7 @@ def learn(points: Tensor, cars: Any, steps: int) -> Any:
         loss.backward()
         optimizer.step()
         schedule.step()
-        if step == 1 or step % 10 == 0:
+        if step in (1, steps) or step % 10 == 0:
             print(f"step {step:3}  loss {loss.item():.3f}", flush=True)
     with torch.no_grad():
         return model.eval().test_step(batch)[0].pred_instances_3d

@@ -258,6 +258,8 @@ def focal_loss(logits, target, gamma, alpha, weight, reduction):
     if_positive = -alpha * (1 - p) ** gamma * p.log()
     if_negative = -(1 - alpha) * p**gamma * (1 - p).log()
     loss = torch.where(target[:, None] == torch.arange(p.shape[1]), if_positive, if_negative)
-    loss = loss if weight is None else loss * weight[target, None]
+    if weight is not None:
+        of_row = [1 if label == p.shape[1] else weight[label] for label in target.tolist()]
+        loss = loss * torch.tensor(of_row)[:, None]
     reduced = {"none": loss, "sum": loss.sum(), "mean": loss.sum() / max(len(p), 1)}
     return reduced[reduction].to(logits.dtype)

@@ -3,6 +3,7 @@
 import torch
 
 SIZE, BOUNDS = [0.5, 1.0, 2.0], [-2, -3, -2, 2, 2, 2]
+SHORT_SIZE = [0.5, 1.0, 3.0]  # leaves the top quarter of BOUNDS uncovered
 
 
 def given(function, *last, **keywords):

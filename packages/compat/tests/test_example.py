@@ -9,7 +9,7 @@ pytestmark = pytest.mark.integration
 
 
 @pytest.mark.parametrize(
-    ("steps", "least_iou"), [(2, 0), pytest.param(80, 0.85, marks=pytest.mark.slow)]
+    ("steps", "least_iou"), [(20, 0.3), pytest.param(80, 0.85, marks=pytest.mark.slow)]
 )
 def test_the_example_learns_and_draws(steps, least_iou, tmp_path, monkeypatch, capsys):
     picture = tmp_path / "cars.png"

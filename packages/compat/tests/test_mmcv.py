@@ -8,7 +8,7 @@ import definitions as theirs
 import inputs
 import pytest
 import torch
-from inputs import BOUNDS, SIZE, given
+from inputs import BOUNDS, SHORT_SIZE, SIZE, given
 from mmcv import ops
 from mmcv.ops import diff_iou_rotated
 from mmcv.utils import collect_env, ext_loader
@@ -36,12 +36,13 @@ def test_an_op_that_we_lack_names_itself():
 
 
 @pytest.mark.parametrize("voxelization", [ops.voxelization, mmdet3d.voxelization])
-def test_voxelization(agree, some, voxelization):
+@pytest.mark.parametrize("size", [SIZE, SHORT_SIZE])
+def test_voxelization(agree, some, voxelization, size):
     points = inputs.cloud(some(900), columns=4)
-    hard = given(theirs.voxels, SIZE, BOUNDS, 3, 50, "zyx")
-    agree(given(voxelization, SIZE, BOUNDS, 3, 50), hard, points)
-    dynamic = given(theirs.cells, SIZE, BOUNDS, "zyx")
-    agree(given(voxelization, SIZE, BOUNDS, -1, -1), dynamic, points)
+    hard = given(theirs.voxels, size, BOUNDS, 3, 50, "zyx")
+    agree(given(voxelization, size, BOUNDS, 3, 50), hard, points)
+    dynamic = given(theirs.cells, size, BOUNDS, "zyx")
+    agree(given(voxelization, size, BOUNDS, -1, -1), dynamic, points)
 
 
 def test_voxelization_module(agree):
@@ -183,6 +184,12 @@ def test_roipoint_pool3d(agree, some):
     agree(ops.RoIPointPool3d(5), given(theirs.roi_points, 5), *scene)
 
 
+def test_roipoint_pool3d_keeps_the_points_exact_beside_half_features(backend):
+    point, box = torch.tensor([[[65.2, 0, 1]]]), torch.tensor([[[65.0, 0, 0, 4, 2, 2, 0]]])
+    pooled, _ = ops.RoIPointPool3d(1)(*backend.put(point, torch.ones(1, 1, 1).bfloat16(), box))
+    assert torch.equal(pooled.cpu()[0, ..., :3], point)
+
+
 @pytest.mark.parametrize("mode", ["iou", "iof"])
 @pytest.mark.parametrize("clockwise", [True, False])
 def test_box_iou_rotated(agree, some, mode, clockwise):
@@ -199,6 +206,15 @@ def test_bbox_overlaps(agree, some, mode, offset):
     for form in (theirs.pairwise, theirs.aligned):
         call = given(ops.bbox_overlaps, mode, form is theirs.aligned, offset)
         agree(call, form(theirs.corner_pair, mode=mode, offset=offset), a, b)
+
+
+@pytest.mark.parametrize(("half", "left"), [(torch.float16, 1024), (torch.bfloat16, 128)])
+def test_half_corners_are_not_added_in_half(backend, half, left):
+    """The first box's centre lies between two values of the half type."""
+    boxes = torch.tensor([[left, 0, left + 1, 1], [left, 0, left + 2, 1]], dtype=half)
+    boxes = backend.put(boxes)
+    assert ops.bbox_overlaps(boxes[:1], boxes[1:]).item() == 0.5
+    assert ops.nms(boxes, boxes.new_tensor([2, 1]), 0.4)[1].tolist() == [0]
 
 
 def test_overlaps_of_3d_boxes(agree, some):
@@ -281,7 +297,7 @@ def test_the_deprecated_corner_forms(agree):
 @pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
 @pytest.mark.parametrize("weight", [None, torch.tensor([0.5, 1, 3])], ids=["plain", "weighted"])
 def test_sigmoid_focal_loss(agree, some, reduction, weight):
-    target = torch.randint(4 if weight is None else 3, (some(20),))
+    target = torch.arange(some(20)) % 4  # class 3 is the background
     arguments = inputs.features(some(20), 3), target, 1.5, 0.3, weight, reduction
     agree(ops.sigmoid_focal_loss, theirs.focal_loss, *arguments)
     if len(target):  # this one calls the binary, both ways

@@ -9,7 +9,7 @@ import inputs
 import mx_driving as sdk
 import pytest
 import torch
-from inputs import BOUNDS, SIZE, given
+from inputs import BOUNDS, SHORT_SIZE, SIZE, given
 
 SHAPE = (2, 2, 3, 4, 5)
 
@@ -107,7 +107,10 @@ def test_bev_pool_v3_without_depth_reads_the_first_runs_of_any_shape(agree):
 
 def test_bev_pool_stages(some):
     features, cells = inputs.features(some(90), 5), inputs.bev_cells(some(90), *SHAPE[:4])
-    cells, grad = cells[cells.unique(dim=0, return_inverse=True)[1].argsort()], torch.randn(SHAPE)
+    cells, grad = (
+        cells[cells.unique(dim=0, return_inverse=True)[1].argsort(stable=True)],
+        torch.randn(SHAPE),
+    )
     rest = cells, *inputs.runs(cells.unique(dim=0, return_inverse=True)[1]), *SHAPE[:4]
     expected = theirs.bev_sums(features, cells, *SHAPE[:4]).movedim(1, 4)
     expected.backward(grad)
@@ -119,7 +122,7 @@ def test_bev_pool_stages(some):
 def ranked(some):
     depth, feat = inputs.features(2, 1, 6, 3, 4), inputs.features(2, 1, 3, 4, 5)
     ranks = [inputs.indices(bound, some(70)) for bound in (depth.numel(), 24, 48)]
-    return depth, feat, ranks[0], ranks[1], ranks[2].sort().values
+    return depth, feat, ranks[0], ranks[1], ranks[2].sort(stable=True).values
 
 
 def test_bev_pool_v3(agree, ranked):
@@ -142,7 +145,7 @@ def test_bev_pool_v2_stages(ranked):
     expected.backward(grad)
     pooled = sdk._C.npu_bev_pool_v2(*ranked, *inputs.runs(ranks[2]), *SHAPE[:4])
     torch.testing.assert_close(pooled, expected)
-    by_pixel = [rank[ranks[1].argsort()] for rank in ranks]
+    by_pixel = [rank[ranks[1].argsort(stable=True)] for rank in ranks]
     rest = *by_pixel, *inputs.runs(by_pixel[1]), *SHAPE[:4]
     actual = sdk._C.npu_bev_pool_v2_backward(grad, depth, feat, *rest)
     torch.testing.assert_close(actual, (depth.grad, feat.grad))
@@ -180,6 +183,23 @@ def test_dynamic_voxelization_is_z_y_x(agree, some):
     expected, points = given(theirs.cells, SIZE, BOUNDS, "zyx"), inputs.cloud(some(300))
     agree(given(sdk.voxelization, SIZE, BOUNDS), expected, points)
     agree(stage, expected, points)
+
+
+def test_a_grid_that_misses_part_of_its_range_is_the_librarys(agree):
+    points, cells = inputs.cloud(200), given(theirs.cells, SHORT_SIZE, BOUNDS, "zyx")
+    agree(given(sdk.voxelization, SHORT_SIZE, BOUNDS), cells, points)
+    agree(
+        lambda x: sdk._C.hard_voxelize(x, SHORT_SIZE, BOUNDS, 3, 50, "XYZ")[1:],
+        given(theirs.voxels, SHORT_SIZE, BOUNDS, 3, 50, "xyz"),
+        points,
+    )
+    keys = sdk._C.point_to_voxel(points, SHORT_SIZE, BOUNDS, "ZYX")
+    assert torch.equal(sdk._C.voxel_to_point(keys, [], [], "ZYX"), cells(points))
+
+
+def test_the_hard_stage_refuses_a_cap_of_minus_one():
+    with pytest.raises(ValueError, match="must be at least 1, got -1 and 50"):
+        sdk._C.hard_voxelize(inputs.cloud(4), SIZE, BOUNDS, -1, 50, "XYZ")
 
 
 def test_dynamic_scatter(agree, some):
@@ -257,6 +277,21 @@ def test_points_in_boxes_take_boxes_first_and_differ_in_z_origin(agree, some):
         first = partial(theirs.first_box, centred=True, margin=1e-5)
         agree(lambda p, b: sdk.points_in_box(b, p), first, points, boxes)
         agree(lambda p, b: sdk.points_in_boxes_all(b, p), theirs.inside, points, boxes)
+
+
+def test_a_margin_survives_half_boxes(backend):
+    points, boxes = backend.put(*inputs.near_faces())
+    assert sdk.points_in_box(boxes.half(), points).tolist() == [[0, 0, -1, -1]]
+
+
+@pytest.mark.cpu_only
+def test_float64_boxes_stay_exact_in_map_coordinates():
+    north = 5_400_000.2
+    box = torch.tensor([[[0, north, 0, 2, 2, 2, 0]]], dtype=torch.float64)
+    points = torch.tensor([[[0, north + 0.9, 0], [0, north - 1.1, 0]]], dtype=torch.float64)
+    assert sdk.points_in_box(box, points).tolist() == [[0, -1]]
+    squares = torch.tensor([[[0, north + y, 2, 2, 0] for y in (0, 0.1)]], dtype=torch.float64)
+    assert sdk.npu_rotated_overlaps(squares, squares)[0, 0, 1].item() == pytest.approx(3.8)
 
 
 def test_points_in_the_cars_of_a_scan(scans):

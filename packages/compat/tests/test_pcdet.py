@@ -153,6 +153,13 @@ def test_roipoint_pool3d(agree, some, roipoint):
         agree(layer, expected, points, torch.randn_like(points), boxes)
 
 
+def test_roipoint_pool3d_keeps_the_points_exact_beside_half_features(backend, roipoint):
+    point, box = torch.tensor([[[65.2, 0, 1]]]), torch.tensor([[[65.0, 0, 1, 4, 2, 2, 0]]])
+    layer = roipoint.RoIPointPool3d(1, [0, 0, 0])
+    pooled, _ = layer(*backend.put(point, torch.ones(1, 1, 1).bfloat16(), box))
+    assert torch.equal(pooled.cpu()[0, ..., :3], point)
+
+
 def test_overlaps(agree, some, iou3d):
     a, b = inputs.boxes(2, some(8))
     agree(iou3d.boxes_iou_bev, theirs.pairwise(theirs.ground_pair), a, b[:6])

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 from .catalog import how_to_get, is_installed
 from .missing import placeholder
 
-__all__ = ["bev_pool", "box_iou", "group_points", "roiaware_pool3d", "voxelize", "voxelize_sdk"]
+__all__ = [
+    "bev_pool",
+    "box_iou",
+    "group_points",
+    "roiaware_pool3d",
+    "voxelize",
+    "voxelize_mmcv",
+    "voxelize_sdk",
+]
 
 
 def _optional(package: str, submodule: str = "") -> ModuleType:
@@ -25,6 +33,7 @@ def _optional(package: str, submodule: str = "") -> ModuleType:
 
 if TYPE_CHECKING:
     from driving_ops import bev_pool, box_iou, group_points, roiaware_pool3d, voxelize
+    from driving_ops.voxelize.compat import mmcv as voxelize_mmcv
     from driving_ops.voxelize.compat import mx_driving as voxelize_sdk
 else:
     bev_pool = _optional("bev_pool")
@@ -32,4 +41,5 @@ else:
     group_points = _optional("group_points")
     roiaware_pool3d = _optional("roiaware_pool3d")
     voxelize = _optional("voxelize")
+    voxelize_mmcv = _optional("voxelize", ".compat.mmcv")
     voxelize_sdk = _optional("voxelize", ".compat.mx_driving")

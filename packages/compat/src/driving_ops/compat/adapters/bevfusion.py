@@ -10,7 +10,6 @@ from torch import Tensor
 
 from ..calls import pooling, voxels
 from ..hooks import Adapter
-from ..packages import voxelize
 
 
 def hard_voxelize(
@@ -36,7 +35,7 @@ def dynamic_voxelize(
     coors_range: Sequence[float],
     NDim: int = 3,
 ) -> None:
-    coors.copy_(voxelize.dynamic_voxelize(points, voxel_size, coors_range, "XYZ"))
+    coors.copy_(voxels.point_cells(points, voxel_size, coors_range, "XYZ"))
 
 
 ADAPTER = Adapter(

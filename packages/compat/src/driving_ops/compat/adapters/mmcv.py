@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..calls import boxes, focal_loss, points, polygons, suppression, voxels
 from ..hooks import Adapter
-from ..packages import box_iou, group_points, roiaware_pool3d, voxelize
+from ..packages import box_iou, group_points, roiaware_pool3d
 
 # Pickles of 0.1.0 name these three here.
 ball_query, nms, nms_rotated = points.ball_query, suppression.kept_upright, suppression.nms_rotated
@@ -38,11 +38,11 @@ def hard_voxelize_forward(
 def dynamic_voxelize_forward(
     points: Tensor, voxel_size: Tensor, coors_range: Tensor, coors: Tensor, NDim: int = 3
 ) -> None:
-    coors.copy_(voxelize.dynamic_voxelize(points, voxel_size, coors_range, "ZYX"))
+    coors.copy_(voxels.point_cells(points, voxel_size, coors_range, "ZYX"))
 
 
 def points_in_boxes_cpu(points: Tensor, boxes: Tensor) -> Tensor:
-    """Unlike its siblings, this takes integers."""
+    """Unlike mmcv's other two box tests, this takes integers."""
     pair = (tensor if tensor.is_floating_point() else tensor.float() for tensor in (points, boxes))
     return roiaware_pool3d.points_in_boxes_all(*pair)
 
@@ -119,6 +119,7 @@ ADAPTER = Adapter(
         "mmcv.ops.three_interpolate": {"three_interpolate": points.three_interpolate},
         "mmcv.ops.three_nn": {"three_nn": points.three_nn},
     },
+    wrapped={"mmcv.ops.roipoint_pool3d": boxes.ROI_POINTS_MODULE},
     missing={
         r".+\.\w*indice_\w+": "It needs a compiled mmcv in place of mmcv-lite; but for most "
         "models, mmdet3d takes spconv's sparse convolution if that is installed",

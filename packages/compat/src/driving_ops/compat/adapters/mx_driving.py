@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from .. import catalog, children, packages
 from ..calls import boxes as box_calls
 from ..calls import focal_loss, points, pooling, voxels
+from ..calls.precision import at_least_float32
 from ..hooks import Adapter
 from ..mx_driving_layout import INNER_NAMES, WITH_OPS, any_of
 from ..packages import box_iou, group_points, roiaware_pool3d, voxelize_sdk
@@ -71,6 +72,8 @@ def voxelization(points: Tensor, *arguments: Any, **keywords: Any) -> Any:
 
 
 class Voxelization(voxelize_sdk.Voxelization):
+    """The layer of `voxelize.compat`, except that it sends no gradient, as in DrivingSDK."""
+
     def forward(self, points: Tensor) -> Any:
         return super().forward(points.detach())
 
@@ -129,11 +132,10 @@ def _batched_overlaps(
     mode: str, boxes: Tensor, query_boxes: Tensor, trans: bool = False, is_cross: bool = True
 ) -> Tensor:
     """For boxes [B, N, 5] with angles in degrees, given by two corners if `trans`."""
-
     box_calls.require_columns(5, boxes=boxes, query_boxes=query_boxes)
 
     def ours(theirs: Tensor) -> Tensor:
-        centred = box_calls.from_corners(theirs) if trans else theirs.float()
+        centred = box_calls.from_corners(theirs) if trans else at_least_float32(theirs)
         return torch.cat([centred[..., :4], centred[..., 4:].deg2rad()], -1)
 
     a, b = ours(boxes), ours(query_boxes)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..calls import focal_loss, pooling
+from ..calls import voxels as voxel_calls
 from ..calls.gradients import gradients
 from ..packages import bev_pool, voxelize
 
@@ -26,17 +27,18 @@ def point_to_voxel(
 ) -> Tensor:
     """Keys, or -1.0 outside the grid. Without sizes, `points` are x, y, z cells already."""
     if len(voxel_sizes):
-        grid = voxelize.grid_size(voxel_sizes, coor_ranges)
+        grid = voxel_calls.grid_size(tuple(map(float, voxel_sizes)), tuple(map(float, coor_ranges)))
         if any(size > room for size, room in zip(grid, _KEY_GRID, strict=True)):
             raise ValueError(f"keys have room for a grid of {_KEY_GRID} cells, got {grid}")
-        cells = voxelize.dynamic_voxelize(points, voxel_sizes, coor_ranges)
+        cells = voxel_calls.point_cells(points, voxel_sizes, coor_ranges, "XYZ")
     else:
         cells = points.view(torch.int32) if points.dtype == torch.float32 else points
     keys, inside = cells.new_zeros(len(cells)), cells.new_ones(len(cells), dtype=torch.bool)
     for axis in _key_axes(layout):
         keys = keys * _KEY_GRID[axis] + cells[:, axis]
         inside &= (cells[:, axis] >= 0) & (cells[:, axis] < _KEY_GRID[axis])
-    minus_one = -0x40800000  # selected as an integer, since most keys are subnormal floats
+    # The bits of -1.0. Keys stay integers until the end, as most are subnormal when read as floats.
+    minus_one = -0x40800000
     return keys.int().masked_fill(~inside, minus_one).view(torch.float32)
 
 
@@ -56,14 +58,14 @@ def unique_voxel(voxels: Tensor) -> tuple[Any, ...]:
 
 
 def hard_voxelize(points: Tensor, *arguments: Any) -> tuple[Any, ...]:
-    return tuple(voxelize.hard_voxelize(points.detach(), *arguments))
+    return voxel_calls.hard_voxelize(points, *arguments)
 
 
 def dynamic_voxelization(points: Tensor, coors: Tensor, *grid_sizes_low: float) -> Tensor:
     """Fills `coors` [3, N] with z, y, x cells, and transposes it in place."""
     grid, sizes, low = grid_sizes_low[:3], grid_sizes_low[3:6], grid_sizes_low[6:]
     high = [start + cells * size for start, cells, size in zip(low, grid, sizes, strict=True)]
-    return coors.t_().copy_(voxelize.dynamic_voxelize(points, sizes, [*low, *high], "ZYX"))
+    return coors.t_().copy_(voxel_calls.point_cells(points, sizes, [*low, *high], "ZYX"))
 
 
 def bev_pool_v2(

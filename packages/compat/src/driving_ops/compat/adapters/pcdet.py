@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..calls import boxes, checkpoints, kitti_metric, numpy_aliases, pooling
+from ..calls import boxes, checkpoints, kitti_metric, numpy_aliases, pooling, voxels
 from ..calls.gradients import gradients
 from ..hooks import Adapter
 from ..libraries import PCDET_METRIC_KERNELS
-from ..packages import group_points, roiaware_pool3d, voxelize
+from ..packages import group_points, roiaware_pool3d
 
 # How far OpenPCDet moves a box's side faces out.
 _GPU_MARGIN, _CPU_MARGIN = 1e-5, 1e-2
@@ -126,8 +126,8 @@ class VoxelGenerator:
     def generate(self, points: Any) -> tuple[Any, ...]:
         grid = self.vsize_xyz, self.coors_range_xyz
         caps = self.max_num_points_per_voxel, self.max_num_voxels
-        found = voxelize.hard_voxelize(torch.from_numpy(points.copy()), *grid, *caps, "ZYX")
-        return found.voxels.numpy(), found.coors.numpy(), found.num_points_per_voxel.numpy()
+        _, *results = voxels.hard_voxelize(torch.from_numpy(points.copy()), *grid, *caps, "ZYX")
+        return tuple(result.numpy() for result in results)
 
 
 _BINARIES: dict[str, Any] = {
@@ -186,7 +186,8 @@ ADAPTER = Adapter(
         "pcdet.models.detectors.detector3d_template": {
             "Detector3DTemplate.load_params_from_file": checkpoints.allowing({}),
             "Detector3DTemplate.load_params_with_optimizer": checkpoints.allowing({}),
-        }
+        },
+        "pcdet.ops.roipoint_pool3d.roipoint_pool3d_utils": boxes.ROI_POINTS_MODULE,
     },
     edits={"pcdet.version": numpy_aliases.restore},
     missing={

@@ -1,15 +1,18 @@
 """Overlaps, suppression and margins of boxes."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..packages import box_iou, roiaware_pool3d
+from .precision import at_least_float32
 
 
 def require_columns(count: int, why: str = "", **boxes: Tensor) -> None:
-    """The packages take 5 or 7 numbers a box, so would give the other count a meaning of theirs."""
+    """The packages take both 5 and 7 numbers a box, where each library call takes only one."""
     for name, tensor in boxes.items():
         if tensor.shape[-1] != count:
             shape = list(tensor.shape)
@@ -18,7 +21,7 @@ def require_columns(count: int, why: str = "", **boxes: Tensor) -> None:
 
 def widened(boxes: Tensor, margin: float) -> Tensor:
     """Boxes [..., 7] whose side faces have moved out by `margin`."""
-    wider = boxes.detach().to(torch.float32, copy=True)
+    wider = at_least_float32(boxes.detach()).clone()
     wider[..., 3:5] += 2 * margin
     return wider
 
@@ -30,7 +33,7 @@ def mirrored(boxes: Tensor) -> Tensor:
 
 def from_corners(corners: Tensor, offset: float = 0) -> Tensor:
     """(x, y, size x, size y, yaw) for (x1, y1, x2, y2), with or without a yaw after them."""
-    corners = corners.to(torch.promote_types(corners.dtype, torch.float32))
+    corners = at_least_float32(corners)  # in a half type, the sum of two corners would round
     low, high = corners[..., :2], corners[..., 2:4]
     yaw = corners[..., 4:] if corners.shape[-1] > 4 else torch.zeros_like(low[..., :1])
     return torch.cat([(low + high) / 2, high - low + offset, yaw], -1)
@@ -88,3 +91,17 @@ def fill_roi_points(
     results = roiaware_pool3d.roipoint_pool3d(points, features, boxes, pooled.shape[2], **origin)
     for out, result in zip((pooled, empty), results, strict=True):
         out.copy_(result)
+
+
+def _with_wide_features(forward: Callable[..., Any]) -> Callable[..., Any]:
+    """The layers allocate their result in the features' dtype, which would round the points."""
+
+    @wraps(forward)
+    def pool(self: Any, points: Tensor, point_features: Tensor, boxes3d: Tensor) -> Any:
+        wider = torch.promote_types(points.dtype, point_features.dtype)
+        return forward(self, points, point_features.to(wider), boxes3d)
+
+    return pool
+
+
+ROI_POINTS_MODULE = {"RoIPointPool3d.forward": _with_wide_features}

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .gradients import gradients
+from .precision import at_least_float32
 
 
 def sigmoid_focal_loss(
@@ -21,7 +22,7 @@ def sigmoid_focal_loss(
     if input.dim() != 2 or target.shape != input.shape[:1]:
         shapes = f"{list(input.shape)} and {list(target.shape)}"
         raise ValueError(f"input must be [N, C] and target [N], got {shapes}")
-    logits = input.to(torch.promote_types(input.dtype, torch.float32))
+    logits = at_least_float32(input)
     positive = target[:, None] == torch.arange(input.shape[1], device=input.device)
     margin = torch.where(positive, logits, -logits)
     # A power of the probability itself would have no finite gradient where that rounds to zero.
@@ -29,6 +30,7 @@ def sigmoid_focal_loss(
     loss = -focus * functional.logsigmoid(margin)
     loss = torch.where(positive, alpha * loss, (1 - alpha) * loss)
     if weight is not None and weight.numel():  # the binaries get an empty tensor for none
+        # The background has no weight of its own, and counts once.
         loss = loss * functional.pad(weight.detach(), (0, 1), value=1)[target, None]
     if reduction != "none":
         loss = loss.sum() / (max(len(input), 1) if reduction == "mean" else 1)
