@@ -18,14 +18,18 @@ def axis_cell(
 ) -> Tile:
     """The int32 cells on one axis of a `VoxelGrid`: -1 outside it, and for NaN and infinities."""
     coordinate = tl.load(coordinates, mask=present, other=0.0).to(tl.float32)
-    position = tl.div_rn(coordinate - low, size)
+    # Differences are compared with zero, since an NPU spends a tile of its buffer on every
+    # different number that it compares with.
+    offset = coordinate - low
+    position = tl.div_rn(offset, size)
     if TRUNC:  # noqa: SIM108
         from_first_cell = position > -1.0
     else:
-        from_first_cell = coordinate >= low
-    position = tl.where(from_first_cell & (coordinate < end), position, -1.0)
-    # Just below the end, the quotient can round up to `cells`. Converting rounds toward zero.
-    return tl.minimum(position, (cells - 1).to(tl.float32)).to(tl.int32)
+        from_first_cell = offset >= 0.0
+    # The conversion rounds toward zero, which is `floor` once negatives are gone.
+    cell = tl.where(from_first_cell & (coordinate - end < 0.0), position, -1.0).to(tl.int32)
+    # Just below the end, the quotient can round up to `cells`.
+    return tl.minimum(cell, cells - 1)
 
 
 @jit
