@@ -183,7 +183,7 @@ def test_warns_of_cells_too_small_for_float32(call):
         warnings.simplefilter("error")
         call(torch.rand(9, 3), [0.01, 0.01, 4], [-200, -200, -3, 200, 200, 1])
     with pytest.warns(UserWarning, match="float32 cannot resolve .* 0.0625 apart .* larger cells"):
-        call(torch.rand(9, 3).double(), SIZES, [0, 0, 0, 1e6, 4, 4])
+        call(torch.rand(9, 3), SIZES, [0, 0, 0, 1e6, 4, 4])
 
 
 @pytest.mark.parametrize("max_points", [10**9, 2**62])
