@@ -1,0 +1,36 @@
+"""The product for geometry, which must round as on the CPU before anything is added to it.
+
+`launch` turns fusion off, but that is not enough from sm_100 on. There LLVM packs two float32
+products into one instruction, and the assembler of Triton 3.6 fuses that with a packed sum anyway.
+"""
+
+import torch
+import triton
+import triton.language as tl
+
+from .jit import jit, widen
+from .kernel_types import Tile
+
+# PTX means nothing to Ascend, to AMD, or to the interpreter, whose functions have another type.
+_COMPILES_TO_PTX = tl.constexpr(
+    "ascend" not in triton.backends.backends
+    and torch.version.hip is None
+    and isinstance(widen, triton.JITFunction)
+)
+
+
+@jit
+def unfused_product(left: Tile, right: Tile) -> Tile:
+    """`left * right`, never fused with a sum. Either may be a scalar, but not a Python number."""
+    product = left * right
+    if _COMPILES_TO_PTX and product.dtype == tl.float32:
+        # LLVM cannot see into assembly, so it has nothing to pack.
+        product = tl.inline_asm_elementwise(
+            "mul.rn.f32 $0, $1, $2;",
+            "=f,f,f",
+            [left.to(tl.float32), right.to(tl.float32)],
+            dtype=tl.float32,
+            is_pure=True,
+            pack=1,
+        )
+    return product
