@@ -42,8 +42,8 @@ class BallSearch {
         balls_(balls),
         rows_(query.rows),
         hits_(std::min(balls.samples, query.points.size()) + kLanes) {
-    // The root's children share the points, with some overlap, and lists shrink on the way down.
-    // One that needs more room than is guessed here grows.
+    // A guess at each list's length: the root's children share the points, with some overlap, and
+    // lists shrink on the way down. A list that needs more room grows.
     const int64_t shares = __builtin_popcount(tree_.occupied(0)), points = query.points.size();
     int64_t capacity = std::min(points, std::max(kRoomyList, 3 * points / (2 * shares)));
     for (int64_t id = 0; !tree_.is_leaf(id); id = BoxTree::child(id, 0)) {
@@ -72,7 +72,7 @@ class BallSearch {
         });
       }
     };
-    // Neighbouring centres have their rows anywhere in the result.
+    // The rows of neighbouring centres are scattered over the result, so they are fetched early.
     for_each_ball([&](const Points&, int32_t* row) __attribute__((always_inline)) {
       prefetch(row, balls_.samples * sizeof(int32_t));
     });

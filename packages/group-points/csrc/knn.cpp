@@ -63,7 +63,7 @@ struct Scene {
 };
 
 // Finds the `size` nearest points of each finite centre and calls write(batch, centre, indices,
-// shortlist). Before that, clear(batch) is called for each batch entry that has other centres.
+// shortlist). Before that, clear(batch) is called for each batch entry with a non-finite centre.
 template <class Shortlist, class Clear, class Write>
 void find_nearest(const Threads& threads, const Tensor& xyz, const Tensor& center_xyz, int64_t size,
                   Clear clear, Write write) {

@@ -135,7 +135,8 @@ void three_interpolate_weight_backward(const Threads& threads, Tensor grad, Tens
         out[3 * (batch * targets + part.begin) + slot] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
       }
     };
-    // A task copies all the points of its clouds, so a cloud is split only if it has more targets.
+    // Each task copies all the points of its cloud, so tasks share a cloud only if it has more
+    // targets than points.
     const int64_t grain = std::max(std::min(points, targets), (1 << 12) / (quads + 1));
     threads.for_ranges(grad.size(0) * targets, grain,
                        [&](Range mine) { for_row_parts(mine, targets, fill_part); });

@@ -156,6 +156,26 @@ def test_ball_query(compiled, backend, clouds):
 
 @pytest.mark.parametrize(
     "search",
+    [
+        lambda: furthest_point_sample(XYZ, 3),
+        lambda: furthest_point_sample(torch.empty(8, 9000, 3), 3),
+        lambda: furthest_point_sample(torch.empty(1, 20000, 3), 3),
+        lambda: ball_query(0, 0.2, 64, XYZ, XYZ),
+        lambda: knn(16, XYZ),
+    ],
+    ids=["resident", "sweeping", "pruning", "ball_query", "knn"],
+)
+def test_squared_distances_cannot_be_fused(compile_kernels, backend, search):
+    """Triton 3.6's assembler fuses a packed product with a sum, so there must be none."""
+    if backend.kind != "cuda":
+        pytest.skip("only CUDA packs products")
+    for each in compile_kernels.inspect(search):
+        assert re.search(r"\bFMUL\b", each.sass)
+        assert not re.search(r"\b(FMUL2|FFMA2)\b", each.sass), each.variant
+
+
+@pytest.mark.parametrize(
+    "search",
     [lambda: knn(16, XYZ), lambda: three_nn(XYZ, XYZ), slow(lambda: knn(200, XYZ))],
     ids=["knn", "three_nn", "many neighbours"],
 )

@@ -117,8 +117,15 @@ def test_each_way_of_sampling(backend, kind, points):
         pytest.skip("test_pruned_sampling.py has CUDA's way for large clouds, at smaller sizes")
     xyz = kind(points)
     xyz[0, -1] = 7
+    xyz[1, : points * 2 // 3] = torch.nan  # whole tiles and parts before the first pick
     picks = furthest_point_sample(backend.put(xyz), 5)
     assert_identical(picks, reference.furthest_point_sample(xyz, 5))
+
+
+def test_sampling_works_only_until_the_points_run_out(device_log):
+    furthest_point_sample(XYZ, 10**6)
+    furthest_point_sample_with_dist(XYZ @ XYZ.mT, 10**6)
+    assert [launch.arguments["count"] for launch in device_log.launches] == [6, 6]
 
 
 def test_stacked_clouds_across_tile_borders(backend):

@@ -49,11 +49,26 @@ def test_channels_follow_the_options(backend, options):
     assert_close(QueryAndGroup(*options, use_xyz=False)(xyz, centres, features), expected[:, 3:])
 
 
-def test_offsets_are_taken_before_rounding_to_the_features_dtype(backend, dtype):
-    xyz, centres = backend.put(on_x_axis(5000.25), on_x_axis(5000))
-    result = QueryAndGroup(1, 1)(xyz, centres, backend.put(torch.ones(1, 1, 1, dtype=dtype)))
-    assert_identical(result.flatten(), torch.tensor([0.25, 0, 0, 1], dtype=dtype))
-    assert GroupAll()(xyz, None, backend.put(torch.ones(1, 1, 1, dtype=dtype))).dtype == dtype
+def test_features_do_not_round_the_coordinates_beside_them(backend, dtype):
+    xyz, centres = backend.put(on_x_axis(5065.2), on_x_axis(5000))
+    features = backend.put(torch.ones(1, 1, 1, dtype=dtype, requires_grad=True))
+    wider, x = torch.promote_types(dtype, torch.float32), xyz[0, 0, 0].item()
+    result = QueryAndGroup(99, 1)(xyz, centres, features)
+    assert_identical(result.flatten(), torch.tensor([x - 5000, 0, 0, 1], dtype=wider))
+    assert_identical(torch.autograd.grad(result.sum(), features)[0], torch.ones_like(features))
+    result = GroupAll()(xyz, None, features)
+    assert_identical(result.flatten(), torch.tensor([x, 0, 0, 1], dtype=wider))
+    for layer in (QueryAndGroup(99, 1, use_xyz=False), GroupAll(use_xyz=False)):
+        assert layer(xyz, centres, features).dtype == dtype
+
+
+@pytest.mark.parametrize(
+    ("of_features", "joined"), [(torch.float16, torch.float16), (torch.bfloat16, torch.float32)]
+)
+def test_half_coordinates(backend, of_features, joined):
+    xyz, centres, features = backend.put(inputs())
+    for layer in (QueryAndGroup(1, 2), GroupAll()):
+        assert layer(xyz.half(), centres.half(), features.to(of_features)).dtype == joined
 
 
 @pytest.mark.parametrize(

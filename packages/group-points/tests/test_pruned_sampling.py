@@ -39,6 +39,14 @@ def test_points_run_out(backend, small_clouds_pruned, kind):
     assert_like_reference(backend, kind(20), 22)
 
 
+def test_starts_at_the_first_finite_point(backend, small_clouds_pruned):
+    xyz = uniform(300)
+    xyz[0, :297], xyz[1] = torch.inf, torch.nan
+    picks = furthest_point_sample(backend.put(xyz), 5).tolist()
+    assert picks[0][:1] + picks[0][3:] == [297] * 3
+    assert picks[1] == [0] * 5
+
+
 @pytest.mark.full_size
 @pytest.mark.parametrize("points", [15360, 32768, 32769, 2**16 + 1, 2**17 + 1, 2**20 + 1])
 def test_each_size_of_tile(backend, points):

@@ -22,8 +22,8 @@ def assert_like_reference(backend, xyz, count):
         pytest.param((5, 6), [0, 1, 0, 0], id="points run out"),
         pytest.param((0, 3, 3, 0), [0, 1, 0, 0], id="repeats"),
         pytest.param((0, torch.nan, 1, torch.inf, 2), [0, 4, 2, 0, 0], id="non-finite"),
-        pytest.param((torch.nan, torch.inf, 1, 2, 9), [0, 2, 4, 3, 0], id="NaN start"),
-        pytest.param((-torch.inf, 1, 2), [0, 1, 2], id="infinite start"),
+        pytest.param((torch.nan, torch.inf, 1, 2, 9), [2, 4, 3, 2, 2, 2, 2], id="NaN start"),
+        pytest.param((-torch.inf, 1, 2), [1, 2, 1], id="infinite start"),
         pytest.param((torch.nan, torch.nan), [0, 0], id="nothing finite"),
         pytest.param((0, 1, 1e30, -2e30), [0, 2, 3, 1], id="overflowing distances tie"),
     ],
@@ -60,6 +60,25 @@ def test_a_matrix_is_read_by_rows(backend, dtype, points):
     for given in (matrix, matrix.mT):
         picks = furthest_point_sample_with_dist(backend.put(given), 9)
         assert_identical(picks, reference.furthest_point_sample_with_dist(given, 9))
+
+
+@pytest.mark.parametrize("diagonal", [0, 0.5])
+def test_far_more_picks_than_points(backend, diagonal):
+    """A diagonal above zero, as `cdist` leaves, keeps a distance positive for ever."""
+    xyz = on_x_axis(torch.nan, 0, 3, 1)
+    matrix = squared_distances(xyz, xyz) + torch.diag(torch.tensor([0, 0, 0, diagonal]))
+    picks = furthest_point_sample_with_dist(backend.put(matrix), 2**20).cpu()
+    assert_identical(picks[:, :9], reference.furthest_point_sample_with_dist(matrix, 9))
+    assert (picks[:, 3:] == (3 if diagonal else 1)).all()
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("points", [50, 6500])
+def test_many_rows_before_the_first_finite_one(backend, points):
+    xyz = torch.rand(1, points, 3)
+    xyz[0, :20, 1] = torch.inf
+    assert furthest_point_sample(xyz, 1).item() == 20
+    assert_like_reference(backend, xyz, 60)
 
 
 def test_a_matrix_is_compared_in_float32(backend, dtype):

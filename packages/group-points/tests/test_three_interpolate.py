@@ -101,6 +101,20 @@ def test_bad_index(backend, bad):
             call()
 
 
+@pytest.mark.accelerator_only
+@pytest.mark.parametrize("bad", [-1, 2])
+def test_a_bad_index_sends_no_gradient_even_of_nan(backend, bad):
+    """It makes its target NaN, so a NaN gradient is what comes back there."""
+    features, indices, weight = backend.put(
+        torch.ones(2, 1, 2, requires_grad=True),
+        torch.tensor([[[bad, bad, bad], [0, 1, 1]]] * 2),
+        torch.ones(2, 2, 3, requires_grad=True),
+    )
+    three_interpolate(features, indices, weight).square().sum().backward()
+    assert features.grad.tolist() == [[[6, 12]]] * 2
+    assert weight.grad.tolist() == [[[0, 0, 0], [6, 6, 6]]] * 2
+
+
 @pytest.mark.parametrize("sizes", [(0, 2, 3, 4), (2, 0, 3, 4), (2, 2, 3, 0), (2, 2, 0, 0)])
 def test_empty_input(backend, sizes):
     assert_like_reference(backend, *inputs(*sizes), 1)

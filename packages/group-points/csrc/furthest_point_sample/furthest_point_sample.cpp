@@ -3,7 +3,7 @@
 // One pick at a time jumps all over the cloud, which is slow once that outgrows the cache. So a
 // large cloud is sampled in rounds. A round sets a bar, and samples among the few points that are
 // further than it from the picks, until none is. The others could not have won meanwhile, because
-// distances only fall. They then learn of the round's picks in one sweep.
+// distances only fall. One sweep then updates them for all of the round's picks.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -62,7 +62,8 @@ void sample_in_rounds(const Cloud& cloud, SpatialOrder order, int32_t* picks, in
       const int32_t pick = picks[added];
       latest.push_back({cloud.at(pick, 0), cloud.at(pick, 1), cloud.at(pick, 2)});
     }
-    // A little lower still, so that an infinite or a denormal distance clears the bar too.
+    // Scaling may leave an infinite or denormal distance as it is, and the furthest point must
+    // clear the bar, so it is set one float lower.
     const float bar = std::nextafter(kBarHeight * distances.add(latest), 0.0f);
     const int64_t size = distances.list_above(bar, places.data()) - places.data();
     const BoxTree contenders = subtree(tree, places.data(), size);
@@ -77,15 +78,25 @@ void sample_in_rounds(const Cloud& cloud, SpatialOrder order, int32_t* picks, in
   }
 }
 
+// The index of the first finite point, or 0 if there is none.
+int32_t first_finite(const Cloud& cloud) {
+  for (int64_t point = 0; point < cloud.size(); ++point) {
+    const auto finite = [&](int axis) { return std::isfinite(cloud.at(point, axis)); };
+    if (finite(0) && finite(1) && finite(2)) return point;
+  }
+  return 0;
+}
+
 void sample(const Cloud& cloud, int32_t* picks, int64_t count) {
-  std::fill_n(picks, count, 0);
+  // The first pick is also what remains once the points run out.
+  std::fill_n(picks, count, first_finite(cloud));
   SpatialOrder order(cloud, count);
   if (order.size == 0) return;
   if (order.size > kMostWithoutRounds)
     return sample_in_rounds(cloud, std::move(order), picks, count);
   const BoxTree tree(cloud, order.indices.data(), order.size, Sampler::kLeaf);
   Sampler sampler(cloud, tree, unreached_distances(tree));
-  sampler.add(0);
+  sampler.add(picks[0]);
   pick_above(0, sampler, picks, 1, count);
 }
 

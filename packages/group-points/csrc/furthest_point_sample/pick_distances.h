@@ -37,7 +37,7 @@ class PickDistances {
 
   float at(int64_t place) const { return nearest_[place / kLanes][place % kLanes]; }
 
-  // Counts `picks` in, and returns the greatest distance that is left.
+  // Lowers the distances by `picks`, and returns the greatest distance that is left.
   float add(const std::vector<Pick>& picks) {
     for (Level& level : levels_) {
       level.picks.resize(picks.size());

@@ -17,8 +17,8 @@ struct Furthest {
   Vec<int32_t> index;
 };
 
-// Each box of the tree remembers which of its points is furthest from the picks. A new pick that is
-// further than that from the box cannot change anything in it, so the box is skipped.
+// Each box of the tree remembers its point that is furthest from the picks, and that distance. A
+// new pick at least so far from the box cannot change anything in it, so the box is skipped.
 class Sampler {
  public:
   static constexpr int kLeaf = 4;  // vectors of points
@@ -33,7 +33,7 @@ class Sampler {
     furthest_ = update(0, occupied, [](const Points&, Vec<float> distance) { return distance; });
   }
 
-  // In every lane.
+  // The next pick and its distance, repeated in every lane.
   const Furthest& furthest() const { return furthest_; }
 
   void add(int32_t index) {

@@ -9,7 +9,7 @@ namespace driving_ops {
 namespace {
 
 // Lowers each point's distance to its nearest pick by a dense row, and returns the first point that
-// is now the furthest, or 0 if no distance is positive.
+// is now the furthest, or kNoIndex if no distance is positive.
 template <class T>
 int32_t add_row(const T* row, int64_t points, float* nearest) {
   Vec<float> most{};
@@ -23,26 +23,35 @@ int32_t add_row(const T* row, int64_t points, float* nearest) {
   int64_t first = 0;
   for (; first + kLanes <= points; first += kLanes) add(first, load(row + first));
   add(first, load_first(row + first, points - first));
-  return least(select(most == greatest(most), furthest + lane_numbers(), broadcast(kNoIndex)))[0];
+  const auto wins = (most == greatest(most)) & (most > Vec<float>{});
+  return least(select(wins, furthest + lane_numbers(), broadcast(kNoIndex)))[0];
 }
 
 template <class T>
 void sample_matrix(const Tensor& matrices, int64_t batch, int32_t* picks, int64_t count) {
   const int64_t points = matrices.size(1), row_stride = matrices.strides[1],
                 stride = matrices.strides[2];
-  std::fill_n(picks, count, 0);
-  if (points == 0) return;
+  if (points == 0) return void(std::fill_n(picks, count, 0));
   const T* matrix = static_cast<const T*>(matrices.address) + batch * matrices.strides[0];
   const Buffer<float> nearest(points + kLanes, 0);
   for (int64_t i = 0; i < points; ++i) {
     // A point with a non-finite coordinate is at distance NaN from itself. It is never picked.
     nearest[i] = std::isnan(widen(matrix[i * (row_stride + stride)])) ? 0 : kInfinity;
   }
+  // The first usable point, or point 0 if there is none.
+  picks[0] = std::max_element(nearest.data(), nearest.data() + points) - nearest.data();
   const Buffer<T> dense_row(stride == 1 ? 0 : points);
   for (int64_t made = 1; made < count; ++made) {
     const T* row = matrix + picks[made - 1] * row_stride;
     for (int64_t i = 0; stride != 1 && i < points; ++i) dense_row[i] = row[i * stride];
-    picks[made] = add_row(stride == 1 ? row : dense_row.data(), points, nearest.data());
+    const int32_t pick = add_row(stride == 1 ? row : dense_row.data(), points, nearest.data());
+    // Distances only fall, so none becomes positive again. And a point at a positive distance from
+    // itself, once picked twice in a row, lowers nothing and wins for ever.
+    if (pick == kNoIndex || pick == picks[made - 1]) {
+      std::fill(picks + made, picks + count, pick == kNoIndex ? picks[0] : pick);
+      return;
+    }
+    picks[made] = pick;
   }
 }
 

@@ -98,7 +98,7 @@ class Candidates {
   void restart(const Boxes& box) {
     box_ = box;
     examined_ = 0;
-    missing_ = false;
+    in_empty_stretch_ = false;
     points_.end_at(0);
   }
 
@@ -147,8 +147,9 @@ class Candidates {
     };
     int64_t size = points_.size();
     for (int64_t at = range.begin; at < range.end;) {
-      // A scan's points come in order, so a stretch with none in reach is usually followed by more.
-      if (missing_) {
+      // A lidar lists nearby points together, so after a stretch with none in reach the next few
+      // are likely to have none either, and are skipped without storing.
+      if (in_empty_stretch_) {
         while (at < range.end && within_reach(read(at)) == 0) at += kLanes;
       }
       const int64_t before = size;
@@ -156,7 +157,7 @@ class Candidates {
         const IndexedPoints points = read(at);
         size = to.put(size, points, within_reach(points));
       }
-      missing_ = size == before;
+      in_empty_stretch_ = size == before;
     }
     points_.end_at(size);
   }
@@ -165,8 +166,8 @@ class Candidates {
   Candidates* source_;  // null at the top of the tree
   Shell shell_;
   Boxes box_{};
-  int64_t examined_ = 0;  // how many points of the source have been tested, or kAll
-  bool missing_ = false;  // whether the latest stretch had no point within reach
+  int64_t examined_ = 0;           // how many points of the source have been tested, or kAll
+  bool in_empty_stretch_ = false;  // the latest stretch had no point within reach
   PointList points_;
 };
 

@@ -64,7 +64,7 @@ Boxes bulk_of(const Cloud& cloud, const int32_t* indices, int64_t size) {
   for (int axis = 0; axis < 3; ++axis) {
     Sample values;
     for (uint32_t i = 0; i < kSamples; ++i) {
-      // Golden-ratio steps do not fall in with a pattern that repeats every few rows.
+      // Even steps could always hit the same row of a repeating pattern; golden-ratio steps cannot.
       values[i] = cloud.at(indices[(i + 1) * 0x9e3779b9u * size >> 32], axis);
     }
     middle[axis] = median(values);
@@ -152,7 +152,8 @@ class CurveGrid {
   void write_keys(int32_t* keys) const {
     const int bits = shape_.cube_bits;
     const auto scale = broadcast(shape_.length() / longest_side_);
-    // The curve runs along its first axis, so the longest takes that place.
+    // The curve crosses a cube along its first axis, so the axes are rotated to put the longest
+    // first.
     const int places_of_axes[] = {(3 - longest_axis_) % 3, (4 - longest_axis_) % 3,
                                   2 - longest_axis_};
     const float last_cell[] = {shape_.length() - 1.0f, (1 << bits) - 1.0f, (1 << bits) - 1.0f};

@@ -3,19 +3,24 @@
 import triton.language as tl
 
 from ._runtime.accelerator.jit import jit, lanes_left
+from ._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
+from ._runtime.accelerator.products import unfused_product
 
 INFINITY = tl.constexpr(float("inf"))
 
 
 @jit
 def load_points(
-    xs: tl.tensor,
-    axis_stride: tl.tensor,
-    count: tl.tensor,
+    xs: Pointer,
+    axis_stride: Scalar,
+    count: Scalar,
     LANES: tl.constexpr,
     POINT_STRIDE: tl.constexpr = 1,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """The first `LANES` of `count` points. Those past the end are NaN, and so near to nothing."""
+) -> tuple[Tile, Tile, Tile]:
+    """x, y and z of the first `LANES` of `count` points, which by default lie in three planes.
+
+    Lanes past the end are NaN, which fails every test of distance.
+    """
     present = lanes_left(0, count, LANES)
     xs += tl.arange(0, LANES) * POINT_STRIDE
     return (
@@ -26,53 +31,62 @@ def load_points(
 
 
 @jit
-def is_finite(x: tl.tensor, y: tl.tensor, z: tl.tensor) -> tl.tensor:
+def load_rows(xyz: Pointer, count: Scalar, LANES: tl.constexpr) -> tuple[Tile, Tile, Tile]:
+    """`load_points` for contiguous rows of x, y and z."""
+    x, y, z = load_points(xyz, axis_stride=1, count=count, LANES=LANES, POINT_STRIDE=3)
+    return x, y, z
+
+
+@jit
+def is_finite(x: Tile, y: Tile, z: Tile) -> Tile:
     return (tl.abs(x) < INFINITY) & (tl.abs(y) < INFINITY) & (tl.abs(z) < INFINITY)
 
 
 @jit
-def squared_length(x: tl.tensor, y: tl.tensor, z: tl.tensor) -> tl.tensor:
+def squared_length(x: Tile, y: Tile, z: Tile) -> Tile:
     """Summed in the order that every backend uses."""
-    return x * x + y * y + z * z
+    return unfused_product(x, x) + unfused_product(y, y) + unfused_product(z, z)
 
 
 @jit
 def pair_distances(
-    row_x: tl.tensor,
-    row_y: tl.tensor,
-    row_z: tl.tensor,
-    x: tl.tensor,
-    y: tl.tensor,
-    z: tl.tensor,
-) -> tl.tensor:
-    """Squared distances, in a row for each of the first points and a column for each other."""
+    row_x: Tile,
+    row_y: Tile,
+    row_z: Tile,
+    x: Tile,
+    y: Tile,
+    z: Tile,
+) -> Tile:
+    """Squared distances, with a row for each `row_` point and a column for each `x, y, z`."""
     return squared_length(
         x[None, :] - row_x[:, None], y[None, :] - row_y[:, None], z[None, :] - row_z[:, None]
     )
 
 
 @jit
-def float_lanes(LANES: tl.constexpr) -> tl.tensor:
+def float_lanes(LANES: tl.constexpr) -> Tile:
     """`arange` for the NPU, which orders floats a vector at a time and integers one by one."""
     return tl.arange(0, LANES).to(tl.float32)
 
 
 @jit
 def locate_rows(
-    task: tl.tensor,
-    row_counts: tl.tensor,
-    point_counts: tl.tensor,
-    clouds: tl.tensor,
-    rows: tl.tensor,
-    points: tl.tensor,
+    task: Scalar,
+    row_counts: OptionalPointer,
+    point_counts: OptionalPointer,
+    clouds: Scalar,
+    rows: Scalar,
+    points: Scalar,
     ROWS: tl.constexpr,
-    rows_per_count: tl.tensor = 1,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor, tl.tensor]:
+    rows_per_count: Scalar = 1,
+) -> tuple[Scalar, Scalar, Scalar, Scalar]:
     """A task's first row and number of rows, and their cloud's first point and number of points.
 
-    A row is a centre or a slot; `cloud_tasks` counts the tasks. `rows` and `points` are totals,
-    which the clouds share equally unless they are stacked and have counts. Counts are cut to what
-    is left, and rows that no count covers belong to a last cloud without points.
+    A row is a centre, or one index of a group. A task has up to `ROWS` of them, all in one cloud;
+    `cloud_tasks` counts the tasks. `rows` and `points` are totals over all clouds, which have equal
+    shares unless they are stacked. Then `row_counts`, times `rows_per_count`, and `point_counts`
+    give the shares. Counts that exceed a total are cut short, and rows that no count covers belong
+    to an extra cloud without points.
     """
     tile = tl.cast(task, tl.int32)
     if row_counts is None:
@@ -103,11 +117,11 @@ def locate_rows(
 
 
 @jit
-def tile_count(length: tl.tensor, LANES: tl.constexpr) -> tl.tensor:
+def tile_count(length: Scalar, LANES: tl.constexpr) -> Scalar:
     """How many tiles cover `length`, even one just below 2**31."""
     return ((length.to(tl.int64) + (LANES - 1)) // LANES).to(tl.int32)
 
 
 @jit
-def _count_within(count: tl.tensor, most: tl.tensor) -> tl.tensor:
+def _count_within(count: Pointer, most: Scalar) -> Scalar:
     return tl.minimum(tl.maximum(tl.load(count), 0), most).to(tl.int32)

@@ -5,6 +5,7 @@ from torch import Tensor
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import point_planes
+from .._runtime.origins import recentred, stacked_recentred
 from . import function, kernels
 from .function import BallQuery, StackedBallQuery
 from .tiling import tile_balls
@@ -12,44 +13,48 @@ from .tiling import tile_balls
 
 @function.ball_query_op.on_accelerator
 def ball_query(call: BallQuery) -> Tensor:
-    return _query(call, len(call.xyz), None, None)
+    xyz, centres = recentred(call.xyz, call.center_xyz)
+    return _query(call, xyz.flatten(0, 1), centres.flatten(0, 1), len(xyz))
 
 
 @function.stacked_ball_query_op.on_accelerator
 def stacked_ball_query(call: StackedBallQuery) -> Tensor:
-    counts = call.center_xyz_batch_cnt.contiguous(), call.xyz_batch_cnt.contiguous()
-    return _query(call, len(call.xyz_batch_cnt), *counts)
+    counts = call.xyz_batch_cnt.contiguous(), call.center_xyz_batch_cnt.contiguous()
+    xyz, centres = stacked_recentred(call.xyz, call.center_xyz, *counts)
+    return _query(call, xyz, centres, len(call.xyz_batch_cnt), *counts)
 
 
 def _query(
     call: BallQuery | StackedBallQuery,
+    xyz: Tensor,
+    centres: Tensor,
     clouds: int,
-    centre_counts: Tensor | None,
-    point_counts: Tensor | None,
+    point_counts: Tensor | None = None,
+    centre_counts: Tensor | None = None,
 ) -> Tensor:
+    """`xyz` and `centres` are the float32 rows of all the `clouds`."""
     result = call.allocate()
-    xyz, centres = call.xyz.flatten(0, -2), call.center_xyz.flatten(0, -2)
     limits = device_limits(result.device)
     tiling = tile_balls(clouds, len(centres), limits, stacked=centre_counts is not None)
     if limits.kind == "cuda":
         kernel = kernels.lane_ball_kernel
-        coordinates = xyz.float().contiguous(), centres.float().contiguous()
+        laid_out = {"xyz": xyz.contiguous(), "center_xyz": centres.contiguous()}
     else:
         kernel = kernels.tile_ball_kernel
-        coordinates = point_planes(xyz), point_planes(centres)
+        laid_out = {"planes": point_planes(xyz), "centre_planes": point_planes(centres)}
     launch(
         kernel,
         tiling.split,
-        result,
-        *coordinates,
-        centre_counts,
-        point_counts,
-        call.min_radius,
-        call.max_radius,
-        clouds,
-        len(centres),
-        len(xyz),
-        call.sample_num,
+        result=result,
+        **laid_out,
+        centre_counts=centre_counts,
+        point_counts=point_counts,
+        min_radius=call.min_radius,
+        max_radius=call.max_radius,
+        clouds=clouds,
+        centres=len(centres),
+        points=len(xyz),
+        count=call.sample_num,
         CENTRES=tiling.tile_centres,
         POINTS=tiling.tile_points,
         num_warps=1,

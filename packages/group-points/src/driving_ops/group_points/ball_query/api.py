@@ -22,7 +22,8 @@ def ball_query(
 
     A point at float32 squared distance `d2` is in the ball if `min_radius**2 <= d2 <
     max_radius**2`, or if `d2` is 0. So a point with a NaN or infinite coordinate is in no ball, and
-    such a centre's ball is empty.
+    such a centre's ball is empty. float64 clouds may lie anywhere, as on a map: each is moved near
+    zero before it is rounded.
 
     Args:
         min_radius, max_radius: with `0 <= min_radius < max_radius`; the latter may be infinite.

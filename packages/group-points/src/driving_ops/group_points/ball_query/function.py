@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator
+from .._runtime.origins import recentred, stacked_recentred
 from ..clouds import check_batch_counts, check_cloud, check_count, check_search
 
 
@@ -40,8 +41,8 @@ class BallQuery(Call[Tensor]):
         return checks.new_result(self.xyz, shape, "sample_num", torch.int32)
 
     def cpu(self) -> Tensor:
-        indices, xyz, centres = self.allocate(), self.xyz.float(), self.center_xyz.float()
-        native.call("ball_query", self.min_radius, self.max_radius, xyz, centres, indices)
+        indices, clouds = self.allocate(), recentred(self.xyz, self.center_xyz)
+        native.call("ball_query", self.min_radius, self.max_radius, *clouds, indices)
         return indices
 
 
@@ -75,8 +76,8 @@ class StackedBallQuery(Call[Tensor]):
 
     def cpu(self) -> Tensor:
         indices, radii = self.allocate(), (self.min_radius, self.max_radius)
-        clouds = self.xyz.float(), self.center_xyz.float()
         counts = self.xyz_batch_cnt.contiguous(), self.center_xyz_batch_cnt.contiguous()
+        clouds = stacked_recentred(self.xyz, self.center_xyz, *counts)
         native.call("stacked_ball_query", *radii, *clouds, *counts, indices)
         return indices
 

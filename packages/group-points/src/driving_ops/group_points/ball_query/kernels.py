@@ -1,45 +1,53 @@
 """The Triton kernels for `ball_query`. A scan ends as soon as all its balls are full.
 
-`centres` and `points` count those of all the clouds. Only stacked clouds have counts, and only
-their empty balls begin with -1.
+`centres` and `points` are totals over all the clouds, and `count` is the size of a ball. Only
+stacked clouds have `centre_counts` and `point_counts`, and only their empty balls begin with -1.
 """
 
 import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, program_tasks
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from .._runtime.accelerator.row_kernels import tile_pointers
-from ..cloud_kernels import float_lanes, load_points, locate_rows, pair_distances, tile_count
+from ..cloud_kernels import (
+    float_lanes,
+    load_points,
+    load_rows,
+    locate_rows,
+    pair_distances,
+    tile_count,
+)
 
-# The NPU keeps so many neighbours of a centre on chip, and scans again for more.
+# The NPU keeps this many neighbours of a centre on chip, and scans again for more.
 SLOTS = tl.constexpr(64)
 
 
 @jit
-def _in_ball(distance: tl.tensor, min_radius: tl.tensor, max_radius: tl.tensor) -> tl.tensor:
+def _in_ball(distance: Tile, min_radius: Scalar, max_radius: Scalar) -> Tile:
     inner, outer = min_radius * min_radius, max_radius * max_radius
     return ((distance >= inner) & (distance < outer)) | (distance == 0)
 
 
 @jit
 def _hit_bits(
-    xs: tl.tensor,
-    count: tl.tensor,
-    centre_x: tl.tensor,
-    centre_y: tl.tensor,
-    centre_z: tl.tensor,
-    min_radius: tl.tensor,
-    max_radius: tl.tensor,
+    xs: Pointer,
+    count: Scalar,
+    centre_x: Tile,
+    centre_y: Tile,
+    centre_z: Tile,
+    min_radius: Scalar,
+    max_radius: Scalar,
     POINTS: tl.constexpr,
-) -> tl.tensor:
+) -> Tile:
     """For each centre, a bit for each of `count` rows of `xs` that is in its ball."""
-    x, y, z = load_points(xs, 1, count, POINTS, 3)
+    x, y, z = load_rows(xs, count, POINTS)
     inside = _in_ball(pair_distances(x, y, z, centre_x, centre_y, centre_z), min_radius, max_radius)
     return tl.sum(tl.where(inside, 1 << tl.arange(0, POINTS)[:, None], 0), 0)
 
 
 @jit
-def _lowest_bit(bits: tl.tensor) -> tl.tensor:
-    """Its position, which is its exponent as a float."""
+def _lowest_bit(bits: Tile) -> Tile:
+    """The position of the lowest set bit, read from the exponent of that bit as a float."""
     return ((bits & -bits).to(tl.float32).to(tl.int32, bitcast=True) >> 23) - 127
 
 
@@ -47,11 +55,11 @@ def _lowest_bit(bits: tl.tensor) -> tl.tensor:
 def lane_ball_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
-    xyz: tl.tensor,
-    center_xyz: tl.tensor,
-    centre_counts: tl.tensor,
-    point_counts: tl.tensor,
+    result: Pointer,
+    xyz: Pointer,
+    center_xyz: Pointer,
+    centre_counts: OptionalPointer,
+    point_counts: OptionalPointer,
     min_radius: tl.float32,
     max_radius: tl.float32,
     clouds: tl.int32,
@@ -68,7 +76,7 @@ def lane_ball_kernel(
         centre, own_centres, first_point, own_points = locate_rows(
             task, centre_counts, point_counts, clouds, centres, points, CENTRES
         )
-        x, y, z = load_points(center_xyz + centre * 3, 1, own_centres, CENTRES, 3)
+        x, y, z = load_rows(center_xyz + centre * 3, own_centres, CENTRES)
         balls = result + (centre + lanes) * count
         found = tl.where(lanes < own_centres, 0, count)
         padding = tl.zeros((CENTRES,), tl.int32)
@@ -94,9 +102,13 @@ def lane_ball_kernel(
 
 @jit
 def _append(
-    neighbours: tl.tensor, found: tl.tensor, inside: tl.tensor, first: tl.tensor, size: tl.tensor
-) -> tuple[tl.tensor, tl.tensor]:
-    """Puts each row's hits in its slots from `found` on. Slots past the new `found` are junk."""
+    neighbours: Tile, found: Tile, inside: Tile, first: Scalar, size: Scalar
+) -> tuple[Tile, Tile]:
+    """Adds the points that are `inside` to each centre's `neighbours`, of which it has `found`.
+
+    The tile of points starts at index `first`, and a centre needs `size` neighbours. Returns the
+    new `neighbours` and `found`; the slots from `found` on hold arbitrary values.
+    """
     NO_HIT: tl.constexpr = inside.shape[1]
     hits = tl.where(inside, float_lanes(NO_HIT)[None, :], NO_HIT)
     hit_counts = tl.sum(tl.where(inside, 1.0, 0.0), 1)
@@ -116,11 +128,11 @@ def _append(
 def tile_ball_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
-    planes: tl.tensor,
-    centre_planes: tl.tensor,
-    centre_counts: tl.tensor,
-    point_counts: tl.tensor,
+    result: Pointer,
+    planes: Pointer,
+    centre_planes: Pointer,
+    centre_counts: OptionalPointer,
+    point_counts: OptionalPointer,
     min_radius: tl.float32,
     max_radius: tl.float32,
     clouds: tl.int32,
@@ -146,7 +158,7 @@ def tile_ball_kernel(
             slot = tl.cast(scan, tl.int32) * SLOTS
             size = tl.minimum(count - slot, SLOTS)
             neighbours = tl.zeros((CENTRES, SLOTS), tl.int32)
-            # The hits that earlier scans wrote fall before slot 0.
+            # A negative start drops the hits that earlier scans wrote. Spare lanes start full.
             found = tl.where(present, -slot, size)
             for tile in range(tl.where(slot < own_points, tile_count(own_points, POINTS), 0)):
                 if tl.min(found.to(tl.float32), 0) < size:

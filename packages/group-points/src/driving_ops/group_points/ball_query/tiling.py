@@ -7,16 +7,16 @@ from .._runtime.accelerator.tiling import Split, split_tasks, tile_length
 from ..cloud_tiling import cloud_tasks
 
 _WARP = 32
-# Fewer than a warp has threads, so that Triton has each thread load them all itself.
+# With fewer points than a warp has threads, Triton lets each thread load every point itself.
 _CUDA_POINTS = 16
 _NPU_POINTS = 128
-# A distance, the differences that it comes from, and the masks and lanes that choose by it.
+# On chip for each pair of a centre and a point: three differences, a distance, masks and lanes.
 _NPU_PAIR_BYTES = 32
 
 
 @dataclass(frozen=True)
 class BallTiling:
-    """A task takes a tile of centres past their cloud, a tile of points at a time."""
+    """A task compares a tile of centres with their whole cloud, a tile of points at a time."""
 
     split: Split
     tile_centres: int
@@ -24,7 +24,7 @@ class BallTiling:
 
 
 def tile_balls(clouds: int, centres: int, limits: DeviceLimits, *, stacked: bool) -> BallTiling:
-    """`centres` counts those of all the clouds."""
+    """`centres` is the total over all the clouds."""
     if limits.kind == "cuda":
         tile_centres, tile_points = _WARP, _CUDA_POINTS
     else:

@@ -9,11 +9,14 @@ from .function import sample_op, sample_with_dist_op
 
 
 def furthest_point_sample(points_xyz: Tensor, num_points: SupportsIndex) -> Tensor:
-    """Picks well-spread points: first point 0, then always the one furthest from all picks so far.
+    """Picks well-spread points: the first, then always the one furthest from all picks so far.
 
     The result is exact, with squared distances in float32, and a tie goes to the lowest index.
-    After point 0, no point with a NaN or infinite coordinate is picked, nor one that coincides with
-    a pick. When none is left the remaining picks are 0.
+    float64 clouds may lie anywhere, as on a map: each is moved near zero before it is rounded.
+
+    Points with a NaN or infinite coordinate are passed over, so sampling starts at the first finite
+    one. So are points that coincide with a pick. When none is left, the remaining picks repeat the
+    first. A cloud with no finite point gives 0.
 
     Args:
         points_xyz: `[B, N, 3]`, of any float dtype.
@@ -29,9 +32,9 @@ def furthest_point_sample(points_xyz: Tensor, num_points: SupportsIndex) -> Tens
 def furthest_point_sample_with_dist(points_dist: Tensor, num_points: SupportsIndex) -> Tensor:
     """`furthest_point_sample` by any measure of distance, such as one between features.
 
-    Distances are compared in float32, and a NaN is ignored. After point 0, no point whose distance
-    from itself is NaN is picked. When no point is at a positive distance from all picks, the
-    remaining picks are 0.
+    Distances are compared in float32, and a NaN is ignored. A point whose distance from itself is
+    NaN is passed over, also as the first pick. When no point is at a positive distance from all
+    picks, the remaining picks repeat the first.
 
     Args:
         points_dist: `[B, N, N]`, of any float dtype. Row `i` has the distances from point `i`.

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator
+from .._runtime.origins import recentred
 from ..clouds import check_cloud, check_count
 
 
@@ -27,7 +28,7 @@ class FurthestPointSample(Call[Tensor]):
 
     def cpu(self) -> Tensor:
         picks = self.allocate()
-        native.call("furthest_point_sample", self.points_xyz.float(), picks)
+        native.call("furthest_point_sample", *recentred(self.points_xyz), picks)
         return picks
 
 

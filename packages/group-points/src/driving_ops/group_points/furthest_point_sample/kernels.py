@@ -1,13 +1,16 @@
 """The sampling kernels that visit every point for each pick; `SamplingTiling` chooses one.
 
 `clouds` is `[B, lines, points]`: three planes of coordinates, or, if it comes with its `diagonals`,
-a matrix of distances. `nearest` is each point's distance to its nearest pick. It is never negative
-or NaN, and is 0 past the end of a cloud, where it loses every tie.
+a matrix of distances. `nearest` is each point's distance to its nearest pick, and is never NaN. It
+starts infinite, so the first usable point is the first pick, and again once every distance is 0.
 """
+
+from typing import TypeAlias
 
 import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from .._runtime.accelerator.row_kernels import put_row, take_row
 from ..cloud_kernels import (
     INFINITY,
@@ -18,38 +21,40 @@ from ..cloud_kernels import (
     tile_count,
 )
 
+# `nearest` of a point that is not finite, or lies past the end of its cloud: below any real one.
+UNUSABLE = tl.constexpr(-1.0)
+# `nearest` as `[tiles, LANES]` where `ON_CHIP` is set, and otherwise its address in memory.
+TileOrPointer: TypeAlias = Tile
+
 
 @jit
-def _load_line(
-    line: tl.tensor, count: tl.tensor, other: tl.constexpr, LANES: tl.constexpr
-) -> tl.tensor:
+def _load_line(line: Pointer, count: Scalar, other: tl.constexpr, LANES: tl.constexpr) -> Tile:
     present = lanes_left(0, count, LANES)
     return tl.load(line + tl.arange(0, LANES), mask=present, other=other).to(tl.float32)
 
 
 @jit
 def _before_any_pick(
-    cloud: tl.tensor,
-    diagonals: tl.tensor,
-    batch: tl.tensor,
-    points: tl.tensor,
-    first: tl.tensor,
+    cloud: Pointer,
+    diagonals: OptionalPointer,
+    batch: Scalar,
+    points: Scalar,
+    first: Scalar,
     LANES: tl.constexpr,
-) -> tl.tensor:
-    """`nearest` from `first` on. A point with no distance to itself starts as if already picked."""
+) -> Tile:
+    """`nearest` from `first` on. In a matrix, a point is usable unless its diagonal is NaN."""
     if diagonals is None:
         x, y, z = load_points(cloud + first, points, points - first, LANES)
         usable = is_finite(x, y, z)
     else:
         line = diagonals + (batch * points + first)
         usable = _load_line(line, points - first, float("nan"), LANES) <= INFINITY
-    return tl.where(usable, INFINITY, 0.0)
+    return tl.where(usable, INFINITY, UNUSABLE)
 
 
 @jit
-def _distances_to(
-    x: tl.tensor, y: tl.tensor, z: tl.tensor, pick_x: tl.tensor, points: tl.tensor
-) -> tl.tensor:
+def _distances_to(x: Tile, y: Tile, z: Tile, pick_x: Pointer, points: Scalar) -> Tile:
+    """Squared, to the point whose x is at `pick_x`, in planes of `points` values."""
     return squared_length(
         x - tl.load(pick_x), y - tl.load(pick_x + points), z - tl.load(pick_x + points + points)
     )
@@ -57,14 +62,14 @@ def _distances_to(
 
 @jit
 def _read_distances(
-    cloud: tl.tensor,
-    diagonals: tl.tensor,
-    points: tl.tensor,
-    first: tl.tensor,
-    pick: tl.tensor,
+    cloud: Pointer,
+    diagonals: OptionalPointer,
+    points: Scalar,
+    first: Scalar,
+    pick: Scalar,
     LANES: tl.constexpr,
-) -> tl.tensor:
-    """From `pick` to the points from `first` on."""
+) -> Tile:
+    """The distances of `LANES` points, starting at `first`, from the point `pick`."""
     if diagonals is None:
         x, y, z = load_points(cloud + first, points, points - first, LANES)
         distances = _distances_to(x, y, z, cloud + pick, points)
@@ -76,15 +81,16 @@ def _read_distances(
 
 
 @jit
-def _lanes(LANES: tl.constexpr, NPU: tl.constexpr) -> tl.tensor:
+def _lanes(LANES: tl.constexpr, NPU: tl.constexpr) -> Tile:
     return float_lanes(LANES) if NPU else tl.arange(0, LANES)
 
 
 @jit
-def furthest(nearest: tl.tensor, places: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+def furthest(nearest: Tile, places: Tile) -> tuple[Scalar, Scalar]:
     """The greatest distance, and the lowest place that has it."""
     if places.dtype == tl.int32:
-        # A warp reduces integers in one instruction, and these floats order as their bits do.
+        # A warp reduces integers in one instruction. With a single negative value among them,
+        # floats order as their bits do.
         greatest = tl.max(nearest.to(tl.int32, bitcast=True), 0).to(tl.float32, bitcast=True)
     else:
         greatest = tl.max(nearest, 0)
@@ -95,9 +101,9 @@ def furthest(nearest: tl.tensor, places: tl.tensor) -> tuple[tl.tensor, tl.tenso
 def resident_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    picks: tl.tensor,
-    clouds: tl.tensor,
-    diagonals: tl.tensor,
+    picks: Pointer,
+    clouds: Pointer,
+    diagonals: OptionalPointer,
     picks_stride: tl.int32,
     lines: tl.int32,
     points: tl.int32,
@@ -105,20 +111,24 @@ def resident_kernel(
     LANES: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
+    """For a cloud that fits in `LANES`, and so stays on chip from the first pick to the last."""
     lanes = _lanes(LANES, NPU)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
-        batch, pick = tl.cast(task, tl.int64), points * 0
+        batch = tl.cast(task, tl.int64)
         cloud = clouds + batch * lines * points
-        nearest = _before_any_pick(cloud, diagonals, batch, points, 0, LANES)
+        nearest = _before_any_pick(cloud, diagonals, batch, points, first=0, LANES=LANES)
         if diagonals is None:
             x, y, z = load_points(cloud, points, points, LANES)
+        _, pick = furthest(nearest, lanes)
         tl.store(picks + batch * picks_stride, pick)
         for step in range(1, count):
             if diagonals is None:
                 distances = _distances_to(x, y, z, cloud + pick, points)
             else:
-                distances = _read_distances(cloud, diagonals, points, 0, pick, LANES)
+                distances = _read_distances(
+                    cloud, diagonals, points, first=0, pick=pick, LANES=LANES
+                )
             nearest = tl.where(distances < nearest, distances, nearest)
             _, pick = furthest(nearest, lanes)
             tl.store(picks + batch * picks_stride + step, pick)
@@ -126,56 +136,68 @@ def resident_kernel(
 
 @jit
 def _keep(
-    nearest: tl.tensor, values: tl.tensor, tile: tl.tensor, mask: tl.tensor, ON_CHIP: tl.constexpr
-) -> tl.tensor:
-    """`nearest` with a new tile. It is `[tiles, LANES]` if `ON_CHIP`, and otherwise a pointer."""
+    nearest: TileOrPointer, values: Tile, tile: Scalar, mask: Tile, ON_CHIP: tl.constexpr
+) -> TileOrPointer:
+    """`nearest`, with `values` written as its tile number `tile`."""
     LANES: tl.constexpr = values.shape[0]
     if ON_CHIP:
-        nearest = put_row(nearest, tile, values, True)
+        nearest = put_row(nearest, tile, values, NPU=True)
     else:
         tl.store(nearest + tile * LANES + tl.arange(0, LANES), values, mask=mask)
     return nearest
 
 
 @jit
+def _further(greatest: Tile, places: Tile, distances: Tile, new_places: Tile) -> tuple[Tile, Tile]:
+    """Each lane's greatest distance and its place, given one more tile. A tie keeps the earlier."""
+    is_further = distances > greatest
+    return tl.where(is_further, distances, greatest), tl.where(is_further, new_places, places)
+
+
+@jit
 def _start(
-    nearest: tl.tensor,
-    cloud: tl.tensor,
-    diagonals: tl.tensor,
-    batch: tl.tensor,
-    points: tl.tensor,
-    begin: tl.tensor,
-    length: tl.tensor,
+    nearest: TileOrPointer,
+    cloud: Pointer,
+    diagonals: OptionalPointer,
+    batch: Scalar,
+    points: Scalar,
+    begin: Scalar,
+    length: Scalar,
     LANES: tl.constexpr,
     ON_CHIP: tl.constexpr,
-) -> tl.tensor:
-    """Sets `nearest` up for `length` points from `begin`."""
+    NPU: tl.constexpr,
+) -> tuple[TileOrPointer, Scalar, Scalar]:
+    """Sets `nearest` up for `length` points from `begin`. Returns it and its `furthest`."""
+    lanes = _lanes(LANES, NPU)
+    greatest, places = tl.full((LANES,), UNUSABLE, tl.float32), lanes
     for turn in range(tile_count(length, LANES)):
         tile = tl.cast(turn, tl.int32)
         first = begin + tile * LANES
         values = _before_any_pick(cloud, diagonals, batch, points, first, LANES)
+        greatest, places = _further(greatest, places, values, tile * LANES + lanes)
         nearest = _keep(nearest, values, tile, lanes_left(first, points, LANES), ON_CHIP)
-    return nearest
+    distance, place = furthest(greatest, places)
+    return nearest, distance, begin + place
 
 
 @jit
 def _sweep(
-    nearest: tl.tensor,
-    cloud: tl.tensor,
-    diagonals: tl.tensor,
-    points: tl.tensor,
-    begin: tl.tensor,
-    length: tl.tensor,
-    pick: tl.tensor,
+    nearest: TileOrPointer,
+    cloud: Pointer,
+    diagonals: OptionalPointer,
+    points: Scalar,
+    pick: Scalar,
+    begin: Scalar,
+    length: Scalar,
     LANES: tl.constexpr,
     ON_CHIP: tl.constexpr,
     NPU: tl.constexpr,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """Counts `pick` in for `length` points from `begin`. Returns `nearest` and its `furthest`."""
+) -> tuple[TileOrPointer, Scalar, Scalar]:
+    """Lowers `nearest` by `pick` for `length` points from `begin`. Returns as `_start` does."""
     if not ON_CHIP:
         tl.debug_barrier()  # what was stored is about to be loaded
     lanes = _lanes(LANES, NPU)
-    greatest, places = tl.zeros((LANES,), tl.float32), lanes
+    greatest, places = tl.full((LANES,), UNUSABLE, tl.float32), lanes
     for turn in range(tile_count(length, LANES)):
         tile = tl.cast(turn, tl.int32)
         first = begin + tile * LANES
@@ -183,11 +205,11 @@ def _sweep(
         if ON_CHIP:
             before = take_row(nearest, tile)
         else:
-            before = tl.load(nearest + tile * LANES + tl.arange(0, LANES), mask=present, other=0.0)
+            stored = nearest + tile * LANES + tl.arange(0, LANES)
+            before = tl.load(stored, mask=present, other=UNUSABLE)
         distances = _read_distances(cloud, diagonals, points, first, pick, LANES)
         now = tl.where(distances < before, distances, before)
-        places = tl.where(now > greatest, tile * LANES + lanes, places)
-        greatest = tl.where(now > greatest, now, greatest)
+        greatest, places = _further(greatest, places, now, tile * LANES + lanes)
         # A pick changes few distances, but the NPU stores whole runs only.
         nearest = _keep(nearest, now, tile, present if NPU else distances < before, ON_CHIP)
     distance, place = furthest(greatest, places)
@@ -198,13 +220,13 @@ def _sweep(
 def sweeping_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    picks: tl.tensor,
-    clouds: tl.tensor,
-    diagonals: tl.tensor,
+    picks: Pointer,
+    clouds: Pointer,
+    diagonals: OptionalPointer,
     picks_stride: tl.int32,
     lines: tl.int32,
     points: tl.int32,
-    nearest: tl.tensor,
+    nearest: OptionalPointer,
     count: tl.int32,
     LANES: tl.constexpr,
     KEPT: tl.constexpr,
@@ -213,18 +235,39 @@ def sweeping_kernel(
     """`nearest` is room for `[B, points]` distances, or None to keep up to `KEPT` on chip."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
-        batch, pick = tl.cast(task, tl.int64), points * 0
+        batch = tl.cast(task, tl.int64)
         cloud = clouds + batch * lines * points
         if KEPT > 0:
-            # A constant would be made once and copied for each task, and two do not fit.
+            # `_start` overwrites this. The compiler would keep a constant tile beside its copy
+            # for each task, and the buffer has no room for both.
             own = tl.broadcast_to(batch.to(tl.float32), (KEPT // LANES, LANES))
         else:
             own = nearest + batch * points
-        own = _start(own, cloud, diagonals, batch, points, 0, points, LANES, KEPT > 0)
+        own, _, pick = _start(
+            own,
+            cloud,
+            diagonals,
+            batch,
+            points,
+            begin=0,
+            length=points,
+            LANES=LANES,
+            ON_CHIP=KEPT > 0,
+            NPU=NPU,
+        )
         tl.store(picks + batch * picks_stride, pick)
         for step in range(1, count):
             own, _, pick = _sweep(
-                own, cloud, diagonals, points, 0, points, pick, LANES, KEPT > 0, NPU
+                own,
+                cloud,
+                diagonals,
+                points,
+                pick,
+                begin=0,
+                length=points,
+                LANES=LANES,
+                ON_CHIP=KEPT > 0,
+                NPU=NPU,
             )
             tl.store(picks + batch * picks_stride + step, pick)
 
@@ -233,41 +276,51 @@ def sweeping_kernel(
 def stepping_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    picks: tl.tensor,
-    clouds: tl.tensor,
-    diagonals: tl.tensor,
+    picks: Pointer,
+    clouds: Pointer,
+    diagonals: OptionalPointer,
     picks_stride: tl.int32,
     lines: tl.int32,
     points: tl.int32,
-    nearest: tl.tensor,
-    distances: tl.tensor,
-    indices: tl.tensor,
-    next_distances: tl.tensor,
-    next_indices: tl.tensor,
+    nearest: Pointer,
+    distances: Pointer,
+    indices: Pointer,
+    next_distances: Pointer,
+    next_indices: Pointer,
     step: tl.int32,
     parts: tl.int32,
     points_per_part: tl.int32,
     LANES: tl.constexpr,
     PARTS: tl.constexpr,
 ) -> None:
-    """Picks from the parts' furthest points, `[B, parts]`, and finds them for the next launch."""
+    """Makes pick `step`, for the NPU, whose cores each take a part of a cloud.
+
+    `indices` and `distances`, `[B, parts]`, give each part's furthest point, and the furthest of
+    those is the pick. Each task then writes its part's new one for the next launch. Step -1 picks
+    nothing, and only sets all this up.
+    """
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         batch = (tl.cast(task, tl.int32) // parts).to(tl.int64)
         part = tl.cast(task, tl.int32) % parts
-        rivals = distances + batch * parts + tl.arange(0, PARTS)
-        reaches = tl.load(rivals, mask=lanes_left(0, parts, PARTS), other=0.0)
-        _, winner = furthest(reaches, float_lanes(PARTS))
-        pick = tl.load(indices + batch * parts + winner)
-        if part == 0:
-            tl.store(picks + batch * picks_stride + step, pick)
         begin = part * points_per_part
         length = tl.minimum(points_per_part, points - begin)
         cloud, own = clouds + batch * lines * points, nearest + (batch * points + begin)
-        if step == 0:
-            own = _start(own, cloud, diagonals, batch, points, begin, length, LANES, False)
-        own, distance, index = _sweep(
-            own, cloud, diagonals, points, begin, length, pick, LANES, False, True
-        )
-        tl.store(next_distances + task, distance)
-        tl.store(next_indices + task, index)
+        if step < 0:
+            _own, distance, index = _start(
+                own, cloud, diagonals, batch, points, begin, length, LANES, ON_CHIP=False, NPU=True
+            )
+            tl.store(next_distances + task, distance)
+            tl.store(next_indices + task, index)
+        else:
+            of_parts = distances + batch * parts + tl.arange(0, PARTS)
+            rivals = tl.load(of_parts, mask=lanes_left(0, parts, PARTS), other=UNUSABLE)
+            _, winner = furthest(rivals, float_lanes(PARTS))
+            pick = tl.load(indices + batch * parts + winner)
+            if part == 0:
+                tl.store(picks + batch * picks_stride + step, pick)
+            _own, distance, index = _sweep(
+                own, cloud, diagonals, points, pick, begin, length, LANES, ON_CHIP=False, NPU=True
+            )
+            tl.store(next_distances + task, distance)
+            tl.store(next_indices + task, index)

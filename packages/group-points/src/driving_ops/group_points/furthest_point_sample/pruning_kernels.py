@@ -1,15 +1,17 @@
 """The CUDA kernel that samples a large cloud, visiting only the tiles that a pick can change.
 
 A program copies its cloud into tiles of nearby points. For each tile it keeps on chip the bounding
-box, and the point that is furthest from all picks. A pick that is no nearer to the box than that
-changes nothing there. Rounding never reverses the order of two distances, so this is exact.
+box, and the greatest distance of a point from its nearest pick. A new pick that is at least so far
+from the box changes nothing there. Rounding never reverses the order of two distances, so skipping
+that tile is exact.
 """
 
 import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
+from .._runtime.accelerator.kernel_types import Pointer, Pointers, Scalar, Tile
 from ..cloud_kernels import INFINITY, is_finite, squared_length, tile_count
-from .kernels import furthest
+from .kernels import UNUSABLE, furthest
 
 # A tile in memory: x, y, z, the distance to the nearest pick, and the bits of the point's index.
 FIELDS = tl.constexpr(5)
@@ -17,8 +19,9 @@ FIELDS = tl.constexpr(5)
 
 @jit
 def _with_bounds(
-    low: tl.tensor, high: tl.tensor, is_this: tl.tensor, values: tl.tensor, usable: tl.tensor
-) -> tuple[tl.tensor, tl.tensor]:
+    low: Tile, high: Tile, is_this: Tile, values: Tile, usable: Tile
+) -> tuple[Tile, Tile]:
+    """The tiles' bounds on one axis, with `is_this` tile's set from its `usable` values."""
     return (
         tl.where(is_this, tl.min(tl.where(usable, values, INFINITY), 0), low),
         tl.where(is_this, tl.max(tl.where(usable, values, -INFINITY), 0), high),
@@ -26,15 +29,16 @@ def _with_bounds(
 
 
 @jit
-def _gap(low: tl.tensor, high: tl.tensor, value: tl.tensor) -> tl.tensor:
+def _gap(low: Tile, high: Tile, value: Scalar) -> Tile:
+    """How far `value` lies outside each tile's bounds."""
     return tl.maximum(tl.maximum(low - value, value - high), 0.0)
 
 
 @jit
 def _visit(
-    fields: tl.tensor, pick_x: tl.tensor, pick_y: tl.tensor, pick_z: tl.tensor
-) -> tuple[tl.tensor, tl.tensor]:
-    """Counts a pick in for one tile, and returns the tile's `furthest`."""
+    fields: Pointers, pick_x: Scalar, pick_y: Scalar, pick_z: Scalar
+) -> tuple[Scalar, Scalar]:
+    """Lowers one tile's distances by a pick, and returns the tile's `furthest`."""
     LANES: tl.constexpr = fields.shape[0]
     x, y, z = tl.load(fields), tl.load(fields + LANES), tl.load(fields + 2 * LANES)
     before = tl.load(fields + 3 * LANES)
@@ -50,10 +54,10 @@ def _visit(
 def pruning_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    picks: tl.tensor,
-    xyz: tl.tensor,
-    order: tl.tensor,
-    tiled: tl.tensor,
+    picks: Pointer,
+    xyz: Pointer,
+    order: Pointer,
+    tiled: Pointer,
     picks_stride: tl.int32,
     points: tl.int32,
     count: tl.int32,
@@ -64,19 +68,21 @@ def pruning_kernel(
     lanes, numbers, tiles = tl.arange(0, LANES), tl.arange(0, TILES), tile_count(points, LANES)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
-        batch, pick = tl.cast(task, tl.int64), points * 0
+        batch = tl.cast(task, tl.int64)
         cloud, own = xyz + batch * points * 3, tiled + batch * tiles * (FIELDS * LANES) + lanes
-        greatest, candidates = tl.zeros((TILES,), tl.float32), tl.zeros((TILES,), tl.int32)
+        greatest, candidates = tl.full((TILES,), UNUSABLE, tl.float32), tl.zeros((TILES,), tl.int32)
         low_x, low_y, low_z = greatest, greatest, greatest
         high_x, high_y, high_z = greatest, greatest, greatest
         for number in range(tiles):
             first, is_this = number * LANES, numbers == number
             present = lanes_left(first, points, LANES)
-            indices = tl.load(order + (batch * points + first) + lanes, present, 0).to(tl.int32)
+            indices = tl.load(order + (batch * points + first) + lanes, mask=present, other=0).to(
+                tl.int32
+            )
             xs = cloud + indices * 3
             x, y, z = tl.load(xs), tl.load(xs + 1), tl.load(xs + 2)
             usable = present & is_finite(x, y, z)
-            nearest, fields = tl.where(usable, INFINITY, 0.0), own + first * FIELDS
+            nearest, fields = tl.where(usable, INFINITY, UNUSABLE), own + first * FIELDS
             tl.store(fields, x)
             tl.store(fields + LANES, y)
             tl.store(fields + 2 * LANES, z)
@@ -89,6 +95,7 @@ def pruning_kernel(
             greatest = tl.where(is_this, distance, greatest)
             candidates = tl.where(is_this, index, candidates)
 
+        _, pick = furthest(greatest, candidates)
         tl.store(picks + batch * picks_stride, pick)
         for step in range(1, count):
             tl.debug_barrier()  # what was stored is about to be loaded

@@ -1,5 +1,7 @@
 """Furthest point sampling, defined in plain PyTorch."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -7,24 +9,26 @@ from ..knn.reference import squared_distances
 
 
 def furthest_point_sample(points_xyz: Tensor, num_points: int) -> Tensor:
-    picks = points_xyz.new_zeros((len(points_xyz), num_points), dtype=torch.int32)
-    if points_xyz.shape[1] == 0:
-        return picks
-    nearest = torch.where(points_xyz.float().isfinite().all(2), torch.inf, 0)
-    for step in range(1, num_points):
-        latest = points_xyz.take_along_dim(picks[:, step - 1, None, None].long(), 1)
-        nearest = torch.fmin(nearest, squared_distances(points_xyz, latest)[:, 0])
-        picks[:, step] = nearest.argmax(1)
-    return picks
+    def distances_from(pick: Tensor) -> Tensor:
+        latest = points_xyz.take_along_dim(pick[:, None, None], 1)
+        return squared_distances(points_xyz, latest)[:, 0]
+
+    return _sample(points_xyz.float().isfinite().all(2), distances_from, num_points)
 
 
 def furthest_point_sample_with_dist(points_dist: Tensor, num_points: int) -> Tensor:
-    picks = points_dist.new_zeros((len(points_dist), num_points), dtype=torch.int32)
-    if points_dist.shape[1] == 0:
+    def distances_from(pick: Tensor) -> Tensor:
+        return points_dist.detach()[torch.arange(len(pick)), pick].float().clamp(min=0)
+
+    return _sample(~points_dist.diagonal(0, 1, 2).isnan(), distances_from, num_points)
+
+
+def _sample(usable: Tensor, distances_from: Callable[[Tensor], Tensor], count: int) -> Tensor:
+    picks = usable.new_zeros((len(usable), count), dtype=torch.int32)
+    if usable.shape[1] == 0:
         return picks
-    nearest = torch.where(points_dist.diagonal(0, 1, 2).isnan(), 0, torch.inf)
-    for step in range(1, num_points):
-        row = points_dist.detach()[torch.arange(len(picks)), picks[:, step - 1]].float()
-        nearest = torch.fmin(nearest, row).clamp(min=0)
-        picks[:, step] = nearest.argmax(1)
+    nearest = torch.where(usable, torch.inf, -torch.inf)
+    for step in range(count):
+        picks[:, step] = pick = nearest.argmax(1)
+        nearest = torch.fmin(nearest, distances_from(pick))
     return picks

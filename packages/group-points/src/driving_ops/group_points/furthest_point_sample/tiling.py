@@ -8,7 +8,7 @@ from .._runtime.accelerator.tiling import Split, ceil_div, power_of_two, split_t
 
 Variant = Literal["resident", "streaming", "sweeping", "stepping"]
 
-# The most points of each variant, and its lanes; a resident cloud gets the lanes that it needs.
+# Each variant, the most points that it takes, and its lanes: 0 for as many as the cloud needs.
 # On CUDA a cloud has a multiprocessor to itself. On the NPU 32,768 distances take 128 KiB.
 _VARIANTS: dict[str, list[tuple[Variant, int, int]]] = {
     "cuda": [("resident", 8192, 0), ("sweeping", 2**31, 4096)],
@@ -22,14 +22,15 @@ _VARIANTS: dict[str, list[tuple[Variant, int, int]]] = {
 _FEWEST_LANES = {"cuda": 32, "npu": 256}
 _LANES_PER_WARP = 256
 _MOST_WARPS = 16
-# The NPU counts a part's points in float32, and this many such parts hold any cloud.
-_LONGEST_PART = 2**24
-MOST_PARTS = 128
+_LONGEST_PART = 2**24  # the NPU numbers a part's points in float32
+MOST_PARTS = 128  # enough of the longest parts for 2**31 points
 # Below this range a cloud and its distances fit a CUDA cache, and sweeping them is quick. Above it
 # the tiles' bounding boxes would not fit the registers.
 _PRUNED_POINTS = range(15 * 1024, 2**23 + 1)
-_FEW_TILES, _MANY_TILES = 128, 256  # more only once a tile takes all the warps
-_LONE_WARP_LANES = 512  # one warp needs no barrier to reduce a tile, so it takes on more
+# A cloud is cut into at most _MANY_TILES, unless such tiles would need more than _MOST_WARPS.
+_FEW_TILES, _MANY_TILES = 128, 256
+# Tiles up to this long get a single warp, which reduces them without a barrier.
+_LONE_WARP_LANES = 512
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,10 @@ def tile_sampling(batches: int, points: int, limits: DeviceLimits) -> SamplingTi
 
 @dataclass(frozen=True)
 class PruningTiling:
-    """A task cuts a cloud into `tiles` of `lanes` nearby points, and can bound `most_tiles`."""
+    """A task cuts a cloud into `tiles` of `lanes` nearby points.
+
+    It has room on chip for the bounding boxes of `most_tiles`.
+    """
 
     split: Split
     lanes: int

@@ -1,7 +1,7 @@
 """Grouping on the NPU and CUDA. Both directions move a point's channels as one contiguous row.
 
-Backward sorts the slots by point, so that each point's sum has a fixed order, and leaves the sums
-to the shared `segment_sum` and its tiling.
+A slot is one place in a group, filled by one index. Backward sorts the slots by point, so that each
+point's sum has a fixed order, and leaves the sums to the shared `segment_sum`.
 """
 
 import math
@@ -45,7 +45,7 @@ def stacked_group_points(call: StackedGroup) -> Tensor:
     result, points = call.allocate(), len(call.features)
     if result.numel():
         keys = _stacked_keys(call, points)
-        _gather(result, gatherable(call.features), keys, None, points, stacked=True)
+        _gather(result, gatherable(call.features), keys, points, weights=None, stacked=True)
     return result
 
 
@@ -68,7 +68,7 @@ def group_into(
     if result.numel():
         points = features.shape[2]
         rows, indices = feature_rows(features), kernel_index(indices, points)
-        _gather(result, rows, indices, weights, points, stacked=False)
+        _gather(result, rows, indices, points, weights=weights, stacked=False)
     return result
 
 
@@ -91,21 +91,21 @@ def point_keys(
     group_counts: Tensor | None = None,
     point_counts: Tensor | None = None,
 ) -> Tensor:
-    """Flat int32: each index counted among the `points` of all clouds, or -1 outside its own."""
+    """Each index as a flat int32 row among the `points` of all clouds; -1 if outside its cloud."""
     keys = indices.new_empty(indices.numel(), dtype=torch.int32)
     limits = device_limits(keys.device)
     tiling = tile_keys(clouds, len(keys), limits, stacked=group_counts is not None)
     launch(
         kernels.keys_kernel,
         tiling.split,
-        keys,
-        kernel_index(indices, points),
-        group_counts,
-        point_counts,
-        clouds,
-        len(keys),
-        points,
-        indices.shape[-1],
+        keys=keys,
+        indices=kernel_index(indices, points),
+        group_counts=group_counts,
+        point_counts=point_counts,
+        clouds=clouds,
+        slots=len(keys),
+        points=points,
+        group_size=indices.shape[-1],
         LANES=tiling.lanes,
     )
     return keys
@@ -120,12 +120,12 @@ def _gather(
     result: Tensor,
     rows: Tensor,
     indices: Tensor,
-    weights: Tensor | None,
     points: int,
     *,
+    weights: Tensor | None,
     stacked: bool,
 ) -> None:
-    """A batch entry has `points` rows of its own, but `stacked` groups all index the same ones."""
+    """Each batch entry indexes its own `points` rows. If `stacked`, all index the same rows."""
     batches, channels, *grid = result.shape
     slots, limits = math.prod(grid), device_limits(result.device)
     weighted = weights is not None
@@ -135,18 +135,18 @@ def _gather(
     launch(
         kernels.group_kernel,
         tiling.tile.split,
-        result,
-        rows,
-        indices,
-        None if weights is None else weights.contiguous(),
-        0.0 if stacked else math.nan,
-        result.stride(0) // slots,
-        0 if stacked else points,
-        points,
-        channels,
-        slots,
-        tiling.tile.row_tiles,
-        tiling.tile.channel_tiles,
+        result=result,
+        rows=rows,
+        indices=indices,
+        weights=None if weights is None else weights.contiguous(),
+        fill=0.0 if stacked else math.nan,
+        result_channels=result.stride(0) // slots,
+        rows_per_batch=0 if stacked else points,
+        points=points,
+        channels=channels,
+        slots=slots,
+        slot_tiles=tiling.tile.row_tiles,
+        channel_tiles=tiling.tile.channel_tiles,
         TERMS=indices.shape[-1] if weighted else 1,
         SLOTS=tiling.tile.tile_rows,
         CHANNELS=tiling.tile.tile_channels,

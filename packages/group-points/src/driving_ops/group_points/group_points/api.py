@@ -44,8 +44,8 @@ def grouping_operation(
         features_batch_cnt, indices_batch_cnt: int32 or int64 `[B]`, each cloud's number of rows.
 
     Returns:
-        For stacked clouds, `[M, C, S]`. An index outside its cloud reads zero and sends no
-        gradient, on every backend.
+        For stacked clouds, `[M, C, S]`. An index outside its cloud, such as the -1 of an empty
+        ball, is then no error: it reads zero and sends no gradient, on every backend.
 
     Raises:
         ValueError: on CPU, for counts that are negative or do not sum to the rows.

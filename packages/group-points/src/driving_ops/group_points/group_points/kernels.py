@@ -4,6 +4,7 @@ import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import clamp_index
 from .._runtime.accelerator.jit import aligned, jit, lanes_left, locate_tile, program_tasks
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer
 from .._runtime.accelerator.row_kernels import gather_tile, tile_pointers
 from ..cloud_kernels import locate_rows
 
@@ -12,10 +13,10 @@ from ..cloud_kernels import locate_rows
 def group_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
-    rows: tl.tensor,
-    indices: tl.tensor,
-    weights: tl.tensor,
+    result: Pointer,
+    rows: Pointer,
+    indices: Pointer,
+    weights: OptionalPointer,
     fill: tl.float32,
     result_channels: tl.int64,
     rows_per_batch: tl.int32,
@@ -31,7 +32,7 @@ def group_kernel(
     LINE_ALIGNMENT: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
-    """A slot is one row, or a weighted sum of `TERMS` rows. A bad index reads `fill`."""
+    """Fills each slot with one row, or a weighted sum of `TERMS` rows. A bad index reads `fill`."""
     channels, slots = aligned(channels, ALIGNMENT), aligned(slots, LINE_ALIGNMENT)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
@@ -60,16 +61,17 @@ def group_kernel(
 def keys_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    keys: tl.tensor,
-    indices: tl.tensor,
-    group_counts: tl.tensor,
-    point_counts: tl.tensor,
+    keys: Pointer,
+    indices: Pointer,
+    group_counts: OptionalPointer,
+    point_counts: OptionalPointer,
     clouds: tl.int32,
     slots: tl.int32,
     points: tl.int32,
     group_size: tl.int32,
     LANES: tl.constexpr,
 ) -> None:
+    """Turns `indices` within each cloud into rows of all the clouds, and bad ones into -1."""
     lanes = tl.arange(0, LANES)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):

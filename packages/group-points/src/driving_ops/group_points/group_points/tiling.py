@@ -31,7 +31,7 @@ class GroupTiling:
 
 @dataclass(frozen=True)
 class KeyTiling:
-    """A task numbers `lanes` slots of one cloud."""
+    """A task finds the keys of `lanes` slots of one cloud."""
 
     split: Split
     lanes: int
@@ -60,6 +60,6 @@ def tile_grouping(
 
 
 def tile_keys(clouds: int, slots: int, limits: DeviceLimits, *, stacked: bool) -> KeyTiling:
-    """`slots` counts those of all the clouds."""
+    """`slots` is the total over all the clouds."""
     lanes = tile_length(LANE_BYTES[limits.kind], limits)
     return KeyTiling(split_tasks(cloud_tasks(clouds, slots, lanes, stacked=stacked), limits), lanes)

@@ -5,6 +5,7 @@ from torch import Tensor
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import point_planes
+from .._runtime.origins import recentred
 from . import function, kernels
 from .function import Knn, ThreeNn
 from .tiling import tile_knn
@@ -27,24 +28,25 @@ def three_nn(call: ThreeNn) -> tuple[Tensor, Tensor]:
 def _search(
     indices: Tensor, distances: Tensor | None, count: int, xyz: Tensor, center_xyz: Tensor
 ) -> None:
+    xyz, center_xyz = recentred(xyz, center_xyz)
     points, centres = xyz.flatten(0, 1), center_xyz.flatten(0, 1)
     limits = device_limits(indices.device)
     tiling = tile_knn(len(xyz), len(centres), count, limits)
     if limits.kind == "cuda":
-        kernel, centre_coordinates = kernels.warp_knn_kernel, centres.float().contiguous()
+        kernel, laid_out = kernels.warp_knn_kernel, {"center_xyz": centres.contiguous()}
     else:
-        kernel, centre_coordinates = kernels.tile_knn_kernel, point_planes(centres)
+        kernel, laid_out = kernels.tile_knn_kernel, {"centre_planes": point_planes(centres)}
     launch(
         kernel,
         tiling.split,
-        indices,
-        distances,
-        point_planes(points),
-        centre_coordinates,
-        len(xyz),
-        len(centres),
-        len(points),
-        count,
+        result=indices,
+        distances=distances,
+        planes=point_planes(points),
+        **laid_out,
+        clouds=len(xyz),
+        centres=len(centres),
+        points=len(points),
+        count=count,
         CENTRES=tiling.tile_centres,
         POINTS=tiling.tile_points,
         SLOTS=tiling.tile_slots,

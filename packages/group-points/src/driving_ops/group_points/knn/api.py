@@ -14,7 +14,8 @@ def knn(
     """Finds the `k` points nearest to each centre, nearest first; ties go to the lowest index.
 
     Squared distances are in float32, and only a finite one counts. So a point with a NaN or
-    infinite coordinate is nobody's neighbour, and such a centre has none.
+    infinite coordinate is nobody's neighbour, and such a centre has none. float64 clouds may lie
+    anywhere, as on a map: each is moved near zero before it is rounded.
 
     Args:
         k: at least 1; it may exceed `N`.

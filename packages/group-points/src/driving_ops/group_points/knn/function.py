@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .._runtime import checks, native
 from .._runtime.operator import Call, Operator
+from .._runtime.origins import recentred
 from ..clouds import check_cloud, check_count, check_search
 
 
@@ -27,7 +28,7 @@ class Knn(Call[Tensor]):
 
     def cpu(self) -> Tensor:
         indices = self.allocate()
-        native.call("knn", self.xyz.float(), self.center_xyz.float(), indices)
+        native.call("knn", *recentred(self.xyz, self.center_xyz), indices)
         return indices
 
 
@@ -49,7 +50,8 @@ class ThreeNn(Call[tuple[Tensor, Tensor]]):
 
     def cpu(self) -> tuple[Tensor, Tensor]:
         distances, indices = self.allocate()
-        native.call("three_nn", self.target.float(), self.source.float(), distances, indices)
+        source, target = recentred(self.source, self.target)
+        native.call("three_nn", target, source, distances, indices)
         return distances, indices
 
 

@@ -2,12 +2,16 @@
 
 Both list each centre's `count` points of lowest finite key, the squared distance, with ties to the
 lowest index. `result` is `[B, count, M]`; with `distances`, both are `[B, M, count]`. `centres` and
-`points` count those of all the clouds.
+`points` are totals over all the clouds.
+
+A centre's best points so far are a list of `size` entries in no order: `keys`, `indices`, and
+`ranks`, which say where each belongs. A scan of the cloud fills up to `SLOTS` of them.
 """
 
 import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, program_tasks
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from .._runtime.accelerator.row_kernels import tile_pointers
 from ..cloud_kernels import (
     INFINITY,
@@ -24,30 +28,28 @@ INFINITY_BITS = tl.constexpr(0x7F800000)
 
 @jit
 def _insert(
-    keys: tl.tensor,
-    indices: tl.tensor,
-    ranks: tl.tensor,
-    size: tl.tensor,
-    key: tl.tensor,
-    index: tl.tensor,
-    rank: tl.tensor,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """The list with a new entry at `rank`. Entries never move: it overwrites the last in rank."""
+    keys: Tile,
+    indices: Tile,
+    ranks: Tile,
+    size: Scalar,
+    key: Tile,
+    index: Tile,
+    rank: Tile,
+) -> tuple[Tile, Tile, Tile]:
+    """The list with a new entry at `rank`. It takes the slot of the worst, so none moves."""
     replaced = (ranks == size - 1) & (rank < size)
     ranks = tl.where(replaced, rank, tl.where((ranks >= rank) & (ranks < size), ranks + 1, ranks))
     return tl.where(replaced, key, keys), tl.where(replaced, index, indices), ranks
 
 
 @jit
-def _comes_after(keys: tl.tensor, lanes: tl.tensor, key: tl.tensor, lane: tl.tensor) -> tl.tensor:
-    """A further scan lists only what follows the last entry of the one before."""
+def _comes_after(keys: Tile, lanes: Tile, key: Tile, lane: Tile) -> Tile:
+    """Which points rank after the one with `key` at `lane`: the last that a scan listed."""
     return (keys > key) | ((keys == key) & (lanes > lane))
 
 
 @jit
-def _column(
-    result: tl.tensor, centre: tl.tensor, columns: tl.tensor, count: tl.tensor
-) -> tl.tensor:
+def _column(result: Pointer, centre: Scalar, columns: Scalar, count: Scalar) -> Pointer:
     """Where a centre's nearest neighbour goes in `[B, count, columns]`."""
     column = centre.to(tl.int32) % columns
     return result + ((centre - column) * count + column)
@@ -57,10 +59,10 @@ def _column(
 def warp_knn_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
-    distances: tl.tensor,
-    planes: tl.tensor,
-    center_xyz: tl.tensor,
+    result: Pointer,
+    distances: OptionalPointer,
+    planes: Pointer,
+    center_xyz: Pointer,
     clouds: tl.int32,
     centres: tl.int32,
     points: tl.int32,
@@ -77,7 +79,13 @@ def warp_knn_kernel(
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         centre, _, first_point, own_points = locate_rows(
-            task, None, None, clouds, centres, points, CENTRES
+            task,
+            row_counts=None,
+            point_counts=None,
+            clouds=clouds,
+            rows=centres,
+            points=points,
+            ROWS=CENTRES,
         )
         at = center_xyz + centre * 3
         centre_x, centre_y, centre_z = tl.load(at), tl.load(at + 1), tl.load(at + 2)
@@ -110,7 +118,9 @@ def warp_knn_kernel(
             if distances is None:
                 columns = centres // clouds
                 below = (slot + ranks).to(tl.int64) * columns
-                tl.store(_column(result, centre, columns, count) + below, indices, ranks < size)
+                tl.store(
+                    _column(result, centre, columns, count) + below, indices, mask=ranks < size
+                )
             else:
                 places = centre * count + slot + ranks
                 lengths = tl.sqrt_rn(keys.to(tl.float32, bitcast=True))
@@ -120,15 +130,15 @@ def warp_knn_kernel(
 
 @jit
 def _admit(
-    keys: tl.tensor,
-    indices: tl.tensor,
-    ranks: tl.tensor,
-    size: tl.tensor,
-    offer: tl.tensor,
-    first: tl.tensor,
+    keys: Tile,
+    indices: Tile,
+    ranks: Tile,
+    size: Scalar,
+    offer: Tile,
+    first: Scalar,
     POINTS: tl.constexpr,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """Merges a tile of keys into each row's list, lowest first, each after its equals."""
+) -> tuple[Tile, Tile, Tile]:
+    """Merges the keys in `offer`, of the points from `first` on, into each centre's list."""
     lanes = float_lanes(POINTS)[None, :]
     hopefuls = tl.sum(tl.where(offer < tl.max(keys, 1)[:, None], 1.0, 0.0), 1)
     turns = tl.max(hopefuls, 0).to(tl.int32)
@@ -145,7 +155,7 @@ def _admit(
 
 
 @jit
-def _by_rank(values: tl.tensor, ranks: tl.tensor, size: tl.tensor) -> tl.tensor:
+def _by_rank(values: Tile, ranks: Tile, size: Scalar) -> Tile:
     """Each row's first `size` values, put in the order of their ranks."""
     ordered = values
     for rank in range(size):
@@ -158,10 +168,10 @@ def _by_rank(values: tl.tensor, ranks: tl.tensor, size: tl.tensor) -> tl.tensor:
 def tile_knn_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
-    distances: tl.tensor,
-    planes: tl.tensor,
-    centre_planes: tl.tensor,
+    result: Pointer,
+    distances: OptionalPointer,
+    planes: Pointer,
+    centre_planes: Pointer,
     clouds: tl.int32,
     centres: tl.int32,
     points: tl.int32,
@@ -174,7 +184,13 @@ def tile_knn_kernel(
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         centre, own_centres, first_point, own_points = locate_rows(
-            task, None, None, clouds, centres, points, CENTRES
+            task,
+            row_counts=None,
+            point_counts=None,
+            clouds=clouds,
+            rows=centres,
+            points=points,
+            ROWS=CENTRES,
         )
         centre_x, centre_y, centre_z = load_points(
             centre_planes + centre, centres, own_centres, CENTRES

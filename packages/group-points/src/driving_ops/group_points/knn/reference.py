@@ -5,8 +5,9 @@ from torch import Tensor
 
 
 def squared_distances(xyz: Tensor, center_xyz: Tensor) -> Tensor:
-    """`[B, M, N]`, rounded to float32 after every operation."""
-    x, y, z = (xyz.detach().float()[:, None] - center_xyz.detach().float()[:, :, None]).unbind(3)
+    """`[B, M, N]`, rounded to float32 after every operation, of which subtraction is the first."""
+    offsets = xyz.detach().double()[:, None] - center_xyz.detach().double()[:, :, None]
+    x, y, z = offsets.float().unbind(3)
     return x * x + y * y + z * z
 
 

@@ -8,13 +8,13 @@ from ..cloud_tiling import cloud_tasks
 
 _TILE_POINTS = {"cuda": 256, "npu": 128}
 _FEW_AND_MANY_SLOTS = {"cuda": (32, 128), "npu": (16, 64)}
-# A distance, the differences that it comes from, and the masks and indices that choose by it.
+# On chip for each pair of a centre and a point: three differences, a distance, masks and indices.
 _NPU_PAIR_BYTES = 32
 
 
 @dataclass(frozen=True)
 class KnnTiling:
-    """A task takes a tile of centres past their cloud, a tile of points at a time.
+    """A task compares a tile of centres with their whole cloud, a tile of points at a time.
 
     It keeps up to `tile_slots` neighbours of each centre on chip, and scans again for more.
     """
@@ -26,7 +26,7 @@ class KnnTiling:
 
 
 def tile_knn(clouds: int, centres: int, count: int, limits: DeviceLimits) -> KnnTiling:
-    """`centres` counts those of all the clouds."""
+    """`centres` is the total over all the clouds."""
     tile_points, (few, many) = _TILE_POINTS[limits.kind], _FEW_AND_MANY_SLOTS[limits.kind]
     tile_centres = tile_length(_NPU_PAIR_BYTES * tile_points, limits) if limits.kind == "npu" else 1
     return KnnTiling(

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from .._runtime import checks
+from .._runtime.dtypes import sum_dtype
 from ..ball_query.api import ball_query
 from ..ball_query.function import check_radii
 from ..clouds import check_count
@@ -73,11 +74,11 @@ class QueryAndGroup(nn.Module):
         """Groups `[B, N, 3]` points and their `[B, C, N]` features around `[B, M, 3]` centres.
 
         Returns:
-            `[B, 3 + C, M, S]` in the dtype of `features`, or of `points_xyz` if there are none.
-            Offsets are computed in float32, unless that dtype is float64. Requested extras follow
-            in a tuple: coordinates, counts, indices. With `N = 0` everything is zero.
+            `[B, 3 + C, M, S]` in the widest dtype of the three inputs, so that none is rounded to
+            another's. Without `use_xyz` it is `[B, C, M, S]` in the features' dtype. Requested
+            extras follow in a tuple: coordinates, counts, indices. With `N = 0` everything is zero.
         """
-        dtype = _check_points("points_xyz", points_xyz, features)
+        _check_points("points_xyz", points_xyz, features)
         checks.tensors(center_xyz=center_xyz)
         checks.shapes(
             ("points_xyz", points_xyz, ("B", "N", 3)), ("center_xyz", center_xyz, ("B", "M", 3))
@@ -96,8 +97,12 @@ class QueryAndGroup(nn.Module):
             counts = None if counts is None else counts * has_points
 
         if self.use_xyz:
-            offsets = self._offsets(points_xyz, center_xyz, indices, dtype)
-            result = offsets if features is None else group_after_op(offsets, features, indices)
+            checks.feature_dtype("points_xyz", points_xyz)
+            checks.feature_dtype("center_xyz", center_xyz)
+            dtype = _joined_dtype(points_xyz, center_xyz, features)
+            result = self._offsets(points_xyz, center_xyz, indices, dtype)
+            if features is not None:
+                result = group_after_op(result, features.to(dtype=dtype), indices)
         elif features is None:
             raise ValueError("features must be a tensor when use_xyz is False, got None")
         else:
@@ -116,7 +121,7 @@ class QueryAndGroup(nn.Module):
     def _offsets(
         self, points_xyz: Tensor, center_xyz: Tensor, indices: Tensor, dtype: torch.dtype
     ) -> Tensor:
-        wide = torch.float64 if dtype == torch.float64 else torch.float32
+        wide = sum_dtype(dtype)
         neighbours = group_op(points_xyz.to(dtype=wide).mT, indices)
         # Not in place: selective checkpointing may have saved the op's result.
         offsets = neighbours - center_xyz.to(dtype=wide).mT.unsqueeze(3)
@@ -144,27 +149,27 @@ class GroupAll(nn.Module):
         """Joins `[B, N, 3]` points and their `[B, C, N]` features; `new_xyz` is not used.
 
         Returns:
-            `[B, 3 + C, 1, N]` in the dtype of `features`. Without features it is the coordinates,
-            whatever `use_xyz` says.
+            `[B, 3 + C, 1, N]` in the wider dtype of the two, or only the features without
+            `use_xyz`. Without features it is the coordinates, whatever `use_xyz` says.
         """
-        dtype = _check_points("xyz", xyz, features)
-        parts = [xyz.transpose(1, 2).to(dtype)] if self.use_xyz or features is None else []
+        _check_points("xyz", xyz, features)
+        parts = [xyz.transpose(1, 2)] if self.use_xyz or features is None else []
         parts += [] if features is None else [features]
+        dtype = _joined_dtype(*parts)
         # Autocast on CPU refuses to join tensors of the other half type.
         with torch.autocast("cpu", enabled=False):
-            return torch.cat(parts, 1).unsqueeze(2).contiguous()
+            return torch.cat([part.to(dtype=dtype) for part in parts], 1).unsqueeze(2).contiguous()
 
     def extra_repr(self) -> str:
         return f"use_xyz={self.use_xyz}"
 
 
-def _check_points(name: str, xyz: Tensor, features: Tensor | None) -> torch.dtype:
-    """Returns the dtype of the grouped result."""
+def _check_points(name: str, xyz: Tensor, features: Tensor | None) -> None:
     checks.tensors(**{name: xyz})
     checks.float_dtype(name, xyz)
     if features is None:
         checks.shapes((name, xyz, ("B", "N", 3)))
-        return xyz.dtype
+        return
     checks.tensors(features=features)
     checks.feature_dtype("features", features)
     checks.shapes((name, xyz, ("B", "N", 3)), ("features", features, ("B", "C", "N")))
@@ -172,11 +177,17 @@ def _check_points(name: str, xyz: Tensor, features: Tensor | None) -> torch.dtyp
         raise ValueError(
             f"features must be on the device of {name}, {xyz.device}, got {features.device}"
         )
-    return features.dtype
+
+
+def _joined_dtype(*parts: Tensor | None) -> torch.dtype:
+    """The narrowest dtype that holds all the `parts` exactly."""
+    dtypes = [part.dtype for part in parts if part is not None]
+    return dtypes[0] if len(set(dtypes)) == 1 else sum_dtype(*dtypes)
 
 
 def _zero_appended(values: Tensor, dim: int) -> Tensor:
-    """Not `pad`, which torch 2.6 refuses for some empty tensors, nor `cat`, which autocast may."""
+    """`values` with one more slice of zeros along `dim`."""
+    # torch 2.6 refuses to `pad` some empty tensors, and autocast may refuse `cat`.
     shape = list(values.shape)
     shape[dim] += 1
     longer = values.new_zeros(shape)
@@ -186,7 +197,8 @@ def _zero_appended(values: Tensor, dim: int) -> Tensor:
 
 def _refill_at_random(indices: Tensor) -> tuple[Tensor, Tensor]:
     """Groups with their padding redrawn, and their numbers of distinct members."""
-    # Both searches list distinct members and then pad with one value, so no sort is needed.
+    # Both searches list distinct members and then pad with one value, so repeats of the last
+    # entry tell how much padding there is.
     size = indices.shape[2]
     counts = size + 1 - (indices == indices[..., -1:]).sum(2, keepdim=True)
     slots = torch.arange(size, device=indices.device)

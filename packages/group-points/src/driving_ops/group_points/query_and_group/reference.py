@@ -25,9 +25,11 @@ def query_and_group(
     offsets = grouped_xyz - center_xyz.transpose(1, 2)[..., None]
     if normalize_xyz and max_radius is not None:
         offsets = offsets / max_radius
-    result = torch.cat([offsets.to(features.dtype), group_points(features, indices)], 1)
+    dtype = torch.result_type(points_xyz, center_xyz)
+    dtype = torch.promote_types(dtype, features.dtype)
+    result = torch.cat([offsets.to(dtype), group_points(features, indices)], 1)
     return result if points_xyz.shape[1] else torch.zeros_like(result)
 
 
 def group_all(xyz: Tensor, features: Tensor) -> Tensor:
-    return torch.cat([xyz.transpose(1, 2).to(features.dtype), features], 1)[:, :, None]
+    return torch.cat([xyz.transpose(1, 2), features], 1)[:, :, None]

@@ -1,7 +1,7 @@
 """`three_interpolate` on the NPU and CUDA.
 
 It is grouping with weights: forward uses grouping's kernel and tiling, and the features' gradient
-the shared `segment_sum`. Only the weights' gradient has its own.
+the shared `segment_sum`. Only the weights' gradient has a kernel of its own.
 """
 
 from torch import Tensor
@@ -45,15 +45,15 @@ def three_interpolate_weight_backward(call: InterpolateWeightBackward) -> Tensor
     launch(
         kernels.weight_gradient_kernel,
         tiling.tile.split,
-        result,
-        grad.contiguous(),
-        feature_rows(call.features),
-        kernel_index(call.indices, points),
-        points,
-        channels,
-        targets,
-        tiling.tile.row_tiles,
-        tiling.tile.channel_tiles,
+        result=result,
+        grad=grad.contiguous(),
+        rows=feature_rows(call.features),
+        indices=kernel_index(call.indices, points),
+        points=points,
+        channels=channels,
+        targets=targets,
+        target_tiles=tiling.tile.row_tiles,
+        channel_tiles=tiling.tile.channel_tiles,
         TARGETS=tiling.tile.tile_rows,
         CHANNELS=tiling.tile.tile_channels,
         ALIGNMENT=tiling.tile.alignment,

@@ -3,7 +3,8 @@
 from torch import Tensor
 
 from .._runtime import checks
-from .function import interpolate_op, weight_dtype
+from .._runtime.dtypes import sum_dtype
+from .function import interpolate_op
 
 
 def three_interpolate(features: Tensor, indices: Tensor, weight: Tensor) -> Tensor:
@@ -25,4 +26,4 @@ def three_interpolate(features: Tensor, indices: Tensor, weight: Tensor) -> Tens
     """
     checks.tensors(features=features, indices=indices, weight=weight)
     checks.float_dtype("weight", weight)
-    return interpolate_op(features, indices, weight.to(weight_dtype(features)))
+    return interpolate_op(features, indices, weight.to(sum_dtype(features.dtype)))

@@ -1,26 +1,22 @@
 """The interpolation op and those for its two gradients.
 
 All three are linear in each float argument, so the derivatives of each are the other two.
+Weights and their gradient have the dtype that the features are summed in.
 """
 
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from .._runtime import checks, native
+from .._runtime.dtypes import sum_dtype
 from .._runtime.operator import Call, Operator, OpFunction
 from ..group_points.function import Group, check_indices
 
 
-def weight_dtype(features: Tensor) -> torch.dtype:
-    """What the ops compute in, and take and give weights in."""
-    return torch.float64 if features.dtype == torch.float64 else torch.float32
-
-
 def _check_weight(weight: Tensor, indices: Tensor, features: Tensor) -> None:
-    checks.dtype("weight", weight, weight_dtype(features))
+    checks.dtype("weight", weight, sum_dtype(features.dtype))
     checks.shapes(("indices", indices, ("B", "N", 3)), ("weight", weight, ("B", "N", 3)))
 
 
@@ -107,7 +103,7 @@ class InterpolateWeightBackward(Call[Tensor]):
         checks.shapes(("features", features, ("B", "C", "M")), ("grad", grad, ("B", "C", "N")))
 
     def allocate(self) -> Tensor:
-        return self.grad.new_empty(self.indices.shape, dtype=weight_dtype(self.features))
+        return self.grad.new_empty(self.indices.shape, dtype=sum_dtype(self.features.dtype))
 
     def cpu(self) -> Tensor:
         result, indices = self.allocate(), self.indices.contiguous()

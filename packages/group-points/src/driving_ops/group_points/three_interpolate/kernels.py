@@ -4,21 +4,22 @@ import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import clamp_index
 from .._runtime.accelerator.jit import aligned, jit, lanes_left, locate_tile, program_tasks, widen
+from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
 from .._runtime.accelerator.row_kernels import gather_tile, row_sums, tile_pointers
 from ..cloud_kernels import float_lanes
 
 
 @jit
 def _dots(
-    grads: tl.tensor,
-    cloud: tl.tensor,
-    indices: tl.tensor,
-    count: tl.tensor,
-    points: tl.tensor,
-    channels: tl.tensor,
-    channel: tl.tensor,
+    grads: Tile,
+    cloud: Pointer,
+    indices: Pointer,
+    count: Scalar,
+    points: Scalar,
+    channels: Scalar,
+    channel: Scalar,
     NPU: tl.constexpr,
-) -> tl.tensor:
+) -> Tile:
     """Each row of `grads` dotted with the row that every third index names; 0 for a bad index."""
     TARGETS: tl.constexpr = grads.shape[0]
     CHANNELS: tl.constexpr = grads.shape[1]
@@ -32,10 +33,10 @@ def _dots(
 def weight_gradient_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    result: tl.tensor,
-    grad: tl.tensor,
-    rows: tl.tensor,
-    indices: tl.tensor,
+    result: Pointer,
+    grad: Pointer,
+    rows: Pointer,
+    indices: Pointer,
     points: tl.int32,
     channels: tl.int32,
     targets: tl.int32,
@@ -48,12 +49,14 @@ def weight_gradient_kernel(
     COLUMNS: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
-    """The three sums of a target are the first of its `COLUMNS`."""
+    """A task keeps a row of `COLUMNS` for each target, whose first three are its gradients."""
     channels, targets = aligned(channels, ALIGNMENT), aligned(targets, LINE_ALIGNMENT)
     columns = float_lanes(COLUMNS)[None, :]
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
-        batch, target, _ = locate_tile(task, target_tiles, 1, TARGETS, 1)
+        batch, target, _ = locate_tile(
+            task, target_tiles, channel_tiles=1, ROWS=TARGETS, CHANNELS=1
+        )
         cloud = rows + batch * points * channels
         first, count = (batch * targets + target) * 3, targets - target
         sums = tl.zeros((TARGETS, COLUMNS), result.dtype.element_ty)
@@ -68,5 +71,7 @@ def weight_gradient_kernel(
                 own = indices + (first + term)
                 dots = _dots(grads, cloud, own, count, points, channels, channel, NPU)
                 sums += tl.where(columns == term, dots[:, None], 0.0)
-        places, present = tile_pointers(result + first, 3, count, 3, TARGETS, COLUMNS)
+        places, present = tile_pointers(
+            result + first, stride=3, lines=count, line_length=3, LINES=TARGETS, LENGTH=COLUMNS
+        )
         tl.store(places, sums, mask=present)
