@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
-from .torch_internals import is_jit_tracing
+from .torch_internals import follows_traced_inputs, is_jit_tracing
 
 MAX_ITEMS = 2**31 - 1
 _FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
@@ -155,7 +155,7 @@ def integer(name: str, value: SupportsIndex) -> int:
         number = number.item() if getattr(number, "ndim", None) == 0 else number
         if isinstance(number, bool) or not isinstance(number, (int, torch.SymInt)):
             raise TypeError(f"{name} must be an integer, got {value!r}")
-        if _follows_traced_inputs(value):
+        if follows_traced_inputs(value):
             # Ops are exported as torch calls, which take the tensor itself as a size.
             if not torch.onnx.is_in_onnx_export():
                 raise _frozen_by_trace(name)
@@ -176,7 +176,7 @@ def real(name: str, value: object) -> float:
         number, (int, float, torch.SymInt, torch.SymFloat)
     ):
         raise TypeError(f"{name} must be a number, got {value!r}")
-    if _follows_traced_inputs(value):
+    if follows_traced_inputs(value):
         raise _frozen_by_trace(name)
     return float(number)
 
@@ -195,7 +195,7 @@ def reals(name: str, values: object, length: int) -> list[float]:
 def _sequence(name: str, values: Any, length: int) -> Sequence[Any]:
     items = values
     if not isinstance(items, (list, tuple)):
-        if _follows_traced_inputs(values) and values.ndim == 1:
+        if follows_traced_inputs(values) and values.ndim == 1:
             items = values.unbind()
         elif hasattr(values, "tolist"):
             items = values.tolist()
@@ -211,33 +211,4 @@ def _frozen_by_trace(name: str) -> NotImplementedError:
         f"{name} must not come from the inputs of a traced model or from their sizes, since "
         "torch.jit.trace would keep this value for all other inputs. Use torch.export, or pass a "
         "Python number if the value never changes."
-    )
-
-
-def _follows_traced_inputs(value: object) -> bool:
-    """Whether `torch.jit.trace` is recording, and `value` may differ for other inputs.
-
-    The tracer gives sizes as tensors, but records an op's number as a constant. That is right
-    only for numbers that come from constants and from the model's own tensors.
-    """
-    if not isinstance(value, Tensor) or not is_jit_tracing():
-        return False
-    pending, seen = [torch._C._get_value_trace(value)], set()  # type: ignore[attr-defined]
-    while pending:
-        source = pending.pop()
-        if source.node().kind() == "prim::Param" or _is_edited_in_place(source):
-            return True
-        seen.add(source.unique())
-        pending += [earlier for earlier in source.node().inputs() if earlier.unique() not in seen]
-    return False
-
-
-def _is_edited_in_place(traced: Any) -> bool:
-    """After `sizes[0] = x.shape[0]`, the trace does not list `x` among the sources of `sizes`."""
-    users = [use.user for use in traced.uses() if use.offset == 0]
-    return any(
-        _is_edited_in_place(user.output())
-        if user.kind() in ("aten::select", "aten::slice")
-        else user.kind().endswith("_")
-        for user in users
     )

@@ -24,6 +24,35 @@ def is_jit_tracing() -> bool:
     return not torch.compiler.is_compiling() and torch._C._is_tracing()
 
 
+def follows_traced_inputs(value: object) -> bool:
+    """Whether `torch.jit.trace` is recording, and `value` may differ for other inputs.
+
+    The tracer gives sizes as tensors, but records an op's number as a constant. That is right
+    only for numbers that come from constants and from the model's own tensors.
+    """
+    if not isinstance(value, Tensor) or not is_jit_tracing():
+        return False
+    pending, seen = [torch._C._get_value_trace(value)], set()  # type: ignore[attr-defined]
+    while pending:
+        source = pending.pop()
+        if source.node().kind() == "prim::Param" or _is_edited_in_place(source):
+            return True
+        seen.add(source.unique())
+        pending += [earlier for earlier in source.node().inputs() if earlier.unique() not in seen]
+    return False
+
+
+def _is_edited_in_place(traced: Any) -> bool:
+    """After `sizes[0] = x.shape[0]`, the trace does not list `x` among the sources of `sizes`."""
+    users = [use.user for use in traced.uses() if use.offset == 0]
+    return any(
+        _is_edited_in_place(user.output())
+        if user.kind() in ("aten::select", "aten::slice")
+        else user.kind().endswith("_")
+        for user in users
+    )
+
+
 def in_forward_mode() -> bool:
     """Whether forward-mode derivatives are being computed."""
     return forward_ad._current_level >= 0
