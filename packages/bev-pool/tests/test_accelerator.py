@@ -1,7 +1,7 @@
 """Tilings, and what the launch paths may not do."""
 
 import math
-import sys
+from importlib import import_module
 
 import pytest
 import torch
@@ -148,7 +148,7 @@ def test_programs_share_a_cell_that_holds_every_point(device_log, monkeypatch, n
         feat[:], rows[:] = math.nan, math.nan
 
     for module in ("_runtime.accelerator.segments", "bev_pool_v2.accelerator"):
-        module = sys.modules[f"driving_ops.bev_pool.{module}"]
+        module = import_module(f"driving_ops.bev_pool.{module}")
         monkeypatch.setattr(module, "launch", launch_then_spoil)
     assert calls[name]().sum((0, 2, 3, 4)).tolist() == [count] * 16
     assert next(each.programs for each in device_log.launches if "CHUNK" in each.arguments) == 4
