@@ -49,12 +49,12 @@ def test_channels_follow_the_options(backend, options):
     assert_close(QueryAndGroup(*options, use_xyz=False)(xyz, centres, features), expected[:, 3:])
 
 
-def test_features_do_not_round_the_coordinates_beside_them(backend, dtype):
+def test_features_round_offsets_but_no_coordinates(backend, dtype):
     xyz, centres = backend.put(on_x_axis(5065.2), on_x_axis(5000))
     features = backend.put(torch.ones(1, 1, 1, dtype=dtype, requires_grad=True))
     wider, x = torch.promote_types(dtype, torch.float32), xyz[0, 0, 0].item()
     result = QueryAndGroup(99, 1)(xyz, centres, features)
-    assert_identical(result.flatten(), torch.tensor([x - 5000, 0, 0, 1], dtype=wider))
+    assert_identical(result.flatten(), torch.tensor([x - 5000, 0, 0, 1], dtype=dtype))
     assert_identical(torch.autograd.grad(result.sum(), features)[0], torch.ones_like(features))
     result = GroupAll()(xyz, None, features)
     assert_identical(result.flatten(), torch.tensor([x, 0, 0, 1], dtype=wider))
@@ -67,8 +67,8 @@ def test_features_do_not_round_the_coordinates_beside_them(backend, dtype):
 )
 def test_half_coordinates(backend, of_features, joined):
     xyz, centres, features = backend.put(inputs())
-    for layer in (QueryAndGroup(1, 2), GroupAll()):
-        assert layer(xyz.half(), centres.half(), features.to(of_features)).dtype == joined
+    for layer, expected in ((QueryAndGroup(1, 2), of_features), (GroupAll(), joined)):
+        assert layer(xyz.half(), centres.half(), features.to(of_features)).dtype == expected
 
 
 @pytest.mark.parametrize(

@@ -152,7 +152,7 @@ def test_modules_with_float32_features(backend, radius):
         pytest.skip("an NPU groups no float64")
     xyz, centres, features = backend.put(local(20), local(3), torch.rand(2, 2, 20))
     places, layer = backend.put(PLACES), QueryAndGroup(radius, 4)
-    expected = layer(xyz.float(), centres.float(), features).double()
+    expected = layer(xyz.float(), centres.float(), features)
     assert_identical(layer(xyz + places, centres + places, features), expected)
     assert_identical(GroupAll()(xyz + places, None, features)[:, :3, 0], (xyz + places).mT)
 

@@ -74,9 +74,9 @@ class QueryAndGroup(nn.Module):
         """Groups `[B, N, 3]` points and their `[B, C, N]` features around `[B, M, 3]` centres.
 
         Returns:
-            `[B, 3 + C, M, S]` in the widest dtype of the three inputs, so that none is rounded to
-            another's. Without `use_xyz` it is `[B, C, M, S]` in the features' dtype. Requested
-            extras follow in a tuple: coordinates, counts, indices. With `N = 0` everything is zero.
+            `[B, 3 + C, M, S]` in the dtype of `features`, or of `points_xyz` if there are none.
+            Offsets are rounded to it only after the subtraction. Requested extras follow in a
+            tuple: coordinates, counts, indices. With `N = 0` everything is zero.
         """
         _check_points("points_xyz", points_xyz, features)
         checks.tensors(center_xyz=center_xyz)
@@ -97,12 +97,9 @@ class QueryAndGroup(nn.Module):
             counts = None if counts is None else counts * has_points
 
         if self.use_xyz:
-            checks.feature_dtype("points_xyz", points_xyz)
-            checks.feature_dtype("center_xyz", center_xyz)
-            dtype = _joined_dtype(points_xyz, center_xyz, features)
-            result = self._offsets(points_xyz, center_xyz, indices, dtype)
-            if features is not None:
-                result = group_after_op(result, features.to(dtype=dtype), indices)
+            dtype = points_xyz.dtype if features is None else features.dtype
+            offsets = self._offsets(points_xyz, center_xyz, indices, dtype)
+            result = offsets if features is None else group_after_op(offsets, features, indices)
         elif features is None:
             raise ValueError("features must be a tensor when use_xyz is False, got None")
         else:
@@ -121,7 +118,9 @@ class QueryAndGroup(nn.Module):
     def _offsets(
         self, points_xyz: Tensor, center_xyz: Tensor, indices: Tensor, dtype: torch.dtype
     ) -> Tensor:
-        wide = sum_dtype(dtype)
+        checks.feature_dtype("points_xyz", points_xyz)
+        checks.feature_dtype("center_xyz", center_xyz)
+        wide = sum_dtype(dtype, points_xyz.dtype, center_xyz.dtype)
         neighbours = group_op(points_xyz.to(dtype=wide).mT, indices)
         # Not in place: selective checkpointing may have saved the op's result.
         offsets = neighbours - center_xyz.to(dtype=wide).mT.unsqueeze(3)
@@ -155,7 +154,7 @@ class GroupAll(nn.Module):
         _check_points("xyz", xyz, features)
         parts = [xyz.transpose(1, 2)] if self.use_xyz or features is None else []
         parts += [] if features is None else [features]
-        dtype = _joined_dtype(*parts)
+        dtype = torch.promote_types(parts[0].dtype, parts[-1].dtype)
         # Autocast on CPU refuses to join tensors of the other half type.
         with torch.autocast("cpu", enabled=False):
             return torch.cat([part.to(dtype=dtype) for part in parts], 1).unsqueeze(2).contiguous()
@@ -177,12 +176,6 @@ def _check_points(name: str, xyz: Tensor, features: Tensor | None) -> None:
         raise ValueError(
             f"features must be on the device of {name}, {xyz.device}, got {features.device}"
         )
-
-
-def _joined_dtype(*parts: Tensor | None) -> torch.dtype:
-    """The narrowest dtype that holds all the `parts` exactly."""
-    dtypes = [part.dtype for part in parts if part is not None]
-    return dtypes[0] if len(set(dtypes)) == 1 else sum_dtype(*dtypes)
 
 
 def _zero_appended(values: Tensor, dim: int) -> Tensor:

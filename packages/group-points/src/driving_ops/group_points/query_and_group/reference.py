@@ -25,9 +25,7 @@ def query_and_group(
     offsets = grouped_xyz - center_xyz.transpose(1, 2)[..., None]
     if normalize_xyz and max_radius is not None:
         offsets = offsets / max_radius
-    dtype = torch.result_type(points_xyz, center_xyz)
-    dtype = torch.promote_types(dtype, features.dtype)
-    result = torch.cat([offsets.to(dtype), group_points(features, indices)], 1)
+    result = torch.cat([offsets.to(features.dtype), group_points(features, indices)], 1)
     return result if points_xyz.shape[1] else torch.zeros_like(result)
 
 
