@@ -1,4 +1,4 @@
 """What the Ascend NPU and CUDA backends of every op share.
 
-`jit`, `cells` and the `*_kernels` modules import Triton. The others can be imported without it.
+`device`, `formats`, `grid_inputs`, `lanes`, `launch` and the `*tiling` modules need no Triton.
 """

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from torch import Tensor
-
 from .device import DeviceLimits, device_limits
-from .launch import launch
+from .launch import device_of, launch
 from .tiling import Split, ceil_div, split_tasks, tile_length
 
 # What the busiest index kernel keeps alive for a lane. The NPU pads each value that it gathers or
@@ -31,8 +29,8 @@ def tile_lanes(
     return LaneTiling(split_tasks(runs * tiles, limits), lanes, tiles)
 
 
-def launch_lanes(kernel: Any, items: int, /, *args: Any, **named: Any) -> None:
-    """`launch` for a kernel whose parameters start with the split and the number of `items`."""
-    first = next(arg for arg in (*args, *named.values()) if isinstance(arg, Tensor))
-    tiling = tile_lanes(1, items, device_limits(first.device))
-    launch(kernel, tiling.split, items, *args, LANES=tiling.lanes, **named)
+def launch_lanes(kernel: Any, count: int, /, **arguments: Any) -> None:
+    """`launch` for a kernel whose third parameter is the `count` of items, `LANES` to a task."""
+    tiling = tile_lanes(1, count, device_limits(device_of(arguments)))
+    arguments[kernel.arg_names[2]] = count
+    launch(kernel, tiling.split, LANES=tiling.lanes, **arguments)

@@ -12,40 +12,44 @@ from .tiling import Split
 _COMPILE_TRIES = 4
 
 
-def launch(kernel: Any, split: Split, *args: object, num_warps: int = 4, **named: object) -> None:
-    """Runs `kernel(split.tasks, split.tasks_per_program, *args, **named)` on `split.programs`.
+def launch(kernel: Any, split: Split, /, *, num_warps: int = 4, **arguments: object) -> None:
+    """Runs `kernel(split.tasks, split.tasks_per_program, **arguments)` on `split.programs`.
 
-    It runs on the device of the first tensor in `args`, on that device's current stream. A split
-    with no tasks launches nothing. `num_warps` matters on CUDA only.
+    It runs on the device of the first tensor among `arguments`, on that device's current stream. A
+    split with no tasks launches nothing. `num_warps` matters on CUDA only.
     """
     if split.programs == 0:
         return
-    device = next(arg.device for arg in (*args, *named.values()) if isinstance(arg, torch.Tensor))
+    device = device_of(arguments)
+    for name, value in arguments.items():
+        # The NPU reads masked addresses, so the index 0 that they are clamped to must exist.
+        if isinstance(value, torch.Tensor) and value.numel() == 0:
+            arguments[name] = value.new_zeros(1)
     if device_limits(device).kind == "cuda":
         # A fused multiply-add rounds once, and would put border points in other cells.
-        named.update(num_warps=num_warps, enable_fp_fusion=False)
-    args = tuple(_readable(arg) for arg in args)
-    named = {name: _readable(arg) for name, arg in named.items()}
-    start = functools.partial(kernel[(split.programs,)], split.tasks, split.tasks_per_program)
+        arguments.update(num_warps=num_warps, enable_fp_fusion=False)
+    start = functools.partial(
+        kernel[(split.programs,)], split.tasks, split.tasks_per_program, **arguments
+    )
     if device.index == active_driver().get_current_device():
-        _retrying(start, args, named)
+        _retrying(start)
     else:
         with torch.get_device_module(device).device(device):
-            _retrying(start, args, named)
+            _retrying(start)
 
 
-def _retrying(start: Callable[..., None], args: tuple[object, ...], named: dict[str, Any]) -> None:
+def device_of(arguments: dict[str, object]) -> torch.device:
+    """Of the first tensor among a kernel's arguments."""
+    return next(value.device for value in arguments.values() if isinstance(value, torch.Tensor))
+
+
+def _retrying(start: Callable[[], None]) -> None:
     """triton-ascend 3.2.0 reads freed memory as it compiles some kernels, and crashes at times."""
     for tries_left in reversed(range(_COMPILE_TRIES)):
         try:
-            start(*args, **named)
+            start()
         except Exception as error:
             if not tries_left or "[ConvertTritonIRToLinalgIR]" not in str(error):
                 raise
         else:
             return
-
-
-def _readable(arg: object) -> object:
-    """The NPU reads masked addresses, so the index 0 that they are clamped to must exist."""
-    return arg.new_zeros(1) if isinstance(arg, torch.Tensor) and arg.numel() == 0 else arg

@@ -133,8 +133,3 @@ def line_alignment(length: int, dtype: torch.dtype, limits: DeviceLimits) -> int
     """Elements in 128 bits if CUDA can move channels-first lines of `length` so, otherwise 1."""
     elements = _CUDA_ACCESS_BYTES // dtype.itemsize
     return elements if limits.kind == "cuda" and length % elements == 0 else 1
-
-
-def sum_dtype(dtype: torch.dtype) -> torch.dtype:
-    """What `dtype` accumulates in. `torch.promote_types` would cost a call of the dispatcher."""
-    return torch.float64 if dtype == torch.float64 else torch.float32
