@@ -12,6 +12,7 @@ from driving_ops.bev_pool import (
     splat,
 )
 from driving_ops_testing import compiled_code
+from driving_ops_testing.compiled_code import assert_no_packed_product
 
 pytestmark = pytest.mark.kernel_compile
 
@@ -129,3 +130,11 @@ def test_geometry(compile_kernels):
         plan_splat(frustum_points(*rig, rig[0], torch.empty(1, 6, 3)), *BEVDET, rounding="trunc")
 
     assert compile_kernels(run) == PLANNING | {"frustum_kernel"}
+
+
+def test_frustum_points_cannot_be_fused(backend, compile_kernels):
+    if backend.kind != "cuda":
+        pytest.skip("only CUDA packs products")
+    rig = torch.empty(1, 6, 3, 3), torch.empty(1, 6, 4, 4), torch.empty(118), (256, 704), (16, 44)
+    for each in compile_kernels.inspect(lambda: frustum_points(*rig)):
+        assert_no_packed_product(each.sass)

@@ -16,6 +16,7 @@ from driving_ops.group_points import (
     three_nn,
 )
 from driving_ops_testing import compiled_code
+from driving_ops_testing.compiled_code import assert_no_packed_product
 
 pytestmark = pytest.mark.kernel_compile
 
@@ -166,12 +167,10 @@ def test_ball_query(compiled, backend, clouds):
     ids=["resident", "sweeping", "pruning", "ball_query", "knn"],
 )
 def test_squared_distances_cannot_be_fused(compile_kernels, backend, search):
-    """Triton 3.6's assembler fuses a packed product with a sum, so there must be none."""
     if backend.kind != "cuda":
         pytest.skip("only CUDA packs products")
     for each in compile_kernels.inspect(search):
-        assert re.search(r"\bFMUL\b", each.sass)
-        assert not re.search(r"\b(FMUL2|FFMA2)\b", each.sass), each.variant
+        assert_no_packed_product(each.sass)
 
 
 @pytest.mark.parametrize(

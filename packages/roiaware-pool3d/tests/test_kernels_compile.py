@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from driving_ops.roiaware_pool3d import points_in_boxes_all, points_in_boxes_part, roiaware_pool3d
+from driving_ops_testing.compiled_code import assert_no_packed_product
 
 pytestmark = pytest.mark.kernel_compile
 
@@ -43,3 +44,11 @@ def test_points_in_boxes(backend, compile_kernels):
     inputs, planes = (torch.zeros(2, 16384, 3), torch.zeros(2, 128, 7)), PLANES[backend.kind]
     assert compile_kernels(lambda: points_in_boxes_part(*inputs)) == planes | {"first_box_kernel"}
     assert compile_kernels(lambda: points_in_boxes_all(*inputs)) == planes | {"all_boxes_kernel"}
+
+
+def test_the_box_test_cannot_be_fused(backend, compile_kernels):
+    if backend.kind != "cuda":
+        pytest.skip("only CUDA packs products")
+    inputs = torch.zeros(2, 16384, 3), torch.zeros(2, 128, 7)
+    compiled = compile_kernels.inspect(lambda: points_in_boxes_all(*inputs))
+    assert_no_packed_product("".join(one.sass for one in compiled if one.kernel != "planes_kernel"))

@@ -2,6 +2,7 @@
 
 `launch` turns fusion off, but that is not enough from sm_100 on. There LLVM packs two float32
 products into one instruction, and the assembler of Triton 3.6 fuses that with a packed sum anyway.
+A product with 0, 1 or a power of two is exact, so `*` is safe there.
 """
 
 import torch
@@ -34,3 +35,20 @@ def unfused_product(left: Tile, right: Tile) -> Tile:
             pack=1,
         )
     return product
+
+
+@jit
+def dot(ax: Tile, ay: Tile, bx: Tile, by: Tile) -> Tile:
+    """Of the vectors a and b in the plane."""
+    return unfused_product(ax, bx) + unfused_product(ay, by)
+
+
+@jit
+def cross(ax: Tile, ay: Tile, bx: Tile, by: Tile) -> Tile:
+    """Of the vectors a and b in the plane."""
+    return unfused_product(ax, by) - unfused_product(ay, bx)
+
+
+@jit
+def dot_3d(ax: Tile, ay: Tile, az: Tile, bx: Tile, by: Tile, bz: Tile) -> Tile:
+    return dot(ax, ay, bx, by) + unfused_product(az, bz)

@@ -60,3 +60,9 @@ def access_bits(ptx: str, kind: str) -> set[int]:
     """The widths of the `"ld"` or the `"st"` instructions on global memory."""
     accesses = _GLOBAL_ACCESS.findall(ptx)
     return {int(lanes or 1) * int(bits) for found, lanes, bits in accesses if found == kind}
+
+
+def assert_no_packed_product(sass: str) -> None:
+    """Triton 3.6's assembler fuses a packed product with a sum, although fusion is off."""
+    assert re.search(r"\bFMUL\b", sass)
+    assert not re.search(r"\b(FMUL2|FFMA2)\b", sass)

@@ -8,6 +8,7 @@ import triton.language as tl
 
 from ._runtime.accelerator.jit import divide, jit, lanes_left
 from ._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
+from ._runtime.accelerator.products import cross, dot, unfused_product
 from .boxes import LONGEST_SIDE, SHORTEST_SIDE
 
 _SHORTEST, _LONGEST = tl.constexpr(SHORTEST_SIDE), tl.constexpr(LONGEST_SIDE)
@@ -101,10 +102,10 @@ def pose(
 ) -> tuple[Tile, Tile, Tile, Tile]:
     """x, y, cosine and sine of box a in the frame of box b, where a is (dx, dy) away from b."""
     dx, dy = clamp(dx, -_FAR, _FAR), clamp(dy, -_FAR, _FAR)
-    sin = a_sin * b_cos - a_cos * b_sin
-    cos = a_cos * b_cos + a_sin * b_sin
+    sin = cross(b_cos, b_sin, a_cos, a_sin)
+    cos = dot(b_cos, b_sin, a_cos, a_sin)
     cos = tl.where(sin == 0.0, tl.where(cos < 0.0, -1.0, 1.0).to(cos.dtype), cos)
-    return dx * b_cos + dy * b_sin, dy * b_cos - dx * b_sin, cos, sin
+    return dot(b_cos, b_sin, dx, dy), cross(b_cos, b_sin, dx, dy), cos, sin
 
 
 @jit
@@ -133,7 +134,8 @@ def _outline_area(
     origin = clamp(x, -b_half_x, b_half_x)
     x, left, right = x - origin, -b_half_x - origin, b_half_x - origin
     # From a's centre to the middle of an edge, and from there to the edge's end.
-    out_x, out_y, step_x, step_y = a_half_x * cos, a_half_x * sin, -a_half_y * sin, a_half_y * cos
+    out_x, out_y = unfused_product(a_half_x, cos), unfused_product(a_half_x, sin)
+    step_x, step_y = unfused_product(-a_half_y, sin), unfused_product(a_half_y, cos)
     area = tl.zeros_like(x)
     for _ in range(4):
         middle_x, middle_y = x + out_x, y + out_y
@@ -143,8 +145,9 @@ def _outline_area(
         end = clamp(greater(bottom, top), -1.0, 1.0)
         at_left = clamp((left - middle_x) * over_x, start, end)
         jump = (at_left + clamp((right - middle_x) * over_x, start, end)) * 0.5
-        before = (jump - start) * clamp(middle_x + start * step_x, left, right)
-        area += step_y * (before + (end - jump) * clamp(middle_x + end * step_x, left, right))
+        x_before = clamp(middle_x + unfused_product(start, step_x), left, right)
+        x_after = clamp(middle_x + unfused_product(end, step_x), left, right)
+        area += unfused_product(step_y, dot(jump - start, end - jump, x_before, x_after))
         out_x, out_y, step_x, step_y = step_x, step_y, -out_x, -out_y
     return area
 
@@ -162,10 +165,10 @@ def shared_area(
 ) -> Tile:
     """The area that two boxes share, from a's `pose`."""
     along, across = tl.abs(cos), tl.abs(sin)
-    in_b = _shared_length(x, b_half_x, a_half_x * along + a_half_y * across)
-    in_b *= _shared_length(y, b_half_y, a_half_x * across + a_half_y * along)
-    in_a = _shared_length(x * cos + y * sin, a_half_x, b_half_x * along + b_half_y * across)
-    in_a *= _shared_length(y * cos - x * sin, a_half_y, b_half_x * across + b_half_y * along)
+    in_b = _shared_length(x, b_half_x, dot(a_half_x, a_half_y, along, across))
+    in_b *= _shared_length(y, b_half_y, dot(a_half_x, a_half_y, across, along))
+    in_a = _shared_length(dot(cos, sin, x, y), a_half_x, dot(b_half_x, b_half_y, along, across))
+    in_a *= _shared_length(cross(cos, sin, x, y), a_half_y, dot(b_half_x, b_half_y, across, along))
     # This bound is the answer for boxes that are apart or parallel, as whole tiles often are.
     area = lesser(in_b, in_a)
     if tl.max(tl.where(sin == 0.0, 0.0, area)) > 0.0:
@@ -236,7 +239,8 @@ def measure(
     )
     x, y, cos, sin = pose(a_x - b_x, a_y - b_y, a_cos, a_sin, b_cos, b_sin)
     shared = shared_area(x, y, cos, sin, a_half_x, a_half_y, b_half_x, b_half_y)
-    shared *= shared_height(a_z - b_z + (b_height - a_height) * origin_level, a_height, b_height)
-    a_volume = footprint(a_half_x, a_half_y) * a_height
-    b_volume = footprint(b_half_x, b_half_y) * b_height
+    lift = a_z - b_z + (b_height - a_height) * origin_level
+    shared = unfused_product(shared, shared_height(lift, a_height, b_height))
+    a_volume = unfused_product(footprint(a_half_x, a_half_y), a_height)
+    b_volume = unfused_product(footprint(b_half_x, b_half_y), b_height)
     return divide(shared, divisor(shared, a_volume, b_volume, of_a, of_b, constant))

@@ -7,6 +7,7 @@ import triton.language as tl
 
 from ._runtime.accelerator.jit import jit, lanes_left, program_tasks
 from ._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
+from ._runtime.accelerator.products import cross, dot
 from .angle_kernels import cos_and_sin
 
 
@@ -98,7 +99,7 @@ def place(
     dx = read_plane(points, 0, point_count, first_point, POINTS)[:, None] - x[None, :]
     dy = read_plane(points, 1, point_count, first_point, POINTS)[:, None] - y[None, :]
     point_z = read_plane(points, 2, point_count, first_point, POINTS)[:, None]
-    along, across = dx * cos + dy * sin, dy * cos - dx * sin
+    along, across = dot(cos, sin, dx, dy), cross(cos, sin, dx, dy)
     inside = (tl.abs(along) < half_x) & (tl.abs(across) < half_y)
     inside = inside & (tl.abs(point_z - centre_z[None, :]) <= (size_z * 0.5)[None, :])
     height = point_z - z[None, :] + (size_z * origin_level)[None, :]

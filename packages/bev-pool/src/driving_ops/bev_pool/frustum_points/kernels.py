@@ -4,6 +4,7 @@ import triton.language as tl
 
 from .._runtime.accelerator.jit import divide, jit, lanes_left, locate_tile, program_tasks, quotient
 from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Tile
+from .._runtime.accelerator.products import cross, dot_3d, unfused_product
 
 
 @jit
@@ -23,11 +24,14 @@ def _solve(
     a, b, c = _spread(matrix, LANES), _spread(matrix + 1, LANES), _spread(matrix + 2, LANES)
     d, e, f = _spread(matrix + 3, LANES), _spread(matrix + 4, LANES), _spread(matrix + 5, LANES)
     g, h, i = _spread(matrix + 6, LANES), _spread(matrix + 7, LANES), _spread(matrix + 8, LANES)
-    determinant = a * (e * i - f * h) + d * (c * h - b * i) + g * (b * f - c * e)
+    of_a, of_d, of_g = cross(e, f, h, i), cross(c, b, i, h), cross(b, c, e, f)  # cofactors
+    of_b, of_e, of_h = cross(f, d, i, g), cross(a, c, g, i), cross(c, a, f, d)
+    of_c, of_f, of_i = cross(d, e, g, h), cross(b, a, h, g), cross(a, b, d, e)
+    determinant = dot_3d(a, d, g, of_a, of_d, of_g)
     return (
-        divide((e * i - f * h) * x + (c * h - b * i) * y + (b * f - c * e) * z, determinant),
-        divide((f * g - d * i) * x + (a * i - c * g) * y + (c * d - a * f) * z, determinant),
-        divide((d * h - e * g) * x + (b * g - a * h) * y + (a * e - b * d) * z, determinant),
+        divide(dot_3d(of_a, of_d, of_g, x, y, z), determinant),
+        divide(dot_3d(of_b, of_e, of_h, x, y, z), determinant),
+        divide(dot_3d(of_c, of_f, of_i, x, y, z), determinant),
     )
 
 
@@ -75,7 +79,8 @@ def frustum_kernel(
             u = column.to(tl.float64) * (image_width - 1) / tl.maximum(width - 1, 1)
             v = row.to(tl.float64) * (image_height - 1) / tl.maximum(height - 1, 1)
         else:
-            u, v = column.to(tl.float32) * column_step, row.to(tl.float32) * row_step
+            u = unfused_product(column.to(tl.float32), column_step)
+            v = unfused_product(row.to(tl.float32), row_step)
         depth = _spread(depths + plane % depth_count, LANES)
         if post_trans is not None:
             u -= tl.load(post_trans + camera * 3)
@@ -85,7 +90,8 @@ def frustum_kernel(
             u, v, depth = _solve(post_rots + camera * 9, u, v, depth, LANES)
         x, y, z = _solve(intrinsics + camera * 9, u * depth, v * depth, depth, LANES)
         pose = camera_to_ego + camera * 16
-        value = _column(pose, axis) * x + _column(pose + 1, axis) * y + _column(pose + 2, axis) * z
+        by_x, by_y, by_z = _column(pose, axis), _column(pose + 1, axis), _column(pose + 2, axis)
+        value = dot_3d(by_x, by_y, by_z, x, y, z)
         plane_size = height.to(tl.int64) * width * 3
         targets = points + (plane * plane_size + first) + lanes
         tl.store(

@@ -4,6 +4,7 @@ import triton.language as tl
 
 from .._runtime.accelerator.jit import divide, jit, lanes_left, locate_tile, program_tasks
 from .._runtime.accelerator.kernel_types import Pointer, Tile
+from .._runtime.accelerator.products import unfused_product
 from .._runtime.accelerator.row_kernels import tile_pointers
 from ..overlap_kernels import (
     clamp,
@@ -144,7 +145,7 @@ def _axis_slopes(
     for edge in range(2):
         side = 1.0 - 2.0 * edge
         start, end, weight = _cut(
-            middle=x + side * half_depth * cos,
+            middle=x + side * unfused_product(half_depth, cos),
             step=-side * half_length * sin,
             limit=limit_x,
             start=-1.0,
@@ -152,7 +153,7 @@ def _axis_slopes(
             weight=half_length,
         )
         start, end, weight = _cut(
-            middle=y + side * half_depth * sin,
+            middle=y + side * unfused_product(half_depth, sin),
             step=side * half_length * cos,
             limit=limit_y,
             start=start,
