@@ -28,7 +28,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--output", type=Path, help="the folder to send back; default: build/on_device/DEVICE")
     add("--stage", action="append", choices=stages.STAGES, help="default: all of them")
     add("--only", default="", metavar="WORDS", help="the tests and cases that pytest's -k picks")
-    add("--peers", type=Path, metavar="FOLDER", help="holds OpenPCDet/ and bevfusion-ops/")
     add("--minutes", type=float, default=7.5, help="each stage's deadline; default: 7.5")
     add("--workers", type=int, help="default: as many as the cores and the device's memory allow")
     add("--installed", action="store_true", help="use the installed packages; build nothing")
@@ -38,8 +37,6 @@ def _parser() -> argparse.ArgumentParser:
 def main() -> None:
     started, parser = monotonic(), _parser()
     options = parser.parse_args()
-    if options.peers and not options.peers.is_dir():
-        parser.error(f"--peers must be a folder, got {options.peers}")
     for name in ("minutes", "workers"):
         if (value := getattr(options, name)) is not None and value <= 0:
             parser.error(f"--{name} must be positive, got {value}")
@@ -59,7 +56,6 @@ def main() -> None:
         ops=options.op or KERNEL_OPS,
         with_shared=not options.op,
         only=options.only,
-        peers=options.peers and options.peers.resolve(),
         workers=options.workers or machine.workers(found),
         installed=options.installed,
     )

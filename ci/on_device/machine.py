@@ -11,7 +11,8 @@ from typing import Any
 
 from ..workspace import ROOT
 
-_LIBRARIES = ("torch", "triton", "mmcv", "spconv", "mx_driving", "mx-driving", "hypothesis")
+_PEERS = ("mmcv", "pcdet", "spconv", "mx_driving", "mx-driving")
+_LIBRARIES = ("torch", "triton", "hypothesis", *_PEERS)
 _MOST_WORKERS = 16
 _DEVICE_BYTES_PER_WORKER = 4 << 30
 

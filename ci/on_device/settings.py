@@ -16,7 +16,6 @@ class Settings:
     ops: Sequence[str]
     with_shared: bool = False
     only: str = ""
-    peers: Path | None = None
     workers: int = 1
     installed: bool = False
 

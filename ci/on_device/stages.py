@@ -55,13 +55,10 @@ def sanitizers(settings: Settings) -> list[Phase]:
 
 
 def timings(settings: Settings) -> list[Phase]:
-    arguments = _items("builds", "build_peer")
-    peers = [Job(op, "peers", arguments, patience=math.inf, builds=True) for op in settings.ops]
-    builds = _split(peers, 2) if settings.peers and settings.kind == "cuda" else []
     wall = _measures(settings, "wall time", "timings", "wall_time")
     # In processes of their own: once a profiler has attached, every launch costs more.
     device = _measures(settings, "device time", "timings", "device_time")
-    return [Phase([*builds, *_warm_ups(wall)]), Phase([*wall, *device], alone=True)]
+    return [Phase(_warm_ups(wall)), Phase([*wall, *device], alone=True)]
 
 
 def sweep(settings: Settings) -> list[Phase]:

@@ -100,7 +100,6 @@ class Worker:
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "DRIVING_OPS_ASSIGNMENT": str(self._status.with_suffix(".pickle")),
             "DRIVING_OPS_PACKAGE": self.job.package,
-            "DRIVING_OPS_PEERS": str(settings.peers or ""),
         }
 
 

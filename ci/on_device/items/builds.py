@@ -5,9 +5,6 @@ import subprocess
 
 import pytest
 
-from driving_ops_testing.bench.checkouts import Extension
-from driving_ops_testing.bench.incumbent import declared
-
 from ...workspace import ROOT, Package
 
 
@@ -24,20 +21,6 @@ def build_cpu_kernels() -> None:
         done = subprocess.run(["cmake", *step], capture_output=True, text=True)
         if done.returncode:
             pytest.fail(done.stderr or done.stdout, pytrace=False)
-
-
-def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "extension" in metafunc.fixturenames:
-        extensions = declared().extensions
-        metafunc.parametrize("extension", extensions, ids=[each.name for each in extensions])
-
-
-def build_peer(extension: Extension) -> None:
-    try:
-        extension.path()
-    except ImportError as error:
-        pytest.skip(str(error))
-    extension.build()
 
 
 def lack_sanitizer() -> None:

@@ -10,7 +10,7 @@ import torch
 from driving_ops_testing.backend import Backend
 from driving_ops_testing.bench.case import Case
 from driving_ops_testing.bench.device_time import kernel_seconds
-from driving_ops_testing.bench.incumbent import Incumbent, declared, public_call
+from driving_ops_testing.bench.incumbent import Incumbent, declared_incumbents, public_call
 from driving_ops_testing.bench.passes import TOLERANCE, Passes, differing_share
 from driving_ops_testing.bench.timing import moving, seconds_in_turns
 
@@ -25,7 +25,7 @@ _MOST_DIFFERING = 0.01
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     device = Backend(metafunc.config.getoption("backend")).device.type
-    usable = [incumbent for incumbent in declared().incumbents if device in incumbent.devices]
+    usable = [incumbent for incumbent in declared_incumbents() if device in incumbent.devices]
     pairs = []
     for case in CASES:
         called = public_call(case.ours, case.tiny())

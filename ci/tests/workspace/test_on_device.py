@@ -127,7 +127,7 @@ def test_an_edit_forgets_the_results_of_that_package_alone(tmp_path):
 
 def test_every_stage_covers_every_package_with_paths_that_exist(monkeypatch):
     monkeypatch.setattr(stages, "which", lambda name: name)
-    settings = Settings("cuda", KERNEL_OPS, with_shared=True, peers=ROOT, workers=16)
+    settings = Settings("cuda", KERNEL_OPS, with_shared=True, workers=16)
     for stage in (stages.preparation, *stages.STAGES.values()):
         jobs = [job for phase in stage(settings) for job in phase.jobs]
         assert {job.package for job in jobs} >= set(KERNEL_OPS)
@@ -214,6 +214,12 @@ def test_timings_from_the_command_line(tmp_path):
 
     assert json.loads((tmp_path / "machines.json").read_text())[0]["backend"] == "cpu"
     assert "another device's run" in on_device("cuda", "--output", tmp_path).stderr
+
+
+def test_a_peer_that_is_not_installed_is_named_in_the_report(tmp_path):
+    chosen = "--op=box-iou", "--stage=timings", "--only=mmcv"
+    assert on_device("cpu", "--installed", *chosen, "--output", tmp_path).returncode == 0
+    assert "| mmcv: No module named 'mmcv' |" in (tmp_path / "report.md").read_text()
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="it would start the whole run")

@@ -3,11 +3,14 @@
 from functools import partial
 
 from driving_ops.bev_pool import bev_pool, bev_pool_v2, bev_pool_v3, splat
-from driving_ops_testing.bench.checkouts import Extension
-from driving_ops_testing.bench.incumbent import Arguments, Incumbent, alike, mx_driving
+from driving_ops_testing.bench.incumbent import (
+    Arguments,
+    Incumbent,
+    alike,
+    bevfusion_ops,
+    mx_driving,
+)
 from driving_ops_testing.bench.timing import Call
-
-BEVFUSION = Extension("bevfusion-ops/bev_pool", "bev_pool_ext", "bev_pool")
 
 
 def _mx_v3_on_rows(call: Arguments) -> Call:
@@ -24,7 +27,7 @@ def _mx_v3_on_plan(call: Arguments) -> Call:
 
 
 INCUMBENTS = [
-    Incumbent("BEVFusion", ["cuda"], bev_pool, alike(BEVFUSION.ops, "bev_pool")),
+    Incumbent("BEVFusion", ["cuda"], bev_pool, alike(bevfusion_ops, "bev_pool")),
     # Its bev_pool takes maps of up to 256 x 256 cells, so larger ones go to its v3.
     Incumbent("mx_driving v3", ["npu"], bev_pool, _mx_v3_on_rows),
     Incumbent("mx_driving", ["npu"], bev_pool_v2, alike(mx_driving, "bev_pool_v2")),

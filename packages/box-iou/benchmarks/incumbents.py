@@ -7,18 +7,18 @@ import torch
 from torch import Tensor
 
 from driving_ops.box_iou import bev_iou, bev_nms, iou_3d
-from driving_ops_testing.bench.checkouts import Extension
 from driving_ops_testing.bench.incumbent import (
     Arguments,
     Incumbent,
     mmcv_ops,
     mx_driving,
+    openpcdet,
     require,
     with_z_origin,
 )
 from driving_ops_testing.bench.timing import Call
 
-PCDET = Extension("OpenPCDet/pcdet/ops/iou3d_nms", "iou3d_nms_cuda", "iou3d_nms_utils")
+_pcdet_ops = partial(openpcdet, "iou3d_nms.iou3d_nms_utils")
 
 # Their overlaps count corners up to a centimetre outside a box.
 _Inexact = partial(Incumbent, tolerance=0.02)
@@ -30,7 +30,7 @@ def _pairwise(call: Arguments) -> tuple[Tensor, Tensor]:
 
 
 def _pcdet_pairs(call: Arguments) -> Call:
-    return partial(PCDET.ops().boxes_iou_bev, *_pairwise(call))
+    return partial(_pcdet_ops().boxes_iou_bev, *_pairwise(call))
 
 
 def _mmcv_pairs(call: Arguments) -> Call:
@@ -49,7 +49,7 @@ def _aligned(call: Arguments) -> list[Tensor]:
 
 def _pcdet_aligned(call: Arguments) -> Call:
     """Its overlap has no gradient."""
-    return partial(PCDET.ops().boxes_aligned_iou3d_gpu, *map(Tensor.detach, _aligned(call)))
+    return partial(_pcdet_ops().boxes_aligned_iou3d_gpu, *map(Tensor.detach, _aligned(call)))
 
 
 def _mmcv_aligned(call: Arguments) -> Call:
@@ -66,7 +66,7 @@ def _suppressing(function: Callable[..., Tensor], call: Arguments) -> Call:
 
 
 def _pcdet_nms(call: Arguments) -> Call:
-    nms_gpu = PCDET.ops().nms_gpu
+    nms_gpu = _pcdet_ops().nms_gpu
     return _suppressing(lambda *arguments: nms_gpu(*arguments)[0], call)
 
 

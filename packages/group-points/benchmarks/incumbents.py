@@ -18,20 +18,19 @@ from driving_ops.group_points import (
     three_interpolate,
     three_nn,
 )
-from driving_ops_testing.bench.checkouts import Extension
 from driving_ops_testing.bench.incumbent import (
     Arguments,
     Incumbent,
     alike,
     mmcv_ops,
     mx_driving,
+    openpcdet,
     require,
 )
 from driving_ops_testing.bench.timing import Call
 
-_POINTNET = "OpenPCDet/pcdet/ops/pointnet2/pointnet2"
-PCDET = Extension(f"{_POINTNET}_batch", "pointnet2_batch_cuda", "pointnet2_utils")
-PCDET_STACKED = Extension(f"{_POINTNET}_stack", "pointnet2_stack_cuda", "pointnet2_utils")
+_pcdet_batched = partial(openpcdet, "pointnet2.pointnet2_batch.pointnet2_utils")
+_pcdet_stacked = partial(openpcdet, "pointnet2.pointnet2_stack.pointnet2_utils")
 
 
 def _spacing(call: Arguments, picks: Tensor) -> Tensor:
@@ -49,9 +48,9 @@ def _pcdet_ball(call: Arguments) -> Call:
     require(call.min_radius == 0, "min_radius")
     ball = call.max_radius, call.sample_num
     if call.xyz_batch_cnt is None:
-        return partial(PCDET.ops().ball_query, *ball, call.xyz, call.center_xyz)
+        return partial(_pcdet_batched().ball_query, *ball, call.xyz, call.center_xyz)
     clouds = call.xyz, call.xyz_batch_cnt, call.center_xyz, call.center_xyz_batch_cnt
-    return partial(PCDET_STACKED.ops().ball_query, *ball, *clouds)
+    return partial(_pcdet_stacked().ball_query, *ball, *clouds)
 
 
 def _without_marks(call: Arguments, found: Tensor | tuple[Tensor, Tensor]) -> Tensor:
@@ -61,13 +60,13 @@ def _without_marks(call: Arguments, found: Tensor | tuple[Tensor, Tensor]) -> Te
 
 def _pcdet_grouping(call: Arguments) -> Call:
     if call.features_batch_cnt is None:
-        return partial(PCDET.ops().grouping_operation, call.features, call.indices)
+        return partial(_pcdet_batched().grouping_operation, call.features, call.indices)
     stacked = call.features, call.features_batch_cnt, call.indices, call.indices_batch_cnt
-    return partial(PCDET_STACKED.ops().grouping_operation, *stacked)
+    return partial(_pcdet_stacked().grouping_operation, *stacked)
 
 
 def _pcdet_layer(call: Arguments) -> Call:
-    layer = PCDET.ops().QueryAndGroup(call.self.max_radius, call.self.sample_num)
+    layer = _pcdet_batched().QueryAndGroup(call.self.max_radius, call.self.sample_num)
     return partial(layer, call.points_xyz, call.center_xyz, call.features)
 
 
@@ -76,7 +75,7 @@ def _mmcv_layer(call: Arguments) -> Call:
     return partial(layer, call.points_xyz, call.center_xyz, call.features)
 
 
-_pcdet, _mmcv, _mx = (partial(alike, library) for library in (PCDET.ops, mmcv_ops, mx_driving))
+_pcdet, _mmcv, _mx = (partial(alike, library) for library in (_pcdet_batched, mmcv_ops, mx_driving))
 _UPSAMPLING: list[Callable[..., Any]] = [three_nn, three_interpolate]
 
 INCUMBENTS = [

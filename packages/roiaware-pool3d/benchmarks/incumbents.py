@@ -10,22 +10,18 @@ from driving_ops.roiaware_pool3d import (
     roiaware_pool3d,
     roipoint_pool3d,
 )
-from driving_ops_testing.bench.checkouts import Extension
 from driving_ops_testing.bench.incumbent import (
     Arguments,
     Incumbent,
     mmcv_ops,
     mx_driving,
+    openpcdet,
     with_z_origin,
 )
 from driving_ops_testing.bench.timing import Call
 
-PCDET = Extension(
-    "OpenPCDet/pcdet/ops/roiaware_pool3d", "roiaware_pool3d_cuda", "roiaware_pool3d_utils"
-)
-PCDET_POINTS = Extension(
-    "OpenPCDet/pcdet/ops/roipoint_pool3d", "roipoint_pool3d_cuda", "roipoint_pool3d_utils"
-)
+_pcdet_roiaware = partial(openpcdet, "roiaware_pool3d.roiaware_pool3d_utils")
+_pcdet_roipoint = partial(openpcdet, "roipoint_pool3d.roipoint_pool3d_utils")
 
 
 def _pooled(z_origin: str, call: Arguments) -> tuple[Tensor, Tensor, Tensor]:
@@ -37,7 +33,7 @@ def _tested(z_origin: str, call: Arguments) -> tuple[Tensor, Tensor]:
 
 
 def _pcdet_pool(call: Arguments) -> Call:
-    layer = PCDET.ops().RoIAwarePool3d(call.out_size, call.max_pts_per_voxel)
+    layer = _pcdet_roiaware().RoIAwarePool3d(call.out_size, call.max_pts_per_voxel)
     return partial(layer, *_pooled("center", call), call.mode)
 
 
@@ -61,7 +57,7 @@ def _sampled(z_origin: str, call: Arguments) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _pcdet_points(call: Arguments) -> Call:
-    layer = PCDET_POINTS.ops().RoIPointPool3d(call.num_sampled_points, (0, 0, 0))
+    layer = _pcdet_roipoint().RoIPointPool3d(call.num_sampled_points, (0, 0, 0))
     points, features, boxes = _sampled("center", call)
     boxes[..., 3:5] -= 2e-5  # its margin: one point more would shift the rest of a box's rows
     return partial(layer, points, features, boxes)
@@ -76,7 +72,7 @@ def _mx_points(call: Arguments) -> Call:
 
 
 def _pcdet_part(call: Arguments) -> Call:
-    return partial(PCDET.ops().points_in_boxes_gpu, *_tested("center", call))
+    return partial(_pcdet_roiaware().points_in_boxes_gpu, *_tested("center", call))
 
 
 def _mmcv_part(call: Arguments) -> Call:

@@ -1,7 +1,6 @@
 """Voxelization and scattering as BEVFusion, mmcv, spconv and DrivingSDK ship them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -10,17 +9,15 @@ import torch
 from torch import Tensor
 
 from driving_ops.voxelize import dynamic_scatter, dynamic_voxelize, hard_voxelize, unique_voxel
-from driving_ops_testing.bench.checkouts import Extension
 from driving_ops_testing.bench.incumbent import (
     Arguments,
     Incumbent,
+    bevfusion_ops,
     mmcv_ops,
     mx_driving,
     require,
 )
 from driving_ops_testing.bench.timing import Call
-
-BEVFUSION = Extension("bevfusion-ops/voxel", "voxel_layer", "voxelize")
 
 Library = Callable[[], Any]
 
@@ -81,14 +78,10 @@ def _kept_keys(call: Arguments, results: Any) -> Tensor:
     return keys[keys >= 0]
 
 
-def _bevfusion_scatter() -> Any:
-    return replace(BEVFUSION, wrapper="scatter_points").ops()
-
-
 INCUMBENTS = [
     *(
         incumbent
-        for name, library in (("BEVFusion", BEVFUSION.ops), ("mmcv", mmcv_ops))
+        for name, library in (("BEVFusion", bevfusion_ops), ("mmcv", mmcv_ops))
         for incumbent in (
             Incumbent(name, ["cuda"], hard_voxelize, partial(_hard, library, True), _in_order),
             Incumbent(
@@ -102,7 +95,7 @@ INCUMBENTS = [
         )
     ),
     Incumbent("spconv", ["cuda", "cpu"], hard_voxelize, _spconv, _census),
-    Incumbent("BEVFusion", ["cuda"], dynamic_scatter, partial(_scatter, _bevfusion_scatter)),
+    Incumbent("BEVFusion", ["cuda"], dynamic_scatter, partial(_scatter, bevfusion_ops)),
     Incumbent("mmcv", ["cuda"], dynamic_scatter, partial(_scatter, mmcv_ops)),
     Incumbent("mx_driving", ["npu"], hard_voxelize, partial(_hard, mx_driving, True), _census),
     Incumbent("mx_driving", ["npu"], dynamic_voxelize, partial(_dynamic, mx_driving), _kept_cells),

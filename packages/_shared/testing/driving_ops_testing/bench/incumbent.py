@@ -8,12 +8,11 @@ from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from types import CodeType, FrameType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .checkouts import Extension
 from .passes import TOLERANCE
 from .timing import Call
 
@@ -47,6 +46,15 @@ def mx_driving() -> Any:
     return import_module("mx_driving")
 
 
+def openpcdet(module: str) -> Any:
+    """A module of `pcdet.ops`, which wraps one of OpenPCDet's extensions."""
+    return import_module(f"pcdet.ops.{module}")
+
+
+def bevfusion_ops() -> Any:
+    return import_module("projects.BEVFusion.bevfusion.ops")
+
+
 def alike(library: Callable[[], Any], name: str) -> Callable[[Arguments], Call]:
     """A `bind` for the library's function `name`, which takes our arguments in our order."""
     return lambda call: partial(getattr(library(), name), *vars(call).values())
@@ -65,16 +73,9 @@ def with_z_origin(z_origin: str, boxes: Tensor, call: Arguments) -> Tensor:
     return moved
 
 
-class Declared(NamedTuple):
-    incumbents: list[Incumbent]
-    extensions: list[Extension]
-
-
-def declared() -> Declared:
-    """What the `incumbents` module on the path holds, if there is one."""
-    names = vars(import_module("incumbents")) if find_spec("incumbents") else {}
-    extensions = [value for value in names.values() if isinstance(value, Extension)]
-    return Declared(names.get("INCUMBENTS", []), extensions)
+def declared_incumbents() -> list[Incumbent]:
+    """Those of the `incumbents` module on the path, if there is one."""
+    return import_module("incumbents").INCUMBENTS if find_spec("incumbents") else []
 
 
 @dataclass(frozen=True)
