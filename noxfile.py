@@ -9,21 +9,39 @@ from pathlib import Path
 import nox
 
 sys.path.insert(0, str(Path(__file__).parent))
+sys.path.insert(0, str(Path(__file__).parent / "packages/_shared/testing"))
 
-from ci import builds, frameworks
-from ci.environments import STATE, Environment, require
+from ci import builds, frameworks, toolchains
+from ci.environments import Environment, require
+from ci.folders import STATE, exclusive
+from ci.lanes import nox_commands, side_by_side
 from ci.tutorial import make_example
 from ci.workspace import OPS, PACKAGES, ROOT, TESTING, Package, affected_packages
+from driving_ops_testing.toolchains import (
+    ASCEND_COMPILERS,
+    ASCEND_TRITON,
+    CACHE,
+    CUDA_TRITON,
+    MLIR,
+    NEWER_TRITON,
+)
 
 nox.options.default_venv_backend = "none"  # see ci/environments.py
-nox.options.sessions = ["lint", "types", "cpp", "test", "workspace", "compat"]
+nox.options.sessions = ["basic"]
 
+SHARED = "shared"  # in place of a package: the code that belongs to none
 per_op = nox.parametrize("op", [nox.param(op, id=op) for op in OPS])
 per_package = nox.parametrize("op", [nox.param(name, id=name) for name in PACKAGES])
+per_op_and_shared = nox.parametrize("op", [nox.param(op, id=op) for op in (SHARED, *OPS)])
 
+# The sessions that check one op package, the longest first.
+OP_CHECKS = (
+    *("ascend", "test", "cuda", "sanitize", "arm"),
+    *("oldest", "newest", "clang", "baseline", "types"),
+)
+COMPAT_CHECKS = ("compat", "user(mmdet3d)", "user(openpcdet)", "types(compat)")
 COMPAT = Package("compat")
 OLDEST_TORCH = ("python=3.10", "pytorch=2.6.0=cpu_generic*", "pip")
-ASCEND_COMPILERS = ("1.0.0", "1.1.0", "1.2.0")
 # The first run is simulated under the newest compiler. 1.0.0 has no op library to simulate with.
 ASCEND_REPEATS = ("--backend=npu-simulated --compiler=1.1.0", "--backend=npu-rewritten")
 ASCEND_FULL_REPEATS = (
@@ -31,9 +49,15 @@ ASCEND_FULL_REPEATS = (
     "--backend=npu-rewritten --chip=Ascend950PR_9599 --compiler=1.1.0",
     "--backend=npu-rewritten --chip=Ascend950PR_9599 --compiler=1.2.0",
 )
-NEWER_TRITON = "3.6.0"
-MLIR = ("mlir=19.1.7", "llvm-tools=19.1.7")
 HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}  # spares model-sized tensors most page faults
+INDUCTOR_CACHES = {
+    "TORCHINDUCTOR_CACHE_DIR": str(CACHE / "inductor"),
+    # These two know a custom op by its name alone, and would hide a change to its gradient or its
+    # fake implementation. Compiled C++ is known by its text.
+    "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
+    "TORCHINDUCTOR_FX_GRAPH_CACHE": "0",
+}
+WITHOUT_AVX2 = {"ATEN_CPU_CAPABILITY": "default"}
 AARCH64 = f"-DCMAKE_TOOLCHAIN_FILE={ROOT}/ci/aarch64.cmake -DDRIVING_OPS_WERROR=ON"
 ONE_BUILD = (
     f"-DDRIVING_OPS_INSTRUCTION_SETS={'avx2' if platform.machine() == 'x86_64' else 'baseline'}"
@@ -49,6 +73,11 @@ for variable in ("DRIVING_OPS_DATA", "DRIVING_OPS_OPENPCDET", "DRIVING_OPS_MMDET
 
 def _cpu(session: nox.Session, *extras: str) -> Environment:
     return Environment(session, "cpu", "torch", *extras)
+
+
+def _testing(session: nox.Session) -> Environment:
+    """Tests skip what they cannot import, so they get all of it, whichever session comes first."""
+    return _cpu(session, "test", "peers", "onnx", "plot")
 
 
 def _output(session: nox.Session, *command: str) -> list[str]:
@@ -68,18 +97,19 @@ def _pytest(
     env: Mapping[str, str] | None = None,
 ) -> None:
     # Spinning threads would starve the tests that ask for more threads than there are cores.
-    variables = {"OMP_WAIT_POLICY": "PASSIVE", **(env or {})}
+    variables = {"OMP_WAIT_POLICY": "PASSIVE", **INDUCTOR_CACHES, **(env or {})}
     command = ["python", "-m", "pytest", "-q", *arguments, *session.posargs]
     environment.run(*command, sites=sites, env=variables)
 
 
 def _cpp_tests(session: nox.Session, name: str, options: str) -> Path:
     tools, folder = builds.build_tools(session), STATE / f"cpp-{name}"
-    tools.run(
-        "cmake", "-GNinja", "-Scommon_csrc/tests", "-B", folder, *options.split(), silent=True
-    )
-    tools.run("cmake", "--build", folder, silent=True)
-    tools.run("ctest", "--test-dir", folder, "--output-on-failure")
+    configure = ["cmake", "-GNinja", "-Scommon_csrc/tests", f"-B{folder}", *options.split()]
+    with exclusive(folder):
+        # The folder is kept, and ccache could give it another checkout's list of headers to watch.
+        tools.run(*configure, "-DCMAKE_CXX_COMPILER_LAUNCHER=", silent=True)
+        tools.run("cmake", "--build", folder, silent=True)
+        tools.run("ctest", "--test-dir", folder, "--output-on-failure")
     return folder
 
 
@@ -101,19 +131,21 @@ def workflow(session: nox.Session) -> None:
 
 
 @nox.session
-def types(session: nox.Session) -> None:
+@nox.parametrize("op", [nox.param(name, id=name) for name in (SHARED, *PACKAGES)])
+def types(session: nox.Session, op: str) -> None:
     """Strict mypy on everything but the tests."""
+    importable = [Package(name).folder / "src" for name in PACKAGES]
+    if op == SHARED:
+        scripts = ("noxfile.py", "ci/on_device", "docs/demo", "shared_cmake")
+        checked = [*ROOT.glob("ci/*.py"), *map(Path, scripts), TESTING]
+    elif op == COMPAT.op:
+        checked = [COMPAT.source, COMPAT.folder / "examples"]
+    else:
+        importable = [Package(op).folder / part for part in ("src", "benchmarks")]
+        checked = [*importable, Package(op).folder / "examples"]
     tools = _cpu(session, "types", "test", "plot", "nox")
-    sources = [Package(name).folder / "src" for name in PACKAGES]
-    for folder in (Package(op).folder for op in OPS):
-        path = {"MYPYPATH": os.pathsep.join(map(str, [folder / "src", folder / "benchmarks"]))}
-        tools.run("mypy", *(folder / part for part in ("src", "benchmarks", "examples")), env=path)
-    scripts = [
-        *ROOT.glob("ci/*.py"),
-        *map(Path, ("noxfile.py", "ci/on_device", "docs/demo", "shared_cmake")),
-        *(TESTING, COMPAT.source, COMPAT.folder / "examples"),
-    ]
-    tools.run("mypy", *scripts, env={"MYPYPATH": os.pathsep.join(map(str, sources))})
+    with exclusive(STATE / "mypy"):  # its cache is for one process at a time
+        tools.run("mypy", *checked, env={"MYPYPATH": os.pathsep.join(map(str, importable))})
 
 
 @nox.session
@@ -134,7 +166,7 @@ def build(session: nox.Session, op: str) -> None:
 @per_op
 def test(session: nox.Session, op: str) -> None:
     """The CPU suite, with the package alone and installed from its wheel."""
-    environment, package = _cpu(session, "test", "peers", "onnx"), Package(op)
+    environment, package = _testing(session), Package(op)
     site = builds.from_wheel(session, package)
     _pytest(session, environment, [site], package.folder / "tests", "ci/tests/package")
 
@@ -143,7 +175,7 @@ def test(session: nox.Session, op: str) -> None:
 def workspace(session: nox.Session) -> None:
     """What spans packages: ways to install, distributed training, the demo and these tools."""
     sites = [builds.from_wheel(session, Package(op)) for op in OPS]
-    _pytest(session, _cpu(session, "test", "plot", "onnx"), sites, "ci/tests/workspace")
+    _pytest(session, _testing(session), sites, "ci/tests/workspace")
 
 
 @nox.session
@@ -162,42 +194,40 @@ def user(session: nox.Session, library: str) -> None:
     if library == "openpcdet" and not os.environ.get("DRIVING_OPS_OPENPCDET"):
         session.skip("DRIVING_OPS_OPENPCDET names no checkout")
     option = f"--environment={frameworks.installed(session, library).prefix}"
-    _pytest(session, _cpu(session, "test", "plot"), [], f"ci/tests/user/test_{library}.py", option)
+    _pytest(session, _testing(session), [], f"ci/tests/user/test_{library}.py", option)
 
 
-def _emulated(
-    session: nox.Session, environment: Environment, op: str | None, *options: str
-) -> None:
-    sites = [builds.from_wheel(session, Package(op)) if op else TESTING.parent]
-    tests = [Package(op).folder / "tests", "ci/tests/models"] if op else ["ci/tests/accelerator"]
-    _pytest(session, environment, sites, *tests, *options, env=HUGE_PAGES)
-
-
-per_op_and_shared = nox.parametrize("op", [nox.param(op, id=op or "shared") for op in (None, *OPS)])
+def _emulated(session: nox.Session, triton: Path, op: str, *options: str) -> None:
+    tests: list[str | Path]
+    if op == SHARED:
+        site, tests = TESTING.parent, ["ci/tests/accelerator"]
+    else:
+        site = builds.from_wheel(session, Package(op))
+        tests = [Package(op).folder / "tests", "ci/tests/models"]
+    _pytest(session, _testing(session), [site, triton], *tests, *options, env=HUGE_PAGES)
 
 
 @nox.session
 @per_op_and_shared
-def ascend(session: nox.Session, op: str | None) -> None:
+def ascend(session: nox.Session, op: str) -> None:
     """The suite and the model sizes on what each of Huawei's compilers makes of the kernels."""
     if sys.version_info >= (3, 12):
         session.error("triton-ascend needs Python 3.11 or older: remove .nox and use that")
-    environment = Environment(session, "ascend", "torch", "test", "ascend")
-    for release in ASCEND_COMPILERS:
-        environment.add_release("ascendnpu-ir", release)
-    environment.add_release("triton", NEWER_TRITON)
-    Environment(session, "mlir", conda=MLIR)
-    _emulated(session, environment, op, "--backend=npu-simulated")
+    environment = _testing(session)
+    for toolchain in (*ASCEND_COMPILERS.values(), NEWER_TRITON, MLIR):
+        toolchains.installed(session, environment, toolchain)
+    triton = toolchains.installed(session, environment, ASCEND_TRITON)
+    _emulated(session, triton, op, "--backend=npu-simulated")
     for options in ASCEND_REPEATS + (ASCEND_FULL_REPEATS if "--full" in session.posargs else ()):
-        _emulated(session, environment, op, *options.split(), "-mnot kernel_compile")
+        _emulated(session, triton, op, *options.split(), "-mnot kernel_compile")
 
 
 @nox.session
 @per_op_and_shared
-def cuda(session: nox.Session, op: str | None) -> None:
+def cuda(session: nox.Session, op: str) -> None:
     """The suite in Triton's interpreter, and the kernels compiled to SASS."""
-    environment = Environment(session, "cuda", "torch", "test", "cuda")
-    _emulated(session, environment, op, "--backend=cuda-interpreter")
+    triton = toolchains.installed(session, _testing(session), CUDA_TRITON)
+    _emulated(session, triton, op, "--backend=cuda-interpreter")
 
 
 @nox.session
@@ -228,16 +258,16 @@ def clang(session: nox.Session, op: str) -> None:
         f"-DCMAKE_CXX_COMPILER=clang++ -DDRIVING_OPS_WERROR=ON {ONE_BUILD}",
     )
     site = builds.from_source(session, package, "clang", options)
-    _pytest(session, _cpu(session, "test"), [site], package.folder / "tests", KERNEL_TESTS)
+    _pytest(session, _testing(session), [site], package.folder / "tests", KERNEL_TESTS)
 
 
 @nox.session
 @per_op
 def baseline(session: nox.Session, op: str) -> None:
     """The CPU suite on the kernels for processors without AVX2."""
-    package, plain = Package(op), {"ATEN_CPU_CAPABILITY": "default"}
+    package = Package(op)
     tests, site = package.folder / "tests", builds.from_wheel(session, package)
-    _pytest(session, _cpu(session, "test"), [site], tests, KERNEL_TESTS, env=plain)
+    _pytest(session, _testing(session), [site], tests, KERNEL_TESTS, env=WITHOUT_AVX2)
 
 
 @nox.session
@@ -250,7 +280,7 @@ def arm(session: nox.Session, op: str) -> None:
     (library,) = builds.from_source(session, package, "aarch64", AARCH64).rglob("*.so")
     _pytest(
         session,
-        _cpu(session, "test"),
+        _testing(session),
         [builds.from_wheel(session, package)],
         *(
             package.folder / "tests",
@@ -277,7 +307,7 @@ def sanitize(session: nox.Session, op: str) -> None:
     }
     arguments = ("--capture=sys", "-mnot integration and not memory")
     tests = package.folder / "tests"
-    _pytest(session, _cpu(session, "test"), [site], tests, *arguments, env=variables)
+    _pytest(session, _testing(session), [site], tests, *arguments, env=variables)
 
 
 @nox.session
@@ -285,34 +315,72 @@ def tutorial(session: nox.Session) -> None:
     """Builds and tests the op that docs/adding-an-op.md shows."""
     package = make_example(STATE / "tutorial")
     site, tests = builds.from_source(session, package), package.folder / "tests"
-    environment = Environment(session, "cuda", "torch", "test", "cuda")
+    environment = _testing(session)
+    triton = toolchains.installed(session, environment, CUDA_TRITON)
     _pytest(session, environment, [site], tests, "-mnot inductor")
-    _pytest(session, environment, [site], tests, "--backend=cuda-interpreter")
+    _pytest(session, environment, [site, triton], tests, "--backend=cuda-interpreter")
+
+
+def _for_ops(*kinds: str, ops: Sequence[str] = OPS) -> list[str]:
+    return [f"{kind}({op})" for kind in kinds for op in ops]
+
+
+def _checks_of(name: str) -> Sequence[str]:
+    return _for_ops(*OP_CHECKS, ops=[name]) if name in OPS else COMPAT_CHECKS
 
 
 @nox.session
-def full(session: nox.Session) -> None:
-    """Every check, with the large and slow tests."""
-    for name in ("lint", "workflow", "types", "cpp", "tutorial"):
-        session.notify(name, [])
-    # Given a bare name, notify would queue only the first package.
-    kinds = ("test", "oldest", "newest", "clang", "baseline", "arm", "sanitize", "ascend", "cuda")
-    suites = [f"{kind}({op})" for kind in kinds for op in OPS]
-    suites += ["user(mmdet3d)", "user(openpcdet)"]
-    for name in ("workspace", "compat", "ascend(shared)", "cuda(shared)", *suites):
-        session.notify(name, ["--full"])
+def basic(session: nox.Session) -> None:
+    """The default: lints, type-checks, and builds and tests every package on the CPU."""
+    names = ["lint", "compat", "workspace", "types", *_for_ops("test"), "cpp"]
+    side_by_side(session, nox_commands(names, session.posargs))
+
+
+@nox.session
+def extended(session: nox.Session) -> None:
+    """What a change must pass besides `basic`: the accelerators, other builds and other torches."""
+    long = ["user(mmdet3d)", *_for_ops("ascend", "cuda", ops=[*OPS, SHARED])]
+    long += _for_ops("sanitize", "arm")
+    # To save time, these check one package each, with the shared code that it uses.
+    short = ["newest(voxelize)", "clang(box-iou)", "tutorial", "workflow"]
+    # On the kernels without AVX2, `oldest` does the work of `baseline` too.
+    prefix = ["env", *map("=".join, WITHOUT_AVX2.items())]
+    both = [[*prefix, *command] for command in nox_commands(_for_ops("oldest"), session.posargs)]
+    first, last = (nox_commands(names, session.posargs) for names in (long, short))
+    side_by_side(session, [*first, *both, *last])
+
+
+@nox.session
+@per_package
+def check(session: nox.Session, op: str) -> None:
+    """Every session that checks this package."""
+    side_by_side(session, nox_commands(_checks_of(op), session.posargs))
 
 
 @nox.session
 def affected(session: nox.Session) -> None:
-    """Tests the packages changed since a revision (default: main), or all if shared code was."""
-    (base,) = session.posargs or ["main"]
+    """`check` for the packages changed since a revision: `-- [main] [only these sessions]`."""
+    base, *kinds = session.posargs or ["main"]
+    known = {name.partition("(")[0] for name in (*OP_CHECKS, *COMPAT_CHECKS)}
+    if unknown := set(kinds) - known:
+        session.error(f"sessions must be among {sorted(known)}, got {sorted(unknown)}")
     changed = _output(session, "git", "diff", "--name-only", "--no-renames", "--merge-base", base)
     changed += _output(session, "git", "ls-files", "-o", "--exclude-standard")
-    names = affected_packages(changed)
-    session.log(f"affected: {', '.join(names) or 'no package'}")
-    for name in names:
-        session.notify(f"test({name})" if name in OPS else name, [])
+    packages = affected_packages(changed)
+    session.log(f"affected: {', '.join(packages) or 'no package'}")
+    names = [name for package in packages for name in _checks_of(package)]
+    chosen = [name for name in names if name.partition("(")[0] in (kinds or known)]
+    side_by_side(session, nox_commands(chosen))
+
+
+@nox.session
+def full(session: nox.Session) -> None:
+    """Every check, with the large and slow tests. One at a time, as those need gigabytes."""
+    for name in ("lint", "workflow", f"types({SHARED})", "cpp", "tutorial"):
+        session.notify(name, [])
+    shared = ["workspace", *_for_ops("ascend", "cuda", ops=[SHARED])]
+    for name in (*shared, *(name for package in PACKAGES for name in _checks_of(package))):
+        session.notify(name, ["--full"])
 
 
 @nox.session

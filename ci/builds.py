@@ -1,28 +1,16 @@
 """Builds of a package, each redone only when its sources change."""
 
-import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 import nox
 
-from .environments import STATE, Environment, exclusive, require
+from .environments import Environment, require
+from .folders import STATE, up_to_date
 from .workspace import OPS, ROOT, Package
 
 
-def up_to_date(name: str, fingerprint: str, folder: Path, make: Callable[[], None]) -> Path:
-    """`folder`, which `make` fills anew if the fingerprint is not the one it was made with."""
-    stamp = STATE / f"{name}.stamp"
-    with exclusive(name):
-        if not (folder.exists() and stamp.exists() and stamp.read_text() == fingerprint):
-            stamp.unlink(missing_ok=True)
-            shutil.rmtree(folder, ignore_errors=True)
-            make()
-            stamp.write_text(fingerprint)
-    return folder
-
-
 def build_tools(session: nox.Session) -> Environment:
+    """Builds use these in place of an isolated environment, which each would install anew."""
     require(session, "c++", "install a C++17 compiler, such as Debian's g++")
     return Environment(session, "build", "build")
 
@@ -33,13 +21,14 @@ def distributions(session: nox.Session, package: Package) -> Path:
 
     def make() -> None:
         tools, strict = build_tools(session), {"CMAKE_ARGS": "-DDRIVING_OPS_WERROR=ON"}
-        tools.run("python", "-m", "build", "-o", folder, package.folder, env=strict, silent=True)
+        build = ["python", "-m", "build", "--no-isolation", f"--outdir={folder}"]
+        tools.run(*build, package.folder, env=strict, silent=True)
         if package.op in OPS:
             (wheel,) = folder.glob("*.whl")
             tools.run("auditwheel", "repair", "-w", folder, wheel, silent=True)
             wheel.unlink()
 
-    return up_to_date(f"dist-{package.op}", package.fingerprint(), folder, make)
+    return up_to_date(folder, package.fingerprint(), make)
 
 
 def from_wheel(session: nox.Session, package: Package) -> Path:
@@ -59,7 +48,8 @@ def _installed(session: nox.Session, package: Package, kind: str, origin: Path, 
     site = STATE / "sites" / kind / package.op
 
     def make() -> None:
-        install = ["pip", "install", "--no-deps", "--no-cache-dir", f"--target={site}"]
-        build_tools(session).run(*install, origin, env={"CMAKE_ARGS": cmake}, silent=True)
+        install = ["pip", "install", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+        tools = build_tools(session)
+        tools.run(*install, f"--target={site}", origin, env={"CMAKE_ARGS": cmake}, silent=True)
 
-    return up_to_date(f"{kind}-{package.op}", package.fingerprint(), site, make)
+    return up_to_date(site, package.fingerprint() + cmake, make)

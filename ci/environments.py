@@ -1,36 +1,30 @@
 """The Python environments that nox sessions share.
 
-torch is large, so it is installed once for each toolchain and not once a session. Our own packages
-stay out of these: each install gets a folder, and a session sees the folders it names.
+torch is large, so the CPU, CUDA and NPU sessions share one environment. Our own packages and the
+Tritons stay out of it: each gets a folder, and a session sees the folders that it names.
 """
 
-import fcntl
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import nox
 
+from .folders import STATE, exclusive
 from .workspace import ROOT, TESTING
-
-STATE = ROOT / ".nox"
-
-
-@contextmanager
-def exclusive(name: str) -> Iterator[None]:
-    """Lets several runs of nox work side by side in one checkout."""
-    STATE.mkdir(exist_ok=True)
-    with (STATE / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def require(session: nox.Session, program: str, remedy: str) -> None:
     if not shutil.which(program):
         session.error(f"{program} is not on PATH: {remedy}")
+
+
+def create_from_conda(session: nox.Session, prefix: Path, packages: Sequence[str]) -> None:
+    require(session, "micromamba", "install it, to get packages from conda-forge")
+    command = ["micromamba", "create", "-yp", str(prefix), "-c", "conda-forge", *packages]
+    session.run(*command, silent=True, external=True)
 
 
 class Environment:
@@ -43,7 +37,7 @@ class Environment:
         self, session: nox.Session, name: str, *requirements: str, conda: Sequence[str] = ()
     ) -> None:
         self._session, self.prefix = session, STATE / f"env-{name}"
-        with exclusive(self.prefix.name):
+        with exclusive(STATE / f"creating-{name}"):
             if not (self.prefix / ("conda-meta/history" if conda else "bin/pip")).exists():
                 self._create(conda)
             wanted = [ROOT / f"ci/requirements/{file}.txt" for file in requirements]
@@ -52,14 +46,6 @@ class Environment:
                 self.run("pip", "install", *options, silent=True)
                 for file in wanted:
                     shutil.copy(file, self.prefix)
-
-    def add_release(self, distribution: str, release: str) -> None:
-        """Installs into `<environment>/<distribution>/<release>`, so that several can coexist."""
-        folder = self.prefix / distribution / release
-        with exclusive(self.prefix.name):
-            if not folder.exists():
-                wanted = f"{distribution}=={release}"
-                self.run("pip", "install", "--no-deps", f"--target={folder}", wanted, silent=True)
 
     def include(self, other: "Environment") -> None:
         """Makes the packages of `other` count as installed here, to save a second copy of torch."""
@@ -90,11 +76,10 @@ class Environment:
         self._session.run(program, *command[1:], env=variables, silent=silent, external=True)
 
     def _create(self, conda: Sequence[str]) -> None:
-        command = [sys.executable, "-m", "venv", str(self.prefix)]
         if conda:
-            require(self._session, "micromamba", "install it, to get packages from conda-forge")
-            command = ["micromamba", "create", "-yp", str(self.prefix), "-c", "conda-forge"]
-        self._session.run(*command, *conda, silent=True, external=True)
+            create_from_conda(self._session, self.prefix, conda)
+        else:
+            self._session.run(sys.executable, "-m", "venv", self.prefix, silent=True, external=True)
 
     def _holds(self, requirements: Path) -> bool:
         installed = self.prefix / requirements.name

@@ -2,8 +2,8 @@
 
 import nox
 
-from .builds import up_to_date
-from .environments import STATE, Environment, exclusive
+from .environments import Environment
+from .folders import STATE, exclusive, up_to_date
 from .workspace import PACKAGES, ROOT, Package
 
 REQUIREMENTS = Package("compat").folder.relative_to(ROOT) / "requirements"
@@ -18,7 +18,8 @@ def installed(session: nox.Session, *libraries: str) -> Environment:
     stamps = {op: prefix / f"{op}.fingerprint" for op in PACKAGES}
 
     def pip_install(*arguments: str) -> None:
-        Environment(session, name).run_as_user("pip", "install", *arguments)
+        # Most of these 2 GB are never imported, so their bytecode is left to the first use.
+        Environment(session, name).run_as_user("pip", "install", "--no-compile", *arguments)
 
     def install_everything() -> None:
         Environment(session, name).include(users_torch)
@@ -27,8 +28,8 @@ def installed(session: nox.Session, *libraries: str) -> Environment:
             stamp.write_text(Package(op).fingerprint())
 
     wanted = [*sorted(REQUIREMENTS.iterdir()), ROOT / "ci/requirements/newest-torch.txt"]
-    up_to_date(name, "".join(file.read_text() for file in wanted), prefix, install_everything)
-    with exclusive(name):
+    up_to_date(prefix, "".join(file.read_text() for file in wanted), install_everything)
+    with exclusive(prefix):
         for op, stamp in stamps.items():
             if stamp.read_text() != (fingerprint := Package(op).fingerprint()):
                 pip_install("--no-deps", str(Package(op).folder))

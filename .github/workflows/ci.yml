@@ -17,7 +17,7 @@ jobs:
       matrix:
         sessions:
           - lint workflow types cpp workspace tutorial
-          - ${{ github.event_name == 'pull_request' && 'affected -- origin/main' || 'test' }}
+          - ${{ github.event_name == 'pull_request' && 'affected -- origin/main test' || 'test' }}
           - baseline sanitize clang
           - arm
           - oldest

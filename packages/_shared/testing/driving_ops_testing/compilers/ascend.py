@@ -4,16 +4,17 @@ import json
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
+from ..toolchains import ASCEND_COMPILERS
 from .tools import CompileError, cached, run_tool
 from .variants import Compiled, Variant, through_triton
 
-RELEASES = ("1.0.0", "1.1.0", "1.2.0")
+RELEASES = tuple(ASCEND_COMPILERS)
 # The op library of a 910B's vector cores, as LLVM bitcode, in the releases that ship it.
 OP_LIBRARIES = {"1.1.0": "meta_op.aiv.bc", "1.2.0": "meta_op.aiv.c220.bc"}
 
+_RECIPE = Path(__file__).read_text()
 # Takes the place of CANN's last step, `hivmc`, and keeps the IR that it is given.
 _LAST_STEP = '#!/bin/sh\ncase "$1" in *.mlir) cp "$1" final.mlir;; esac\n'
 _SCALAR_WARNING = re.compile(r":(\d+):\d+\): warning: Op '(\S+)' will execute by scalar")
@@ -58,7 +59,7 @@ def compile_variant(variant: Variant, release: str) -> Compiled:
             raise CompileError(f"ascendnpu-ir {release} refuses {variant}:\n{cause}")
         result.write_text(json.dumps([final.read_text(), log]))
 
-    code, log = json.loads(cached(produce, linalg, release, *options).read_text())
+    code, log = json.loads(cached(produce, linalg, release, *options, _RECIPE).read_text())
     if access := _MASK_ELEMENT.search(code):
         raise CompileError(
             f"ascendnpu-ir {release} takes one lane of a packed mask for a byte in {variant}: "
@@ -84,7 +85,7 @@ def rewritten_ir(variant: Variant, release: str) -> str:
     def produce(result: Path) -> None:
         result.write_text(run_tool(program(release, "bishengir-opt"), *options, text=linalg))
 
-    return cached(produce, linalg, release, *options).read_text()
+    return cached(produce, linalg, release, *options, _RECIPE).read_text()
 
 
 def exact_linalg(variant: Variant) -> str:
@@ -107,7 +108,7 @@ def program(release: str, name: str) -> Path:
 
 
 def _installed(release: str, folder: str, name: str) -> Path:
-    path = Path(sys.prefix, "ascendnpu-ir", release, "ascendnpuir", folder, name)
+    path = ASCEND_COMPILERS[release].folder / "ascendnpuir" / folder / name
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing: `ci/nox -s ascend` installs it")
     return path

@@ -7,6 +7,7 @@ from ..chips import CHIPS_BY_NAME
 from .tools import CompileError, cached, run_tool
 from .variants import Compiled, Variant, through_triton
 
+_RECIPE = Path(__file__).read_text()
 _INEXACT_PTX = re.compile(
     r"\b(?:div\.full|(?:div|rcp|sqrt)\.approx|fma\.rn)(?:\.ftz)?\.f32(?:x2)?\b"
 )
@@ -38,4 +39,4 @@ def _disassemble(cubin: bytes) -> str:
         program = Path(triton.__file__).parent / "backends/nvidia/bin/nvdisasm"
         result.write_text(run_tool(program, "--print-code", "--no-dataflow", result))
 
-    return cached(produce, cubin.hex()).read_text()
+    return cached(produce, cubin.hex(), triton.__version__, _RECIPE).read_text()

@@ -3,15 +3,16 @@
 import ctypes
 import platform
 import re
-import sys
 from pathlib import Path
 
-from .tools import cached, run_tool
+from ..toolchains import MLIR
+from .tools import cached, digest, run_tool
 
-# `ci/nox -s ascend` installs them beside the environment that runs the tests.
-LLVM = Path(sys.prefix).resolve().parent / "env-mlir/bin"
+LLVM = MLIR.folder / "bin"
 TRIPLE = f"-mtriple={platform.machine()}-linux-gnu"
-RECIPE = Path(__file__).read_text()  # for cache keys, so that a change here builds anew
+# These name the C++ compiler's release and this processor's instructions.
+_HOST_MACROS = run_tool("c++", "-march=native", "-dM", "-E", "-xc++", "-").splitlines()
+RECIPE = digest(Path(__file__).read_text(), MLIR.name, *sorted(_HOST_MACROS))  # for cache keys
 _TO_LLVM = (
     *("--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf"),
     *("--arith-expand=include-bf16", "--convert-math-to-llvm", "--finalize-memref-to-llvm"),
@@ -27,7 +28,8 @@ _HEADERS = sorted(Path(__file__).parents[1].rglob("*.h"))
 
 def to_llvm(mlir: str, *first_passes: str, optimiser: Path = LLVM / "mlir-opt") -> str:
     lenient = "--allow-unregistered-dialect"
-    lowered = run_tool(optimiser, lenient, *first_passes, *_TO_LLVM, text=mlir)
+    unverified = ("--verify-each=false", "--mlir-print-assume-verified")  # the next tool verifies
+    lowered = run_tool(optimiser, lenient, *unverified, *first_passes, *_TO_LLVM, text=mlir)
     return run_tool(LLVM / "mlir-translate", lenient, "--mlir-to-llvmir", text=lowered)
 
 
@@ -44,14 +46,13 @@ def with_chip_arithmetic(llvm: str) -> str:
     )
 
 
-def write_object(llvm: str, path: Path) -> None:
-    options = ("-O1", "-mcpu=native", "-relocation-model=pic", "-filetype=obj")
-    run_tool(LLVM / "llc", *options, "-o", path, text=llvm)
+def write_object(llvm: str, path: Path, *, optimised: bool) -> None:
+    options = ("-mcpu=native", "-relocation-model=pic", "-filetype=obj")
+    run_tool(LLVM / "llc", "-O1" if optimised else "-O0", *options, "-o", path, text=llvm)
 
 
-def write_library(llvm: str, path: Path, *more_objects: Path) -> None:
-    write_object(llvm, own := path.with_suffix(".o"))
-    run_tool("cc", "-shared", own, *more_objects, "-lm", "-o", path)
+def write_library(path: Path, *objects: Path) -> None:
+    run_tool("cc", "-shared", *objects, "-lm", "-o", path)
 
 
 def load_support(source: Path) -> ctypes.CDLL:
@@ -61,4 +62,4 @@ def load_support(source: Path) -> ctypes.CDLL:
         run_tool("c++", *_CPP_OPTIONS, "-shared", "-fPIC", source, "-o", library)
 
     texts = [file.read_text() for file in (source, *_HEADERS)]
-    return ctypes.CDLL(str(cached(produce, *_CPP_OPTIONS, *texts)), ctypes.RTLD_GLOBAL)
+    return ctypes.CDLL(str(cached(produce, RECIPE, *texts)), ctypes.RTLD_GLOBAL)

@@ -9,23 +9,22 @@ import dataclasses
 import importlib
 import os
 import sys
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 from unittest import mock
 
+from ..toolchains import NEWER_TRITON, NEWER_TRITON_RELEASE
 from .variants import Variant, through_triton
 
-RELEASE = "3.6.0"
 _GATHER_STEP = 16  # an NPU's tiles of gathered rows are any multiple of this wide
 
 
 def prepare_process() -> None:
-    sys.path.insert(0, str(Path(sys.prefix, "triton", RELEASE)))
+    sys.path.insert(0, str(NEWER_TRITON.folder))
     os.environ.pop("TRITON_INTERPRET", None)
     import triton
 
-    assert triton.__version__ == RELEASE, f"`ci/nox -s ascend` installs Triton {RELEASE}"
+    assert triton.__version__ == NEWER_TRITON_RELEASE, "`ci/nox -s ascend` installs that Triton"
     triton.compiler.compile = _front_end_alone
     sys.modules["triton.language.extra.cann.extension"] = _slice_builtins()
 

@@ -3,12 +3,13 @@
 import hashlib
 import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-CACHE = Path(sys.prefix, "kernel-cache")
+from ..toolchains import CACHE
+
+_OUTPUTS = CACHE / "kernels"
 
 
 class CompileError(AssertionError):
@@ -23,15 +24,20 @@ def run_tool(*command: str | Path, text: str = "") -> str:
     return finished.stdout
 
 
+def digest(*texts: str) -> str:
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:32]
+
+
 def cached(produce: Callable[[Path], object], *key: str) -> Path:
     """The file that `produce` writes at the path it is given, made once for each `key`.
 
-    That path is in a scratch folder, which `produce` may use for other files too.
+    The key must hold all that decides the file: inputs, the tools' releases, and the code that runs
+    them. The path is in a scratch folder, which `produce` may use for other files too.
     """
-    path = CACHE / hashlib.sha256("\0".join(key).encode()).hexdigest()[:32]
+    path = _OUTPUTS / digest(*key)
     if not path.exists():
-        CACHE.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        _OUTPUTS.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=_OUTPUTS) as scratch:
             produce(Path(scratch, "result"))
             os.replace(Path(scratch, "result"), path)
     return path

@@ -3,14 +3,20 @@
 import contextlib
 import functools
 import importlib
+import inspect
 import os
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from ..chips import CHIPS_BY_NAME, ChipDriver
-from .tools import CACHE, CompileError
+from ..toolchains import CACHE
+from .tools import CompileError, digest
+
+_SHARED_SOURCES = Path(__file__).parents[3]
 
 
 @dataclass(frozen=True)
@@ -59,9 +65,8 @@ class Compiled:
 
 
 def prepare_process(kind: str) -> None:
-    """Turns the interpreter off, and gives Triton a cache that real devices never read."""
+    """Turns the interpreter off, and leaves out the steps that need CANN."""
     os.environ.pop("TRITON_INTERPRET", None)
-    os.environ["TRITON_CACHE_DIR"] = str(CACHE / "triton")
     if kind == "npu":
         _stop_before_huaweis_compiler()
 
@@ -72,6 +77,7 @@ def through_triton(variant: Variant, retries: int = 3) -> Any:
     import triton
 
     declared = getattr(importlib.import_module(variant.module), variant.kernel)
+    os.environ["TRITON_CACHE_DIR"] = str(_triton_cache(variant.module))
     # A kernel remembers its first target, so each compilation gets a new one.
     kernel = triton.jit(declared.fn, do_not_specialize=declared.do_not_specialize)
     arguments = dict(variant.arguments)
@@ -89,6 +95,22 @@ def through_triton(variant: Variant, retries: int = 3) -> Any:
             error = error.__cause__  # type: ignore[assignment]
             causes.append(str(error))
         raise CompileError("\n".join([f"{variant} does not compile:", *causes])) from None
+
+
+def _triton_cache(module: str) -> Path:
+    """One that real devices never read, and a new one after any edit that could reach the module.
+
+    Triton's own keys leave out the global constants that a kernel reads.
+    """
+    folders = [_SHARED_SOURCES, *getattr(sys.modules.get("driving_ops"), "__path__", [])]
+    if not module.startswith("driving_ops."):  # a test's own kernel
+        folders.append(Path(inspect.getfile(sys.modules[module])).parent)
+    return CACHE / "triton" / _python_digest(*map(Path, folders))
+
+
+@functools.cache
+def _python_digest(*folders: Path) -> str:
+    return digest(*(file.read_text() for each in folders for file in sorted(each.rglob("*.py"))))
 
 
 def _stop_before_huaweis_compiler() -> None:

@@ -49,7 +49,8 @@ def build(rewritten_ir: str, *, vectorised: bool) -> ctypes.CDLL:
         llvm = host.with_chip_arithmetic(_with_checks(host.to_llvm(upstream, *_TO_BUFFERS)))
         if vectorised:
             llvm = run_tool(host.LLVM / "opt", "-S", *_VECTORISE, text=llvm)
-        host.write_library(llvm, library)
+        host.write_object(llvm, own := library.with_suffix(".o"), optimised=vectorised)
+        host.write_library(library, own)
 
     support()
     return ctypes.CDLL(str(cached(produce, upstream, str(vectorised), _RECIPE)))

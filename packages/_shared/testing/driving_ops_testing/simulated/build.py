@@ -6,13 +6,15 @@ import re
 from pathlib import Path
 
 from ..compilers import ascend, host
-from ..compilers.tools import cached, run_tool
-from .lowering import chip_llvm
+from ..compilers.tools import cached, digest, run_tool
+from .lowering import chip_llvm, in_upstream_terms, library_calls
 from .retargeting import for_host
 
 _FOLDER = Path(__file__).parent
-_RECIPE = host.RECIPE + "".join(
-    (_FOLDER / f"{name}.py").read_text() for name in ("build", "lowering", "retargeting")
+_RECIPE = digest(
+    host.RECIPE,
+    *ascend.RELEASES,
+    *((_FOLDER / f"{name}.py").read_text() for name in ("build", "lowering", "retargeting")),
 )
 
 
@@ -25,16 +27,25 @@ def core() -> ctypes.CDLL:
 
 def build(final_ir: str, kernel: str, release: str) -> object:
     """A C function that runs one program, given the addresses of the kernel's arguments."""
+    mlir = in_upstream_terms(final_ir)
 
     def produce(library: Path) -> None:
-        llvm = chip_llvm(final_ir, release)
-        called = re.findall(r"^declare .*@_mlir_ciface_(\w+)", llvm, re.M)
-        objects = [_library_function(name, release) for name in called]
-        own = for_host(llvm + _starter(llvm, kernel), "start", "the kernel")
-        host.write_library(own, library, *objects)
+        called = [_library_function(name, release) for name in library_calls(mlir)]
+        host.write_library(library, _kernel_object(mlir, kernel), *called)
 
     core()
-    return ctypes.CDLL(str(cached(produce, final_ir, release, _RECIPE))).start
+    return ctypes.CDLL(str(cached(produce, mlir, kernel, release, _RECIPE))).start
+
+
+def _kernel_object(mlir: str, kernel: str) -> Path:
+    """Variants and releases that end in the same code share it."""
+
+    def produce(path: Path) -> None:
+        llvm = chip_llvm(mlir)
+        own = for_host(llvm + _starter(llvm, kernel), "start", "the kernel")
+        host.write_object(own, path, optimised=False)  # the time goes in what it calls
+
+    return cached(produce, mlir, kernel, _RECIPE)
 
 
 def _starter(llvm: str, kernel: str) -> str:
@@ -59,6 +70,6 @@ def _library_function(name: str, release: str) -> Path:
     def produce(path: Path) -> None:
         options = ("--recursive", f"--func={entry}", "-S", "-o", "-")
         llvm = run_tool(host.LLVM / "llvm-extract", *options, ascend.op_library(release))
-        host.write_object(for_host(llvm, entry, name), path)
+        host.write_object(for_host(llvm, entry, name), path, optimised=True)
 
     return cached(produce, entry, release, _RECIPE)

@@ -46,16 +46,25 @@ _CONSTANTS = "\n%no_offset = arith.constant 0 : index" + "".join(
 _ATTRIBUTES = re.compile(r" \{[A-Za-z][^{}\n]*\}")
 
 
-def chip_llvm(final_ir: str, release: str) -> str:
+def in_upstream_terms(final_ir: str) -> str:
     """Instructions are calls of `llvm.hivm.*`, as in the library. Uncached loads are marked."""
-    lines = [_in_upstream_terms(line) for line in final_ir.splitlines()]
-    if unknown := re.search(r"\bhivm\.hir\.\w+", mlir := "\n".join(lines)):
+    mlir = "\n".join(map(_upstream_line, final_ir.splitlines()))
+    if unknown := re.search(r"\bhivm\.hir\.\w+", mlir):
         raise CompileError(f"no model of {unknown[0]}")
+    return mlir
+
+
+def library_calls(mlir: str) -> list[str]:
+    """The functions of the op library that IR in upstream terms declares."""
+    return re.findall(r"func\.func private @(\w+)\(.*llvm\.emit_c_interface", mlir)
+
+
+def chip_llvm(mlir: str) -> str:
     # Upstream's verifier refuses some reshapes that this one allows.
-    return host.to_llvm(mlir, optimiser=ascend.program(release, "bishengir-opt"))
+    return host.to_llvm(mlir, optimiser=ascend.program(ascend.RELEASES[-1], "bishengir-opt"))
 
 
-def _in_upstream_terms(line: str) -> str:
+def _upstream_line(line: str) -> str:
     if line.startswith("module "):
         return "module {" + _HELPERS
     if "annotation.mark" in line:
