@@ -77,7 +77,7 @@ def _cpu(session: nox.Session, *extras: str) -> Environment:
 
 def _testing(session: nox.Session) -> Environment:
     """Tests skip what they cannot import, so they get all of it, whichever session comes first."""
-    return _cpu(session, "test", "peers", "onnx", "plot")
+    return _cpu(session, "test", "peers", "onnx", "plot", "demo")
 
 
 def _output(session: nox.Session, *command: str) -> list[str]:
@@ -143,7 +143,7 @@ def types(session: nox.Session, op: str) -> None:
     else:
         importable = [Package(op).folder / part for part in ("src", "benchmarks")]
         checked = [*importable, Package(op).folder / "examples"]
-    tools = _cpu(session, "types", "test", "plot", "nox")
+    tools = _cpu(session, "types", "test", "plot", "demo", "nox")
     with exclusive(STATE / "mypy"):  # its cache is for one process at a time
         tools.run("mypy", *checked, env={"MYPYPATH": os.pathsep.join(map(str, importable))})
 
@@ -312,7 +312,7 @@ def sanitize(session: nox.Session, op: str) -> None:
 
 @nox.session
 def tutorial(session: nox.Session) -> None:
-    """Builds and tests the op that docs/adding-an-op.md shows."""
+    """Builds and tests the op that docs/contributing/adding-an-op.md shows."""
     package = make_example(STATE / "tutorial")
     site, tests = builds.from_source(session, package), package.folder / "tests"
     environment = _testing(session)
@@ -396,8 +396,15 @@ def signatures(session: nox.Session, op: str) -> None:
 @nox.session
 @per_package
 def release(session: nox.Session, op: str) -> None:
-    """Checks that version, changelog and tag agree, then builds."""
-    problems = Package(op).release_problems(_output(session, "git", "tag", "--points-at", "HEAD"))
+    """Stores what users could save; once that is committed and tagged, checks and builds."""
+    package = Package(op)
+    if not (stored := package.folder / "tests/stored" / package.version).exists():
+        environment = frameworks.installed(session, "mmdet3d") if op == COMPAT.op else _cpu(session)
+        command = ["python", "-m", "driving_ops_testing.stored", package.module]
+        site = builds.from_wheel(session, package)
+        environment.run(*command, package.folder / "tests", sites=[site])
+        session.error(f"commit {stored.relative_to(ROOT)}, tag that commit, and run this again")
+    problems = package.release_problems(_output(session, "git", "tag", "--points-at", "HEAD"))
     if _output(session, "git", "status", "--porcelain"):
         problems.append("the working tree has uncommitted changes")
     if problems:
@@ -426,7 +433,7 @@ def chart(session: nox.Session) -> None:
 def demo(session: nox.Session) -> None:
     """Runs the four ops on a scene and saves a picture; `-- --help` lists the options."""
     sites = [builds.from_source(session, Package(op)) for op in OPS]
-    environment = _cpu(session, "plot")
+    environment = _cpu(session, "plot", "demo")
     with session.chdir(CALLER):
         environment.run("python", "-m", "demo", *session.posargs, sites=[ROOT / "docs", *sites])
 

@@ -1,4 +1,4 @@
-"""Follows docs/adding-an-op.md to the letter, so that its example is known to work."""
+"""Follows docs/contributing/adding-an-op.md to the letter, so that its example is known to work."""
 
 import re
 import shutil
@@ -17,7 +17,7 @@ def make_example(checkout: Path) -> Package:
     (checkout / "packages").mkdir(parents=True)
     for folder in _USED:
         (checkout / folder).symlink_to(ROOT / folder)
-    (_, commands), *files = _BLOCK.findall((ROOT / "docs/adding-an-op.md").read_text())
+    (_, commands), *files = _BLOCK.findall((ROOT / "docs/contributing/adding-an-op.md").read_text())
     subprocess.run(["bash", "-ec", commands], cwd=checkout, check=True)
     package = Package("halve", checkout)
     for name, text in files:

@@ -81,8 +81,7 @@ def test_the_hostile_input_tests_reject_an_accidental_error(monkeypatch):
     with pytest.raises(ValueError, match="points must") as deliberate:
         dynamic_voxelize(torch.ones(3), *GRID)
     assert_deliberate(deliberate.value)
-    function = sys.modules["driving_ops.voxelize.dynamic_voxelize.function"]
-    monkeypatch.setattr(function, "check_points", lambda name, points: None)
+    monkeypatch.setattr("driving_ops.voxelize.arguments.check_points", lambda name, points: None)
     with pytest.raises(IndexError) as accident:
         dynamic_voxelize(torch.ones(3), *GRID)
     with pytest.raises(AssertionError, match="accidental"):

@@ -58,7 +58,14 @@ def _suppression(
         ours=partial(bev_nms, iou_threshold=threshold, max_kept=most),
         plain={"blocks": partial(peers.bev_nms, iou_threshold=threshold, max_kept=most)},
         tiny=lambda: (torch.ones(4, 7), torch.rand(4)),
+        awkward={"5% 10 km wide": _some_huge},
     )
+
+
+def _some_huge(boxes: Tensor, scores: Tensor) -> tuple[Tensor, ...]:
+    mixed = boxes.clone()
+    mixed[::20, 3:5] = 1e4
+    return mixed, scores
 
 
 def _two_boxes() -> tuple[Tensor, ...]:

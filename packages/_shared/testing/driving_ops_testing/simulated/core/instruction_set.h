@@ -2,7 +2,7 @@
 //
 // The comments name the pages of the Ascend C API reference, for the Atlas A2 series, that each was
 // written from: those that start with `asc_` are in its C API, and the others in its basic API.
-// docs/simulator.md links to it, and lists where the model goes beyond it.
+// docs/contributing/simulator.md links to it, and lists where the model goes beyond it.
 #pragma once
 
 #include <map>
