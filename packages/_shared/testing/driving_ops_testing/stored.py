@@ -16,7 +16,7 @@ from typing import Any, cast
 import torch
 from torch import nn
 
-from .calls import detached
+from .calls import detached, remade
 
 CallAndInputs = tuple[Callable[..., Any], tuple[Any, ...]]
 
@@ -37,6 +37,8 @@ def write(module_name: str, tests: Path) -> None:
     samples = _listed(tests, "samples", "SAMPLES")
     pairs: list[CallAndInputs] = [(sample.call, detached(sample.make(1))) for sample in samples]
     pairs += _listed(tests, "to_store", "CALLS")
+    # If one input is a view of another, torch.export writes a guard that fails once they are saved.
+    pairs = [(call, remade(own, torch.clone)) for call, own in pairs]
     inputs, model = tuple(own for _, own in pairs), _AllCalls([call for call, _ in pairs])
     results, program = model(*inputs), torch.export.export(model, inputs)
     graphs = [part.graph for part in program.graph_module.modules() if hasattr(part, "graph")]
