@@ -61,6 +61,7 @@ def test_public_names_are_pickled_under_their_public_path(package):
     assert {getattr(public, name).__module__ for name in public.__all__} == {package.module}
 
 
+@pytest.mark.slow
 def test_what_a_release_would_store_today_holds(package, tmp_path):
     tests = shutil.copytree(
         package.folder / "tests", tmp_path / "tests", ignore=shutil.ignore_patterns("stored")
