@@ -64,6 +64,7 @@ ONE_BUILD = (
 )
 # For runs that vary the C++ alone, which the Python-side integrations never see.
 KERNEL_TESTS = "-mnot integration"
+INSTRUMENTED_TESTS = f"{KERNEL_TESTS} and not memory and not growth"
 
 CALLER = Path(os.environ.get("CALLER_DIRECTORY", ROOT))
 for variable in ("DRIVING_OPS_DATA", "DRIVING_OPS_OPENPCDET", "DRIVING_OPS_MMDET3D"):
@@ -285,7 +286,7 @@ def arm(session: nox.Session, op: str) -> None:
         *(
             package.folder / "tests",
             "-pdriving_ops_testing.mirror",
-            "-mnot integration and not memory",
+            INSTRUMENTED_TESTS,
         ),
         f"--mirror=qemu-aarch64 -L /usr/aarch64-linux-gnu '{mirror}' '{library}'",
     )
@@ -305,7 +306,7 @@ def sanitize(session: nox.Session, op: str) -> None:
         "LD_PRELOAD": " ".join(_output(session, "c++", f"-print-file-name={n}")[0] for n in names),
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0",
     }
-    arguments = ("--capture=sys", "-mnot integration and not memory")
+    arguments = ("--capture=sys", INSTRUMENTED_TESTS)
     tests = package.folder / "tests"
     _pytest(session, _testing(session), [site], tests, *arguments, env=variables)
 

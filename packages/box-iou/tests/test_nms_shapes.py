@@ -43,6 +43,7 @@ def leaves_visited(boxes, scores, groups, threshold):
     return visits.item()
 
 
+@pytest.mark.growth
 @pytest.mark.parametrize("threshold", [0.0, 0.05, 0.7])
 @pytest.mark.parametrize("kind", KINDS)
 def test_work_grows_with_the_boxes_and_not_with_their_pairs(kind, threshold):
@@ -83,6 +84,7 @@ def test_no_overlap_is_missed(backend, dtype, threshold):
     )
 
 
+@pytest.mark.growth
 def test_80000_boxes_with_a_known_answer():
     """Twins on a grid, under twins of boxes 10 km long. The better of each pair is kept."""
     cells = torch.cartesian_prod(torch.arange(200.0), torch.arange(200.0)) * 6
