@@ -64,7 +64,7 @@ ONE_BUILD = (
 )
 # For runs that vary the C++ alone, which the Python-side integrations never see.
 KERNEL_TESTS = "-mnot integration"
-INSTRUMENTED_TESTS = f"{KERNEL_TESTS} and not memory and not growth"
+INSTRUMENTED_TESTS = f"{KERNEL_TESTS} and not memory and not heavy"
 
 CALLER = Path(os.environ.get("CALLER_DIRECTORY", ROOT))
 for variable in ("DRIVING_OPS_DATA", "DRIVING_OPS_OPENPCDET", "DRIVING_OPS_MMDET3D"):

@@ -43,7 +43,7 @@ def leaves_visited(boxes, scores, groups, threshold):
     return visits.item()
 
 
-@pytest.mark.growth
+@pytest.mark.heavy
 @pytest.mark.parametrize("threshold", [0.0, 0.05, 0.7])
 @pytest.mark.parametrize("kind", KINDS)
 def test_work_grows_with_the_boxes_and_not_with_their_pairs(kind, threshold):
@@ -51,7 +51,9 @@ def test_work_grows_with_the_boxes_and_not_with_their_pairs(kind, threshold):
     assert 0 < large <= 20 * small
 
 
-@pytest.mark.parametrize("threshold", [0, 0.02, 0.3, 0.8])
+@pytest.mark.parametrize(
+    "threshold", [0.3, *(pytest.param(other, marks=pytest.mark.heavy) for other in (0, 0.02, 0.8))]
+)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_no_overlap_is_missed(backend, dtype, threshold):
     """Boxes of all shapes, each with near copies whose IoU with it may be anything."""
@@ -84,7 +86,7 @@ def test_no_overlap_is_missed(backend, dtype, threshold):
     )
 
 
-@pytest.mark.growth
+@pytest.mark.heavy
 def test_80000_boxes_with_a_known_answer():
     """Twins on a grid, under twins of boxes 10 km long. The better of each pair is kept."""
     cells = torch.cartesian_prod(torch.arange(200.0), torch.arange(200.0)) * 6

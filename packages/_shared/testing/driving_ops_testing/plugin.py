@@ -24,7 +24,7 @@ _MARKERS = {
     "rare_kernel": "reaches a kernel that no conformance sample does, so device sanitizers run it",
     "integration": "drives torch.compile, an exporter, an example or a subprocess",
     "memory": "measures or caps the process's memory, which instrumented runs disturb",
-    "growth": "shows how work grows on large inputs, which takes instrumented runs minutes",
+    "heavy": "gives the C++ kernels work that would take sanitizers and qemu minutes",
     "inductor": "runs torch.compile's code generator, which needs a C++ compiler",
     "kernel_compile": "compiles the Triton kernels for the chips that the backend stands in for",
 }
