@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pypcd4 import PointCloud
+from pypcd4.pypcd4 import PointCloud
 from torch import Tensor
 
 from .raw_rows import CONVERT, read_raw
