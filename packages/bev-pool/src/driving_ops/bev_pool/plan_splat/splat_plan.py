@@ -109,8 +109,6 @@ class SplatPlan:
         SplatPlan.__init__(self, tables, state["grid"])
 
 
-# Pickles and saved exports name the class, so they must use the path that is kept for good.
-SplatPlan.__module__ = "driving_ops.bev_pool"
 torch.serialization.add_safe_globals([SplatPlan])
 torch_internals.register_tensor_holder(
     SplatPlan, "driving_ops.bev_pool.SplatPlan", [f"_{name}" for name in _TABLES], "_grid"
