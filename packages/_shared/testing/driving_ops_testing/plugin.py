@@ -9,7 +9,7 @@ import torch
 
 from . import emulation
 from .backend import BACKENDS, Backend
-from .emulation import fixtures
+from .emulation import fixtures, instructions
 from .scans import Scans, real_scans, simulated_scans
 
 pytest.register_assert_rewrite("driving_ops_testing.conformance")
@@ -41,6 +41,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", f"{marker}: {meaning}")
     chosen = _backend(config)
     config.pluginmanager.register(fixtures, "driving_ops_emulation")
+    config.pluginmanager.register(instructions, "driving_ops_instructions")
     config.pluginmanager.import_plugin("driving_ops_testing.models")
     if chosen.emulated:
         emulation.install(config, chosen)
