@@ -8,7 +8,7 @@ option(DRIVING_OPS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSa
 
 set(_instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND _instruction_sets avx2)
+  list(APPEND _instruction_sets avx2 avx512)
 endif()
 set(DRIVING_OPS_INSTRUCTION_SETS "${_instruction_sets}" CACHE STRING "Instruction sets to build")
 
@@ -23,8 +23,13 @@ function(driving_ops_configure target instruction_set)
   target_compile_features(${target} PRIVATE cxx_std_17)
   # Without contraction every instruction set rounds alike and picks the same voxel.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow)
-  if(instruction_set STREQUAL "avx2")
+  if(instruction_set MATCHES "^avx")
     target_compile_options(${target} PRIVATE -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
+  endif()
+  if(instruction_set STREQUAL "avx512")
+    # 512-bit code lowers the clock of some processors, so only kernels that ask for it get it.
+    target_compile_options(${target} PRIVATE
+      -mavx512f -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=256)
   endif()
   if(DRIVING_OPS_WERROR)
     target_compile_options(${target} PRIVATE -Werror)

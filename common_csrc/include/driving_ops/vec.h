@@ -25,12 +25,13 @@ constexpr int kRegisterBytes = 32;
 constexpr int kRegisterBytes = 16;
 #endif
 
-// T is a 4- or 8-byte arithmetic type. Vec<T>{} is zero.
-template <class T>
+// T is a 4- or 8-byte arithmetic type. Vec<T>{} is zero. Only vec_wide.h asks for more lanes.
+template <class T, int Lanes = kLanes>
 struct Vec {
-  typedef T Register __attribute__((vector_size(kRegisterBytes)));
-  static constexpr int kPartLanes = kRegisterBytes / sizeof(T);
-  static constexpr int kParts = kLanes / kPartLanes;
+  static constexpr int kPartBytes = kRegisterBytes * Lanes / kLanes;
+  typedef T Register __attribute__((vector_size(kPartBytes)));
+  static constexpr int kPartLanes = kPartBytes / sizeof(T);
+  static constexpr int kParts = Lanes / kPartLanes;
 
   Register part[kParts];
 
@@ -40,8 +41,8 @@ struct Vec {
 // A comparison's result: each lane is all ones or all zeros.
 template <class T>
 using MaskLane = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
-template <class T>
-using Mask = Vec<MaskLane<T>>;
+template <class T, int Lanes = kLanes>
+using Mask = Vec<MaskLane<T>, Lanes>;
 
 // Builds a vector register by register.
 template <class Result, class PartAt>
@@ -79,28 +80,28 @@ DRIVING_OPS_INLINE Vec<int32_t> lane_numbers() {
   return from_lanes<int32_t>([](int lane) { return lane; });
 }
 
-#define DRIVING_OPS_LANEWISE(Result, op)                                      \
-  template <class T>                                                          \
-  DRIVING_OPS_INLINE Result operator op(Vec<T> a, Vec<T> b) {                 \
-    return from_parts<Result>([&](int i) { return a.part[i] op b.part[i]; }); \
+#define DRIVING_OPS_LANEWISE(Result, op)                                            \
+  template <class T, int N>                                                         \
+  DRIVING_OPS_INLINE Result<T, N> operator op(Vec<T, N> a, Vec<T, N> b) {           \
+    return from_parts<Result<T, N>>([&](int i) { return a.part[i] op b.part[i]; }); \
   }
-DRIVING_OPS_LANEWISE(Vec<T>, +)
-DRIVING_OPS_LANEWISE(Vec<T>, -)
-DRIVING_OPS_LANEWISE(Vec<T>, *)
-DRIVING_OPS_LANEWISE(Vec<T>, /)
-DRIVING_OPS_LANEWISE(Vec<T>, &)
-DRIVING_OPS_LANEWISE(Vec<T>, |)
-DRIVING_OPS_LANEWISE(Vec<T>, ^)
-DRIVING_OPS_LANEWISE(Mask<T>, <)
-DRIVING_OPS_LANEWISE(Mask<T>, <=)
-DRIVING_OPS_LANEWISE(Mask<T>, >)
-DRIVING_OPS_LANEWISE(Mask<T>, >=)
-DRIVING_OPS_LANEWISE(Mask<T>, ==)
-DRIVING_OPS_LANEWISE(Mask<T>, !=)
+DRIVING_OPS_LANEWISE(Vec, +)
+DRIVING_OPS_LANEWISE(Vec, -)
+DRIVING_OPS_LANEWISE(Vec, *)
+DRIVING_OPS_LANEWISE(Vec, /)
+DRIVING_OPS_LANEWISE(Vec, &)
+DRIVING_OPS_LANEWISE(Vec, |)
+DRIVING_OPS_LANEWISE(Vec, ^)
+DRIVING_OPS_LANEWISE(Mask, <)
+DRIVING_OPS_LANEWISE(Mask, <=)
+DRIVING_OPS_LANEWISE(Mask, >)
+DRIVING_OPS_LANEWISE(Mask, >=)
+DRIVING_OPS_LANEWISE(Mask, ==)
+DRIVING_OPS_LANEWISE(Mask, !=)
 #undef DRIVING_OPS_LANEWISE
 
-template <class T>
-DRIVING_OPS_INLINE Vec<T>& operator+=(Vec<T>& a, Vec<T> b) {
+template <class T, int N>
+DRIVING_OPS_INLINE Vec<T, N>& operator+=(Vec<T, N>& a, Vec<T, N> b) {
   return a = a + b;
 }
 
@@ -109,9 +110,9 @@ DRIVING_OPS_INLINE Vec<T> operator~(Vec<T> a) {
   return from_parts<Vec<T>>([&](int i) { return ~a.part[i]; });
 }
 
-template <class T>
-DRIVING_OPS_INLINE Vec<T> select(Mask<T> mask, Vec<T> yes, Vec<T> no) {
-  return from_parts<Vec<T>>([&](int i) { return mask.part[i] < 0 ? yes.part[i] : no.part[i]; });
+template <class T, int N>
+DRIVING_OPS_INLINE Vec<T, N> select(Mask<T, N> mask, Vec<T, N> yes, Vec<T, N> no) {
+  return from_parts<Vec<T, N>>([&](int i) { return mask.part[i] < 0 ? yes.part[i] : no.part[i]; });
 }
 
 // a * b + c, rounded once with AVX2 and on Arm but twice in the x86 baseline. Never use it for
@@ -132,14 +133,16 @@ DRIVING_OPS_INLINE Vec<T> multiply_add(Vec<T> a, Vec<T> b, Vec<T> c) {
 }
 
 // Both give `b` where either is NaN.
-template <class T>
-DRIVING_OPS_INLINE Vec<T> min(Vec<T> a, Vec<T> b) {
-  return from_parts<Vec<T>>([&](int i) { return a.part[i] < b.part[i] ? a.part[i] : b.part[i]; });
+template <class T, int N>
+DRIVING_OPS_INLINE Vec<T, N> min(Vec<T, N> a, Vec<T, N> b) {
+  return from_parts<Vec<T, N>>(
+      [&](int i) { return a.part[i] < b.part[i] ? a.part[i] : b.part[i]; });
 }
 
-template <class T>
-DRIVING_OPS_INLINE Vec<T> max(Vec<T> a, Vec<T> b) {
-  return from_parts<Vec<T>>([&](int i) { return a.part[i] > b.part[i] ? a.part[i] : b.part[i]; });
+template <class T, int N>
+DRIVING_OPS_INLINE Vec<T, N> max(Vec<T, N> a, Vec<T, N> b) {
+  return from_parts<Vec<T, N>>(
+      [&](int i) { return a.part[i] > b.part[i] ? a.part[i] : b.part[i]; });
 }
 
 // Converts values as static_cast does; floats must fit the integer type.

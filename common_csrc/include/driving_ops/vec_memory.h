@@ -10,21 +10,31 @@
 
 namespace driving_ops {
 
-template <class T>
-DRIVING_OPS_INLINE Vec<Wide<T>> load(const T* from) {
-  return from_parts<Vec<T>>([&](int i) {
-    typename Vec<T>::Register part;
-    std::memcpy(&part, from + i * Vec<T>::kPartLanes, sizeof part);
+template <int N, class T>
+DRIVING_OPS_INLINE Vec<T, N> load_unconverted(const T* from) {
+  return from_parts<Vec<T, N>>([&](int i) {
+    typename Vec<T, N>::Register part;
+    std::memcpy(&part, from + i * Vec<T, N>::kPartLanes, sizeof part);
     return part;
   });
 }
 
+template <class T, int N>
+DRIVING_OPS_INLINE void store_unconverted(T* to, Vec<T, N> values) {
+  // Typed, unlike memcpy, so that the compiler knows the store leaves pointers and sizes alone.
+  typedef T Unaligned __attribute__((vector_size(sizeof values.part[0]), aligned(sizeof(T))));
+#pragma GCC unroll 4
+  for (int i = 0; i < values.kParts; ++i) reinterpret_cast<Unaligned*>(to)[i] = values.part[i];
+}
+
+template <class T>
+DRIVING_OPS_INLINE Vec<Wide<T>> load(const T* from) {
+  return load_unconverted<kLanes>(from);
+}
+
 template <class T>
 DRIVING_OPS_INLINE void store(T* to, Vec<Wide<T>> values) {
-  // Typed, unlike memcpy, so that the compiler knows the store leaves pointers and sizes alone.
-  typedef T Unaligned __attribute__((vector_size(kRegisterBytes), aligned(sizeof(T))));
-#pragma GCC unroll 4
-  for (int i = 0; i < Vec<T>::kParts; ++i) reinterpret_cast<Unaligned*>(to)[i] = values.part[i];
+  store_unconverted(to, values);
 }
 
 // Without conversion instructions, these functions are too long to inline.
@@ -84,11 +94,19 @@ DRIVING_OPS_INLINE void store_low_halves(T* to, Vec<uint32_t> halves) {
 #endif
 }
 
+// Each value rounded to the nearest BFloat16, in the low half of its lane.
+template <int N>
+DRIVING_OPS_INLINE Vec<uint32_t, N> bfloat16_bits(Vec<float, N> values) {
+  using Register = typename Vec<uint32_t, N>::Register;
+  return from_parts<Vec<uint32_t, N>>([&](int i) {
+    const auto bits = (Register)values.part[i];
+    const Register rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16, nan = Register{} + 0x7fc0;
+    return values.part[i] == values.part[i] ? rounded : nan;
+  });
+}
+
 DRIVING_OPS_INLINE void store(BFloat16* to, Vec<float> values) {
-  const auto bits = reinterpret<uint32_t>(values);
-  const auto rounded = from_parts<Vec<uint32_t>>(
-      [&](int i) { return (bits.part[i] + 0x7fff + (bits.part[i] >> 16 & 1)) >> 16; });
-  store_low_halves(to, select(values == values, rounded, broadcast<uint32_t>(0x7fc0)));
+  store_low_halves(to, bfloat16_bits(values));
 }
 
 // Each lane of `pairs` holds two 16-bit floats. Widens the first (`which` = 0) or the second (1).

@@ -28,6 +28,7 @@ _KINDS = (
 _KIND = {kind: code for code, kind in enumerate(_KINDS)}
 _NONE = _INTEGER(_KIND[None], 0)
 _FAULTS = {-1: ValueError, -2: IndexError, -3: MemoryError, -4: RuntimeError}
+_BUILDS = {"AVX2": "avx2", "AVX512": "avx512"}
 
 # Borrowing torch's OpenMP runtime avoids a second thread pool. Without one, kernels run serially.
 _OPENMP = [
@@ -47,10 +48,9 @@ os.register_at_fork(after_in_child=_go_serial)
 
 @cache
 def _library() -> ctypes.CDLL:
-    # torch's choice honours ATEN_CPU_CAPABILITY=default, which selects the baseline build.
-    has_avx2 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    name = "kernels_avx2.so" if has_avx2 else "kernels_baseline.so"
-    library = ctypes.CDLL(str(Path(__file__).parents[1] / "_lib" / name))
+    # torch's answer honours ATEN_CPU_CAPABILITY, so that variable picks our build too.
+    build = _BUILDS.get(torch.backends.cpu.get_cpu_capability(), "baseline")
+    library = ctypes.CDLL(str(Path(__file__).parents[1] / "_lib" / f"kernels_{build}.so"))
     library.driving_ops_last_error.restype = ctypes.c_char_p
     return library
 
