@@ -1,4 +1,4 @@
-"""Every kernel compiles, to vector code. Sizes, modes and half precision make no variants."""
+"""Every kernel compiles, to vector code. Sizes and modes make no variants."""
 
 import pytest
 import torch
@@ -17,7 +17,7 @@ def boxes(request, backend):
 
 def vector_kernels(compiled):
     assert [(one.kernel, one.scalar_warnings) for one in compiled if one.scalar_warnings] == []
-    return {one.kernel for one in compiled}
+    return {one.kernel for one in compiled} - {"planes_kernel"}  # which only CUDA has
 
 
 def test_pairwise(compile_kernels, boxes):

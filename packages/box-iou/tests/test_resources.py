@@ -28,11 +28,12 @@ def test_only_suppression_waits_for_the_device(device_log):
     assert len(device_log.synchronisations) == 1
 
 
-def test_host_calls(host_calls):
+def test_host_calls(backend, host_calls):
     boxes = random_boxes(9).requires_grad_()
-    host_calls(bev_iou, boxes, boxes).assert_within(5)
-    host_calls(partial(iou_3d, aligned=True), boxes, boxes).assert_within(5, 7)
-    host_calls(partial(bev_nms, iou_threshold=0.5), boxes, torch.rand(9)).assert_within(13)
+    forward, backward, suppression = (3, 5, 8) if backend.kind == "cuda" else (5, 7, 11)
+    host_calls(bev_iou, boxes, boxes).assert_within(forward)
+    host_calls(partial(iou_3d, aligned=True), boxes, boxes).assert_within(forward, backward)
+    host_calls(partial(bev_nms, iou_threshold=0.5), boxes, torch.rand(9)).assert_within(suppression)
 
 
 def test_no_boxes_launch_nothing(device_log):

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from ._runtime import checks
-from ._runtime.dtypes import sum_dtype
 
 # Within these, no area or volume leaves the range of float32. csrc/boxes.h has the same two.
 SHORTEST_SIDE, LONGEST_SIDE = 1e-12, 1e12
@@ -26,14 +25,3 @@ def box_rows(boxes: Tensor, dtype: torch.dtype) -> Tensor:
     if boxes.dtype != dtype:
         boxes = boxes.to(dtype)
     return (boxes if boxes.ndim == 2 else boxes.reshape(-1, boxes.shape[-1])).contiguous()
-
-
-def box_planes(boxes: Tensor, *, rotated: bool = True, extra: Tensor | None = None) -> Tensor:
-    """`[N, k]` as the Triton kernels read it: rows of N cosines, N sines, and each column.
-
-    The columns of `extra`, `[N, e]`, follow.
-    """
-    columns = boxes.to(sum_dtype(boxes.dtype)).mT
-    yaw = columns[-1:] if rotated else torch.zeros_like(columns[-1:])
-    more = [] if extra is None else [extra.mT.to(columns.dtype)]
-    return torch.cat([yaw.cos(), yaw.sin(), columns, *more]).contiguous()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from ..boxes import box_planes
+from ..planes import box_planes
 from . import function, kernels, tiling
 from .function import Suppress
 
@@ -18,24 +18,28 @@ _MOST_PLANES = 16
 
 @function.bev_nms.on_accelerator
 def bev_nms(call: Suppress) -> Tensor:
-    boxes, most_kept, digits = call.boxes.detach(), call.most_kept(), None
+    boxes, most_kept = call.boxes.detach(), call.most_kept()
     count, box_numbers = boxes.shape
     if most_kept == 0:
         return call.allocate_for(0)
     order = _by_falling_score(call.scores.detach())
-    if call.groups is not None:
+    if call.groups is None:
+        planes = box_planes(boxes, order, rotated=call.rotated)
+    else:
         # The NPU's vector unit compares only floats, so a group is cut into 16-bit digits, each of
         # which is exact as a float.
-        digits = call.groups.index_select(0, order).view(torch.int16).view(count, -1)
-    planes = box_planes(boxes.index_select(0, order), rotated=call.rotated, extra=digits)
+        digits = call.groups.index_select(0, order).view(torch.int16).view(count, -1).mT
+        planes = box_planes(boxes, order, rotated=call.rotated, spare_rows=len(digits))
+        planes[-len(digits) :].copy_(digits)
     blocks = tiling.tile_blocks(count, planes.dtype, device_limits(boxes.device))
 
     table_rows = tiling.KEPT_SHARES + blocks[0].count
     table = planes.new_empty((table_rows, tiling.BLOCK_BOXES), dtype=torch.float16)
     kept, kept_planes = order.new_empty(most_kept, dtype=torch.int32), torch.empty_like(planes)
-    totals = kept.new_zeros(len(blocks) + 1)
-    # A tensor, since a kernel's float argument would round float64.
-    threshold = planes.new_full((1,), min(call.iou_threshold, 1.0))
+    totals = kept.new_empty(len(blocks))
+    threshold = min(call.iou_threshold, 1.0)
+    # A kernel's float argument would round float64.
+    wide_threshold = planes.new_full((1,), threshold) if planes.dtype == torch.float64 else None
     for number, block in enumerate(blocks):
         shared: dict[str, Any] = {
             "table": table,
@@ -52,6 +56,7 @@ def bev_nms(call: Suppress) -> Tensor:
         }
         pairs = {
             "threshold": threshold,
+            "wide_threshold": wide_threshold,
             "box_numbers": box_numbers,
             "column_tiles": block.within.column_tiles,
             "ROWS": block.within.tile_rows,

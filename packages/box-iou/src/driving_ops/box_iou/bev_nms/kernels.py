@@ -1,7 +1,7 @@
 """Triton kernels for one block of boxes, which are in order of score.
 
 `planes` holds all boxes, with the digits of their groups as its last planes, and `kept_planes`
-copies of those kept so far. `totals[b]` is how many were kept before block b.
+copies of those kept so far. `totals[b]` is how many are kept after block b.
 
 A box is settled once it is kept or removed. `table` has a column for each box of the block, and a
 row marks with 1 the boxes that it settles. The boxes kept by earlier blocks are dealt into
@@ -12,9 +12,17 @@ that box is kept.
 import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks
-from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from .._runtime.accelerator.row_kernels import tile_pointers
 from ..overlap_kernels import greater, measure, read_plane
+
+
+@jit
+def _kept_before(totals: Pointer, block: Scalar) -> Scalar:
+    total = tl.cast(0, tl.int32)
+    if block > 0:
+        total = tl.load(totals + (block - 1))
+    return total
 
 
 @jit
@@ -63,7 +71,8 @@ def earlier_kernel(
     table: Pointer,
     kept_planes: Pointer,
     planes: Pointer,
-    threshold: Pointer,
+    threshold: tl.float32,
+    wide_threshold: OptionalPointer,
     totals: Pointer,
     block: tl.int32,
     first: tl.int32,
@@ -79,7 +88,9 @@ def earlier_kernel(
     COLUMNS: tl.constexpr,
 ) -> None:
     """Marks in each share's row the boxes that the share's kept boxes remove."""
-    limit, total = tl.load(threshold), tl.load(totals + block)
+    if wide_threshold is not None:
+        threshold = tl.load(wide_threshold)
+    total = _kept_before(totals, block)
     total = tl.where(total < most_kept, total, 0)  # a full result needs no more comparisons
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
@@ -94,7 +105,7 @@ def earlier_kernel(
                 stride=stride,
                 box_numbers=box_numbers,
                 plane_count=plane_count,
-                threshold=limit,
+                threshold=threshold,
                 ROWS=ROWS,
                 COLUMNS=COLUMNS,
             )
@@ -110,7 +121,8 @@ def within_kernel(
     table: Pointer,
     row_tiles: tl.int32,
     planes: Pointer,
-    threshold: Pointer,
+    threshold: tl.float32,
+    wide_threshold: OptionalPointer,
     totals: Pointer,
     block: tl.int32,
     first: tl.int32,
@@ -126,7 +138,9 @@ def within_kernel(
     COLUMNS: tl.constexpr,
 ) -> None:
     """Marks in each box's row the later boxes that it would remove, itself, and all before it."""
-    limit, has_room = tl.load(threshold), tl.load(totals + block) < most_kept
+    if wide_threshold is not None:
+        threshold = tl.load(wide_threshold)
+    has_room = _kept_before(totals, block) < most_kept
     # The NPU compares floats on its vector unit, but not integers.
     ahead = (
         tl.arange(0, COLUMNS).to(tl.float32)[None, :] - tl.arange(0, ROWS).to(tl.float32)[:, None]
@@ -144,7 +158,7 @@ def within_kernel(
                 stride=stride,
                 box_numbers=box_numbers,
                 plane_count=plane_count,
-                threshold=limit,
+                threshold=threshold,
                 ROWS=ROWS,
                 COLUMNS=COLUMNS,
             )
@@ -184,7 +198,7 @@ def greedy_kernel(
     PLANES: tl.constexpr,
 ) -> None:
     """One program keeps the best unsettled box and applies its row, until all are settled."""
-    total = tl.load(totals + block)
+    total = _kept_before(totals, block)
     # A box's number while it waits, and BLOCK once it is settled.
     waiting = tl.arange(0, BLOCK).to(tl.float32)
     for share in range(shares):
@@ -200,4 +214,4 @@ def greedy_kernel(
             total += 1
             waiting = _after_row(waiting, table, shares + best, count, BLOCK)
             best = tl.min(waiting, 0).to(tl.int32)
-    tl.store(totals + block + 1, total)
+    tl.store(totals + block, total)

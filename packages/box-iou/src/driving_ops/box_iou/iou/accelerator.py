@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
-from ..boxes import box_planes
+from ..planes import box_planes
 from ..tiling import tile_aligned, tile_pairs
 from . import function, kernels
 from .function import Aligned, AlignedBackward, BevPairs, Comparison
