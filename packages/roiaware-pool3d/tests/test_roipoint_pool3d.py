@@ -53,6 +53,16 @@ def test_clouds_of_several_tiles(backend, samples, z_origin):
     assert not empty.all()
 
 
+def test_runs_and_gaps_of_every_length(backend):
+    """Runs of 1 to 48 points inside, each with a gap of its own length after it."""
+    lengths = torch.arange(1, 49).repeat_interleave(2)
+    points = torch.zeros(1, int(lengths.sum()), 3)
+    points[0, :, 0] = (torch.arange(96) % 2 * 9).repeat_interleave(lengths)
+    numbers = torch.arange(points.shape[1]).float().view(1, -1, 1).repeat(1, 1, 2)
+    box = torch.tensor([[[0.0, 0, -1, 2, 2, 2, 0]]])
+    check(backend, (points.requires_grad_(), numbers.requires_grad_(), box), 1200)
+
+
 def test_padding_and_points_that_are_not_finite_are_left_out(backend):
     points, features, boxes = clouds_with_boxes(1, 40, 5, 3)
     points.detach()[0, :3] = torch.tensor([math.nan, math.inf, -math.inf]).diag()

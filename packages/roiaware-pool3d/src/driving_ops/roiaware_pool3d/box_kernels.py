@@ -66,6 +66,56 @@ def _is_size(size: Tile) -> Tile:
 
 
 @jit
+def read_boxes(
+    boxes: Pointer, count: Scalar, first: Scalar, BOXES: tl.constexpr
+) -> tuple[Tile, ...]:
+    """x, y, z, two half sizes, height, cosine and sine, as `place_in` takes them."""
+    x = read_plane(boxes, 0, count, first, BOXES)
+    y = read_plane(boxes, 1, count, first, BOXES)
+    z = read_plane(boxes, 2, count, first, BOXES)
+    size_x = read_plane(boxes, 3, count, first, BOXES)
+    size_y = read_plane(boxes, 4, count, first, BOXES)
+    size_z = read_plane(boxes, 5, count, first, BOXES)
+    cos = read_plane(boxes, 6, count, first, BOXES)
+    sin = read_plane(boxes, 7, count, first, BOXES)
+    # A position or a yaw that is not finite fails the box test without help.
+    is_solid = _is_size(size_x) & _is_size(size_y) & _is_size(size_z)
+    return x, y, z, tl.where(is_solid, size_x * 0.5, 0.0), size_y * 0.5, size_z, cos, sin
+
+
+@jit
+def place_in(
+    x: Tile,
+    y: Tile,
+    z: Tile,
+    half_x: Tile,
+    half_y: Tile,
+    size_z: Tile,
+    cos: Tile,
+    sin: Tile,
+    origin_level: Scalar,
+    points: Pointer,
+    point_count: Scalar,
+    first_point: Scalar,
+    POINTS: tl.constexpr,
+) -> tuple[Tile, Tile, Tile, Tile]:
+    """`[POINTS, boxes]` tiles: whether inside, and the distances from the three low faces.
+
+    `origin_level` is the share of a box's height that lies below its z.
+    """
+    half_x, half_y, cos, sin = half_x[None, :], half_y[None, :], cos[None, :], sin[None, :]
+    centre_z = z + size_z * (0.5 - origin_level)
+    dx = read_plane(points, 0, point_count, first_point, POINTS)[:, None] - x[None, :]
+    dy = read_plane(points, 1, point_count, first_point, POINTS)[:, None] - y[None, :]
+    point_z = read_plane(points, 2, point_count, first_point, POINTS)[:, None]
+    along, across = dot(cos, sin, dx, dy), cross(cos, sin, dx, dy)
+    inside = (tl.abs(along) < half_x) & (tl.abs(across) < half_y)
+    inside = inside & (tl.abs(point_z - centre_z[None, :]) <= (size_z * 0.5)[None, :])
+    height = point_z - z[None, :] + (size_z * origin_level)[None, :]
+    return inside, along + half_x, across + half_y, height
+
+
+@jit
 def place(
     points: Pointer,
     point_count: Scalar,
@@ -77,29 +127,9 @@ def place(
     POINTS: tl.constexpr,
     BOXES: tl.constexpr,
 ) -> tuple[Tile, Tile, Tile, Tile]:
-    """`[POINTS, BOXES]` tiles: whether inside, and the distances from the three low faces.
-
-    `origin_level` is the share of a box's height that lies below its z.
-    """
-    x = read_plane(boxes, 0, box_count, first_box, BOXES)
-    y = read_plane(boxes, 1, box_count, first_box, BOXES)
-    z = read_plane(boxes, 2, box_count, first_box, BOXES)
-    size_x = read_plane(boxes, 3, box_count, first_box, BOXES)
-    size_y = read_plane(boxes, 4, box_count, first_box, BOXES)
-    size_z = read_plane(boxes, 5, box_count, first_box, BOXES)
-    cos = read_plane(boxes, 6, box_count, first_box, BOXES)[None, :]
-    sin = read_plane(boxes, 7, box_count, first_box, BOXES)[None, :]
-    # A position or a yaw that is not finite fails the comparisons below without help.
-    is_solid = _is_size(size_x) & _is_size(size_y) & _is_size(size_z)
-    half_x = tl.where(is_solid, size_x * 0.5, 0.0)[None, :]
-    half_y = (size_y * 0.5)[None, :]
-    centre_z = z + size_z * (0.5 - origin_level)
-
-    dx = read_plane(points, 0, point_count, first_point, POINTS)[:, None] - x[None, :]
-    dy = read_plane(points, 1, point_count, first_point, POINTS)[:, None] - y[None, :]
-    point_z = read_plane(points, 2, point_count, first_point, POINTS)[:, None]
-    along, across = dot(cos, sin, dx, dy), cross(cos, sin, dx, dy)
-    inside = (tl.abs(along) < half_x) & (tl.abs(across) < half_y)
-    inside = inside & (tl.abs(point_z - centre_z[None, :]) <= (size_z * 0.5)[None, :])
-    height = point_z - z[None, :] + (size_z * origin_level)[None, :]
-    return inside, along + half_x, across + half_y, height
+    """`place_in` for the `BOXES` boxes from `first_box` on."""
+    x, y, z, half_x, half_y, size_z, cos, sin = read_boxes(boxes, box_count, first_box, BOXES)
+    return place_in(
+        x, y, z, half_x, half_y, size_z, cos, sin, origin_level,
+        points, point_count, first_point, POINTS,
+    )  # fmt: skip

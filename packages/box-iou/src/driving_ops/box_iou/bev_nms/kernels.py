@@ -16,6 +16,8 @@ from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar
 from .._runtime.accelerator.row_kernels import tile_pointers
 from ..overlap_kernels import greater, measure, read_plane
 
+_ROUND_STEPS = tl.constexpr(32)
+
 
 @jit
 def _kept_before(totals: Pointer, block: Scalar) -> Scalar:
@@ -206,12 +208,16 @@ def greedy_kernel(
     best = tl.min(waiting, 0).to(tl.int32)
     fields = tl.arange(0, PLANES).to(tl.int64) * stride
     is_field = lanes_left(0, plane_count, PLANES)
-    for _ in range(tl.minimum(count, most_kept - total)):
+    # An NPU has no `while` that carries a vector, and copies the vector even in an idle step. So
+    # the steps come in rounds, and one test skips a round.
+    for _round in range(0, tl.minimum(count, most_kept - total), _ROUND_STEPS):
         if best < count:
-            tl.store(kept + total, first + best)
-            box = tl.load(planes + (first + best) + fields, mask=is_field, other=0.0)
-            tl.store(kept_planes + total + fields, box, mask=is_field)
-            total += 1
-            waiting = _after_row(waiting, table, shares + best, count, BLOCK)
-            best = tl.min(waiting, 0).to(tl.int32)
+            for _step in range(_ROUND_STEPS):
+                if (best < count) & (total < most_kept):
+                    tl.store(kept + total, first + best)
+                    box = tl.load(planes + (first + best) + fields, mask=is_field, other=0.0)
+                    tl.store(kept_planes + total + fields, box, mask=is_field)
+                    total += 1
+                    waiting = _after_row(waiting, table, shares + best, count, BLOCK)
+                    best = tl.min(waiting, 0).to(tl.int32)
     tl.store(totals + block, total)

@@ -7,8 +7,6 @@ from .._runtime.accelerator.jit import aligned, divide, jit, locate_tile, progra
 from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from .._runtime.accelerator.row_kernels import gather_tile, gather_won_tile, tile_pointers
 
-_NO_CELL = tl.constexpr(2**31 - 1)  # above every cell
-
 
 @jit
 def shares_kernel(
@@ -49,14 +47,15 @@ def shares_kernel(
             pairs, is_pair = tile_pointers(
                 start, point_count, roi_count - roi, point_count - first, ROIS, POINTS
             )
-            waiting = tl.load(pairs, mask=is_pair, other=-1)
-            steps = tl.max(tl.sum(tl.where(waiting == -1, 0.0, 1.0), 0), 0).to(tl.int32)
-            waiting = tl.where(waiting == -1, _NO_CELL, waiting)
-            for _step in range(steps):
-                cell = tl.min(waiting, 0)
-                waiting = tl.where(waiting == cell[None, :], _NO_CELL, waiting)
-                inside = cell != _NO_CELL
-                cell = tl.where(inside, cell, 0)
+            pair_cells = tl.load(pairs, mask=is_pair, other=-1)
+            # Each pair's step is fixed beforehand. If the loop carried the cells yet to be taken,
+            # an NPU would gather their rows an element at a time.
+            pair_steps = tl.cumsum(tl.where(pair_cells == -1, 0.0, 1.0), 0)
+            for step in range(tl.max(pair_steps).to(tl.int32)):
+                is_due = pair_steps == tl.cast(step + 1, tl.float32)
+                cell = tl.max(tl.where(is_due, pair_cells, -1), 0)
+                inside = cell != -1
+                cell = tl.maximum(cell, 0)
                 if winners is None:
                     total += _mean_shares(
                         grad=grad,

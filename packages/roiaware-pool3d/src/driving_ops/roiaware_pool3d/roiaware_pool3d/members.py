@@ -12,14 +12,14 @@ import torch
 from torch import Tensor
 
 from .._runtime.accelerator.device import device_limits
-from .._runtime.accelerator.lanes import launch_lanes
+from .._runtime.accelerator.lanes import launch_lanes, tile_lanes
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.sorting import group_by_key
 from .._runtime.z_origin import origin_level
 from ..planes import as_planes
 from ..tiling import tile_pairs
 from . import member_kernels
-from .tiling import RANK_LANES, tile_parts
+from .tiling import QUOTIENT_BYTES, RANK_LANES, tile_parts
 
 
 class Members(NamedTuple):
@@ -86,7 +86,8 @@ def _by_counting(cells: Tensor, geometry: dict[str, Any], roi_cells: int) -> Mem
 
 def _by_sorting(cells: Tensor, geometry: dict[str, Any], roi_cells: int) -> Members:
     roi_count, point_count = cells.shape
-    tiling = tile_pairs(1, point_count, roi_count, device_limits(cells.device))
+    limits = device_limits(cells.device)
+    tiling = tile_pairs(1, point_count, roi_count, limits)
     launch(
         member_kernels.cell_kernel,
         tiling.split,
@@ -98,8 +99,14 @@ def _by_sorting(cells: Tensor, geometry: dict[str, Any], roi_cells: int) -> Memb
         **geometry,
     )
     pairs, offsets = group_by_key(cells.flatten(), roi_count * roi_cells)
-    points = torch.empty_like(pairs)
-    launch_lanes(
-        member_kernels.point_kernel, len(pairs), points=points, pairs=pairs, point_count=point_count
+    points, lanes = torch.empty_like(pairs), tile_lanes(1, len(pairs), limits, QUOTIENT_BYTES)
+    launch(
+        member_kernels.point_kernel,
+        lanes.split,
+        count=len(pairs),
+        points=points,
+        pairs=pairs,
+        point_count=point_count,
+        LANES=lanes.lanes,
     )
     return Members(cells, points, offsets)

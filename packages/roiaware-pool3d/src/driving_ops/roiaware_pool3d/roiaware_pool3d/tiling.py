@@ -13,6 +13,8 @@ _CHUNK_CELLS = 2**24
 _SHORTEST_PART = 1024
 # The points that are compared with one another at a step of the counting sort.
 RANK_LANES = 128
+# What an NPU keeps alive for a pair while it works out the pair's point.
+QUOTIENT_BYTES = 12 * 4
 # The RoIs whose cells the gradient reads at a time.
 SHARE_ROIS = 32
 
