@@ -47,9 +47,10 @@ def cells_of_a_cube(
     TRUNC: tl.constexpr,
 ) -> None:
     lanes, present = tl.arange(0, 1024), lanes_left(0, count, 1024)
-    x = axis_cell(points + lanes * 3, present, low, end, size, cells, TRUNC)
-    y = axis_cell(points + lanes * 3 + 1, present, low, end, size, cells, TRUNC)
-    z = axis_cell(points + lanes * 3 + 2, present, low, end, size, cells, TRUNC)
+    rows = points + lanes * 3
+    x = axis_cell(tl.load(rows, mask=present), low, end, size, cells, TRUNC)
+    y = axis_cell(tl.load(rows + 1, mask=present), low, end, size, cells, TRUNC)
+    z = axis_cell(tl.load(rows + 2, mask=present), low, end, size, cells, TRUNC)
     tl.store(result + lanes, tl.where(is_in_grid(x, y, z), x, -1), mask=present)
 
 

@@ -87,6 +87,22 @@ def test_far_cells_neither_merge_nor_change_order(backend, columns, largest):
     check_against_reference(backend, torch.randn(40, 1), coors, "sum")
 
 
+# On either side of what the NPU packs into one key.
+@pytest.mark.parametrize(
+    "corner",
+    [
+        [2**24 - 1, 2**12 - 1, 2**12 - 1],
+        [2**16 - 1, 2**16 - 2, 2**15 - 1],
+        [2**17, 2**12 + 1, 2**12],
+        [1, 2**16, 2**15],
+    ],
+)
+def test_neighbouring_cells_at_the_limits_of_a_packed_key(backend, corner):
+    choices = [torch.tensor([cell, cell - 1, 0]) for cell in corner]
+    coors = torch.cartesian_prod(*choices).repeat(2, 1).int()
+    check_against_reference(backend, torch.randn(len(coors), 1), coors, "sum")
+
+
 @pytest.mark.full_size
 def test_far_cells_among_many_points(backend):
     coors = torch.randint(-1, 9, (50_000, 4))

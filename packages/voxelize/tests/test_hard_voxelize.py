@@ -65,10 +65,12 @@ def test_nothing_in_range(backend, xs):
     assert_identical(points.grad, torch.zeros(len(xs), 4))
 
 
-def test_features_are_copied_bit_for_bit(backend):
-    points = torch.tensor([[1, 1, 1, math.nan, -math.inf, -0.0, 1e-42]])
+def test_features_are_copied_bit_for_bit(backend, dtype):
+    subnormal = torch.finfo(dtype).tiny / 4
+    points = torch.tensor([[1, 1, 1, math.nan, -math.inf, -0.0, subnormal, 0]], dtype=dtype)
+    points[:, -1:].view(torch.uint8).fill_(255)  # a NaN with a payload
     voxels = hard_voxelize(backend.put(points), *UNIT, 1, 1).voxels
-    assert_identical(voxels[0].view(torch.int32), points.view(torch.int32))
+    assert_identical(voxels[0].view(torch.uint8), points.view(torch.uint8))
 
 
 @pytest.mark.parametrize("features", [3, 5, 8, 9, 17, 130])
@@ -78,7 +80,7 @@ def test_feature_counts(backend, dtype, features):
 
 @pytest.mark.parametrize(
     ("count", "max_points", "max_voxels"),
-    [(1, 1, 1), (257, 1, 100), (600, 16, 29), (300, 7, 30), (70, 1500, 2**62)],
+    [(1, 1, 1), (257, 1, 100), (600, 16, 29), (300, 7, 30), (600, 33, 30), (70, 1500, 2**62)],
 )
 def test_caps_across_blocks(backend, count, max_points, max_voxels):
     check(backend, cloud(count), *SMALL, max_points, max_voxels)

@@ -17,14 +17,15 @@ def points(features, dtype=torch.float32):
     return torch.empty(17_000, features, dtype=dtype, requires_grad=True)
 
 
-def test_stages(compile_kernels):
+def test_stages(backend, compile_kernels):
     def call():
         voxelize.dynamic_voxelize(points(5), *CENTER_POINT[:2], "ZYX")
         keys = voxelize.unique_voxel(voxelize.point_to_voxel(points(4), *SECOND[:2])).uni_voxels
         voxelize.voxel_to_point(keys, *SECOND[:2])
 
     names = compile_kernels(call, length=13_000)
-    assert names == {"locate_kernel", "mark_starts_kernel", "list_runs_kernel", "decode_kernel"}
+    listing = "list_runs_kernel" if backend.kind == "cuda" else "offsets_kernel"
+    assert names == {"locate_kernel", "mark_starts_kernel", listing, "decode_kernel"}
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,11 @@ def test_hard_voxelize(backend, compile_kernels, features, kind, settings):
         voxelize.hard_voxelize(points(features, kind), *settings, "ZYX").voxels.sum().backward()
 
     is_hashed = backend.kind == "cuda" and settings in (SECOND, CENTER_POINT)
-    rows = {"copy_kernel", "rows_kernel", "gather_kernel"}
+    rows = {
+        "copy_kernel" if backend.kind == "cuda" else "fill_kernel",
+        "rows_kernel",
+        "gather_kernel",
+    }
     assert compile_kernels(call, length=100) == (BY_HASH if is_hashed else BY_SORT) | rows
 
 
@@ -50,8 +55,8 @@ def test_batch_mean(backend, compile_kernels):
     def call():
         voxelize.voxelize_batch([points(5)] * 2, *CENTER_POINT, "ZYX", reduce="mean")
 
-    numbering = (BY_HASH if backend.kind == "cuda" else BY_SORT) | {"cloud_kernel"}
-    assert compile_kernels(call, length=9000) == numbering | {"members_kernel", "reduce_kernel"}
+    listing = BY_HASH | {"members_kernel"} if backend.kind == "cuda" else BY_SORT | {"cloud_kernel"}
+    assert compile_kernels(call, length=9000) == listing | {"cloud_voxels_kernel", "reduce_kernel"}
 
 
 @pytest.mark.parametrize(
@@ -63,18 +68,19 @@ def test_batch_mean(backend, compile_kernels):
         pytest.param("sum", 1025, torch.float16, marks=pytest.mark.slow),
     ],
 )
-def test_dynamic_scatter(compile_kernels, reduce_type, features, kind):
+def test_dynamic_scatter(backend, compile_kernels, reduce_type, features, kind):
     def call():
         coors = torch.randint(12, (17_000, 4))
         voxelize.dynamic_scatter(points(features, kind), coors, reduce_type)[0].sum().backward()
 
     compiled = compile_kernels.inspect(call)
-    grouping = {"pack_kernel", "mark_starts_kernel", "list_voxels_kernel"}
+    if backend.kind == "cuda":
+        grouping = {"pack_kernel", "mark_starts_kernel", "list_voxels_kernel"}
+    else:
+        grouping = {"pack_words_kernel", "mark_starts_kernel", "offsets_kernel"}
     counting = {"offsets_kernel"} if reduce_type == "mean" else set()
     assert {each.kernel for each in compiled} == grouping | counting | SEGMENTS | {"gather_kernel"}
-    # Only the 64-bit keys are scalar code on an NPU.
-    scalar = {each.kernel for each in compiled if each.scalar_warnings}
-    assert scalar <= {"pack_kernel", "mark_starts_kernel"}
+    assert [(each.kernel, line) for each in compiled for line in each.scalar_warnings] == []
 
 
 def test_pillar_scatter(compile_kernels):

@@ -7,7 +7,7 @@ from clouds import CENTER_POINT, POINT_PILLARS, SECOND, SMALL, VAST, cloud
 from driving_ops import voxelize
 from driving_ops.voxelize._runtime.accelerator.device import device_limits
 from driving_ops.voxelize._runtime.accelerator.lanes import tile_lanes
-from driving_ops.voxelize.hard_voxelize.tiling import tile_points
+from driving_ops.voxelize.hard_voxelize.tiling import tile_points, tile_voxels
 from driving_ops_testing import tiling
 
 
@@ -15,7 +15,11 @@ def test_hard_voxelize_launches_its_plans(device_log):
     points = cloud(300)
     voxelize.hard_voxelize(points, *SMALL, 1, 2)
     limits = device_limits(points.device)
-    items, rows = tile_lanes(1, 300, limits), tile_points(300, 4, points.dtype, limits)
+    items = tile_lanes(1, 300, limits)
+    if limits.kind == "npu":
+        rows = tile_voxels(2, 4, points.dtype, limits)
+    else:
+        rows = tile_points(300, 4, points.dtype, limits)
     tiling.assert_launched(device_log.launches[0], items.split, LANES=items.lanes)
     tiling.assert_launched(
         device_log.launches[-1], rows.split, ROWS=rows.tile_rows, CHANNELS=rows.tile_channels
@@ -69,10 +73,18 @@ def test_host_calls_of_hard_voxelize(backend, host_calls, settings, sorts):
         assert not any("sort" in name for name in calls.backward)
 
 
+def test_host_calls_of_voxelize_batch(backend, host_calls):
+    if backend.kind != "cuda":
+        pytest.skip("the NPU sorts")
+    clouds = cloud(9).requires_grad_(), cloud(5)
+    calls = host_calls(lambda *x: voxelize.voxelize_batch(x, *SMALL, 2, 9)[0], *clouds)
+    calls.assert_within(12, 2)
+
+
 @pytest.mark.parametrize("reduce_type", ["max", "mean", "sum"])
 @pytest.mark.parametrize("index_dtype", [torch.int32, torch.int64])
 def test_host_calls_of_dynamic_scatter(backend, host_calls, reduce_type, index_dtype):
     feats = torch.randn(9, 16, requires_grad=True)
     coors = torch.randint(1500, (9, 4), dtype=index_dtype)
     calls = host_calls(lambda x: voxelize.dynamic_scatter(x, coors, reduce_type), feats)
-    calls.assert_within(*((10, 4) if backend.kind == "cuda" else (22, 7)))
+    calls.assert_within(*((10, 4) if backend.kind == "cuda" else (28, 7)))

@@ -3,7 +3,7 @@
 import pytest
 
 from driving_ops.voxelize._runtime.accelerator.lanes import LANE_BYTES, tile_lanes
-from driving_ops.voxelize.hard_voxelize.tiling import plan_hash, tile_points
+from driving_ops.voxelize.hard_voxelize.tiling import plan_hash, tile_points, tile_voxels
 from driving_ops_testing import tiling
 from driving_ops_testing.chips import CHIPS
 
@@ -22,13 +22,12 @@ def test_items_are_covered_once(chip):
 
 
 @each_chip
-def test_point_rows_are_covered_once(chip, dtype):
+@pytest.mark.parametrize("tile", [tile_points, tile_voxels])
+def test_rows_are_covered_once(chip, dtype, tile):
     for features in (3, 4, 5, *tiling.CHANNEL_COUNTS):
-        assert tile_points(0, features, dtype, chip).split.programs == 0
+        assert tile(0, features, dtype, chip).split.programs == 0
         for count in COUNTS:
-            tiling.assert_row_tiling(
-                tile_points(count, features, dtype, chip), chip, count, features
-            )
+            tiling.assert_row_tiling(tile(count, features, dtype, chip), chip, count, features)
 
 
 @each_chip

@@ -3,13 +3,12 @@
 import triton.language as tl
 
 from .jit import jit
-from .kernel_types import Pointers, Scalar, Tile
+from .kernel_types import Scalar, Tile
 
 
 @jit
 def axis_cell(
-    coordinates: Pointers,
-    present: Tile,
+    coordinate: Tile,
     low: Scalar,
     end: Scalar,
     size: Scalar,
@@ -17,7 +16,7 @@ def axis_cell(
     TRUNC: tl.constexpr,
 ) -> Tile:
     """The int32 cells on one axis of a `VoxelGrid`: -1 outside it, and for NaN and infinities."""
-    coordinate = tl.load(coordinates, mask=present, other=0.0).to(tl.float32)
+    coordinate = coordinate.to(tl.float32)
     # Differences are compared with zero, since an NPU spends a tile of its buffer on every
     # different number that it compares with.
     offset = coordinate - low

@@ -80,11 +80,13 @@ def write_offsets(
         # tile's groups, comparing each of those keys with all the lanes at once is faster.
         low = count_below(keys, first * 0, key_count, first)
         high = count_below(keys, low, key_count, first + last_lane)
-        compared_end = tl.where(high - low <= LANES, high, low)
-        found = count_below(keys, compared_end, high, groups_here)
-        for place in range(low, compared_end):
-            key = tl.load(keys + place).to(tl.int32)
-            found += tl.where(is_less(lanes * 0 + key, groups_here), 0, -1)
+        compared = tl.where(high - low <= LANES, high - low, 0)
+        below, scaled_groups = tl.zeros_like(lanes), (groups_here - first) * LANES
+        for step in range(compared):
+            # The difference reaches `LANES` for groups above this key, and at most 0 for others.
+            scaled_key = (tl.load(keys + low + step).to(tl.int32) - first) * LANES
+            below = tl.maximum(below, tl.minimum(scaled_groups - scaled_key, step + 1))
+        found = count_below(keys, low, high - compared, groups_here) + below
     else:
         found = count_below(keys, first * 0, key_count, groups_here)
     if run_offsets is not None:

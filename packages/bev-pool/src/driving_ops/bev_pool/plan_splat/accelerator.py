@@ -18,7 +18,8 @@ def locate_points(call: LocatePoints) -> tuple[Tensor, Tensor]:
     point_cells, grid_shape = call.allocate()
     points, grid = grid_inputs(call.points, call.grid)
     per_sample = points.shape[1:5].numel()
-    tiling = tile_lanes(len(points), per_sample, device_limits(points.device), INDEX_BYTES)
+    limits = device_limits(points.device)
+    tiling = tile_lanes(len(points), per_sample, limits, INDEX_BYTES)
     launch(
         kernels.locate_kernel,
         tiling.split,
@@ -29,6 +30,7 @@ def locate_points(call: LocatePoints) -> tuple[Tensor, Tensor]:
         **grid,
         TRUNC=call.truncates,
         LANES=tiling.lanes,
+        NPU=limits.kind == "npu",
     )
     return point_cells, grid_shape
 

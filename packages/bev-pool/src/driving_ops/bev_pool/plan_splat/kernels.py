@@ -6,6 +6,7 @@ from .._runtime.accelerator.cells import axis_cell, is_in_grid
 from .._runtime.accelerator.index_kernels import clamp_index, count_below
 from .._runtime.accelerator.jit import jit, lanes_left, locate_tile, program_tasks, quotient
 from .._runtime.accelerator.kernel_types import Pointer
+from .._runtime.accelerator.table_kernels import open_table, read_column
 
 
 @jit
@@ -30,6 +31,7 @@ def locate_kernel(
     cells_z: tl.int32,
     TRUNC: tl.constexpr,
     LANES: tl.constexpr,
+    NPU: tl.constexpr,
 ) -> None:
     """Each point's flat cell in the whole batch's maps, or -1."""
     lanes = tl.arange(0, LANES)
@@ -38,12 +40,12 @@ def locate_kernel(
         sample, first, _ = locate_tile(
             task, tiles_per_sample, channel_tiles=1, ROWS=LANES, CHANNELS=1
         )
-        present = lanes_left(first, per_sample, LANES)
+        left, present = per_sample - first, lanes_left(first, per_sample, LANES)
         first += sample * per_sample
-        rows = points + first * 3 + lanes * 3
-        x = axis_cell(rows, present, low_x, end_x, size_x, cells_x, TRUNC)
-        y = axis_cell(rows + 1, present, low_y, end_y, size_y, cells_y, TRUNC)
-        z = axis_cell(rows + 2, present, low_z, end_z, size_z, cells_z, TRUNC)
+        xyz = open_table(points + first * 3, 3, left, COLUMNS=3, LANES=LANES, NPU=NPU)
+        x = axis_cell(read_column(xyz, 0, NPU), low_x, end_x, size_x, cells_x, TRUNC)
+        y = axis_cell(read_column(xyz, 1, NPU), low_y, end_y, size_y, cells_y, TRUNC)
+        z = axis_cell(read_column(xyz, 2, NPU), low_z, end_z, size_z, cells_z, TRUNC)
         cell = ((sample.to(tl.int32) * cells_z + z) * cells_y + y) * cells_x + x
         tl.store(point_cells + first + lanes, tl.where(is_in_grid(x, y, z), cell, -1), mask=present)
 

@@ -2,9 +2,10 @@
 
 import triton.language as tl
 
-from .._runtime.accelerator.index_kernels import is_less
+from .._runtime.accelerator.index_kernels import is_at_least, is_less
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
 from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer
+from .._runtime.accelerator.table_kernels import open_table, read_column, store_table
 from ..unique_voxel.kernels import read_sorted
 
 
@@ -38,6 +39,39 @@ def pack_kernel(
 
 
 @jit
+def pack_words_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    count: tl.int32,
+    words: Pointer,
+    largest: Pointer,
+    coors: Pointer,
+    LANES: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    """`pack_kernel` for the NPU, which has no int64 vectors and so writes a key as two words.
+
+    The low word is the flat index of a row's last two columns, and the high word of the others.
+    `coors` are contiguous int32.
+    """
+    first_task, end_task = program_tasks(tasks, tasks_per_program)
+    for task in range(first_task, end_task):
+        first = tl.cast(task, tl.int64) * LANES
+        left = count - first
+        cells = open_table(coors + first * COLUMNS, COLUMNS, left, COLUMNS, LANES, NPU=True)
+        high = read_column(cells, 0, NPU=True)
+        line, last = read_column(cells, COLUMNS - 2, True), read_column(cells, COLUMNS - 1, True)
+        low = line * (tl.load(largest + (COLUMNS - 1)) + 1) + last
+        lowest = tl.minimum(high, tl.minimum(line, last))
+        if COLUMNS == 4:
+            second = read_column(cells, 1, NPU=True)
+            high, lowest = high * (tl.load(largest + 1) + 1) + second, tl.minimum(lowest, second)
+        kept = is_at_least(lowest, 0)
+        low, high = tl.where(kept, low, -1), tl.where(kept, high, -1)
+        store_table(words + first * 2, left, low, high, None, None, NPU=True)
+
+
+@jit
 def list_voxels_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
@@ -54,7 +88,7 @@ def list_voxels_kernel(
 ) -> None:
     """Copies each voxel's cell from its first point, and fills `point_voxel` if it is given.
 
-    `order` lists the points sorted by cell, and `voxels` their voxels in that order.
+    `order` lists the points sorted by cell, and `voxels` their voxels in that order. For CUDA.
     """
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):

@@ -3,31 +3,49 @@
 import triton.language as tl
 
 from .._runtime.accelerator.cells import axis_cell, is_in_grid
+from .._runtime.accelerator.index_kernels import is_at_least, is_less
 from .._runtime.accelerator.jit import jit, lanes_left, load_padded, program_tasks, quotient
-from .._runtime.accelerator.kernel_types import Pointer, Pointers, Scalar, Tile
+from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
+from .._runtime.accelerator.table_kernels import open_table, read_column, store_table
 
 
 @jit
-def store_cells(rows: Pointers, present: Tile, a: Tile, b: Tile, c: Tile, kept: Tile) -> None:
-    tl.store(rows, tl.where(kept, a, -1).to(tl.int32), mask=present)
-    tl.store(rows + 1, tl.where(kept, b, -1).to(tl.int32), mask=present)
-    tl.store(rows + 2, tl.where(kept, c, -1).to(tl.int32), mask=present)
+def store_cells(
+    coors: Pointer,
+    count: Scalar,
+    cloud: Tile,
+    a: Tile,
+    b: Tile,
+    c: Tile,
+    kept: Tile,
+    NPU: tl.constexpr,
+) -> None:
+    """Writes up to `count` rows of cells, or of -1. They begin with `cloud` unless it is None."""
+    a = tl.where(kept, a, -1).to(tl.int32)
+    b = tl.where(kept, b, -1).to(tl.int32)
+    c = tl.where(kept, c, -1).to(tl.int32)
+    if cloud is None:
+        store_table(coors, count, a, b, c, None, NPU)
+    else:
+        store_table(coors, count, cloud, a, b, c, NPU)
 
 
 @jit
 def store_decoded(
-    rows: Pointers,
-    present: Tile,
+    coors: Pointer,
+    count: Scalar,
+    cloud: Tile,
     key: Tile,
     cells_a: Scalar,
     cells_b: Scalar,
     cells_c: Scalar,
+    NPU: tl.constexpr,
 ) -> None:
-    """Writes the three coordinates of each key, or -1 for a key outside the grid."""
+    """`store_cells` for the cell of each key. A key outside the grid gives -1."""
     line = quotient(key, cells_c)
     a = quotient(line, cells_b)
-    kept = (key >= 0) & (a < cells_a)
-    store_cells(rows, present, a=a, b=line - a * cells_b, c=key - line * cells_c, kept=kept)
+    kept = is_at_least(key, 0) & is_less(a, cells_a)
+    store_cells(coors, count, cloud, a, line - a * cells_b, key - line * cells_c, kept, NPU)
 
 
 @jit
@@ -52,26 +70,28 @@ def locate_kernel(
     cells_z: tl.int32,
     LANES: tl.constexpr,
     ZYX: tl.constexpr,
-    KEYS: tl.constexpr,
+    KEY_BITS: tl.constexpr,
+    NPU: tl.constexpr,
 ) -> None:
-    """Writes each point's key if `KEYS`, and otherwise its three coordinates."""
-    lanes = tl.arange(0, LANES)
+    """Writes each point's key, computed in `KEY_BITS`, or with 0 of them its three coordinates."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int64) * LANES
-        present = lanes_left(first, count, LANES)
-        rows = points + first * stride + lanes.to(tl.int64) * stride
-        a = axis_cell(rows, present, low_x, end_x, size_x, cells_x, TRUNC=False)
-        b = axis_cell(rows + 1, present, low_y, end_y, size_y, cells_y, TRUNC=False)
-        c = axis_cell(rows + 2, present, low_z, end_z, size_z, cells_z, TRUNC=False)
-        kept = present & is_in_grid(a, b, c)
+        xyz = open_table(points + first * stride, stride, count - first, 3, LANES, NPU)
+        a = axis_cell(read_column(xyz, 0, NPU), low_x, end_x, size_x, cells_x, TRUNC=False)
+        b = axis_cell(read_column(xyz, 1, NPU), low_y, end_y, size_y, cells_y, TRUNC=False)
+        c = axis_cell(read_column(xyz, 2, NPU), low_z, end_z, size_z, cells_z, TRUNC=False)
+        kept = is_in_grid(a, b, c)
         if ZYX:
             a, c = c, a
-        if KEYS:
-            key = (a.to(result.dtype.element_ty) * cells_y + b) * (cells_x if ZYX else cells_z) + c
-            tl.store(result + first + lanes, tl.where(kept, key, -1), mask=present)
+        if KEY_BITS == 0:
+            store_cells(result + first * 3, count - first, None, a, b, c, kept, NPU)
         else:
-            store_cells(result + first * 3 + lanes * 3, present, a, b, c, kept)
+            if KEY_BITS == 64:
+                a = a.to(tl.int64)
+            key = tl.where(kept, (a * cells_y + b) * (cells_x if ZYX else cells_z) + c, -1)
+            present = lanes_left(first, count, LANES)
+            tl.store(result + first + tl.arange(0, LANES), key, mask=present)
 
 
 @jit
@@ -85,6 +105,7 @@ def decode_kernel(
     cells_b: tl.int32,
     cells_c: tl.int32,
     LANES: tl.constexpr,
+    NPU: tl.constexpr,
 ) -> None:
     lanes = tl.arange(0, LANES)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
@@ -92,4 +113,4 @@ def decode_kernel(
         first = tl.cast(task, tl.int64) * LANES
         present = lanes_left(first, count, LANES)
         key = load_padded(keys + first + lanes, present, other=0)
-        store_decoded(coors + first * 3 + lanes * 3, present, key, cells_a, cells_b, cells_c)
+        store_decoded(coors + first * 3, count - first, None, key, cells_a, cells_b, cells_c, NPU)

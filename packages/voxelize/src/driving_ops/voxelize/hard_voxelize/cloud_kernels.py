@@ -9,29 +9,61 @@ from ..dynamic_voxelize.kernels import store_decoded
 
 
 @jit
+def find_cloud(point: Tile, point_offsets: Pointer, cloud_count: Scalar, NPU: tl.constexpr) -> Tile:
+    """The cloud of each `point`. One past the last cloud's points gets `cloud_count - 1`."""
+    if NPU:
+        # The NPU would bisect one lane at a time, and a batch has few clouds.
+        cloud = tl.zeros_like(point)
+        for later in range(1, cloud_count):
+            cloud += tl.minimum(tl.maximum(point + (1 - tl.load(point_offsets + later)), 0), 1)
+    else:
+        cloud = count_below(point_offsets + 1, cloud_count * 0, cloud_count - 1, goal=point + 1)
+    return cloud
+
+
+@jit
 def cloud_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
     count: tl.int32,
     clouds: Pointer,
-    order: OptionalPointer,
+    order: Pointer,
     point_offsets: Pointer,
     cloud_count: tl.int32,
     LANES: tl.constexpr,
+    NPU: tl.constexpr,
 ) -> None:
-    """Each point's cloud, with the points taken in `order` if that is given."""
+    """The cloud of each point that `order` lists."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
         position, present = first + tl.arange(0, LANES), lanes_left(first, count, LANES)
-        if order is None:
-            point = position
-        else:
-            point = tl.load(order + position, mask=present, other=0).to(tl.int32)
-        cloud = count_below(
-            point_offsets + 1, low=cloud_count * 0, high=cloud_count, goal=point + 1
+        point = tl.load(order + position, mask=present, other=0).to(tl.int32)
+        tl.store(
+            clouds + position, find_cloud(point, point_offsets, cloud_count, NPU), mask=present
         )
-        tl.store(clouds + position, cloud, mask=present)
+
+
+@jit
+def cloud_voxels_kernel(
+    tasks: tl.int32,
+    tasks_per_program: tl.int32,
+    opened_before: Pointer,
+    voxel_offsets: Pointer,
+    arrivals: Pointer,
+    point_offsets: Pointer,
+    cloud_count: tl.int32,
+    max_voxels: tl.int32,
+) -> None:
+    """One program fills the first two arguments, which `_Numbering` in numbering.py describes."""
+    kept = cloud_count * 0
+    for cloud in range(cloud_count):
+        before = tl.load(arrivals + tl.load(point_offsets + cloud))
+        after = tl.load(arrivals + tl.load(point_offsets + cloud + 1))
+        tl.store(opened_before + cloud, before)
+        tl.store(voxel_offsets + cloud, kept)
+        kept += tl.minimum(after - before, max_voxels)
+    tl.store(voxel_offsets + cloud_count, kept)
 
 
 @jit
@@ -63,19 +95,19 @@ def voxel_number(
 def store_coors(
     coors: Pointer,
     first: Scalar,
-    present: Tile,
+    count: Scalar,
     position: Tile,
     keys: Pointer,
     clouds: OptionalPointer,
     cells_a: Scalar,
     cells_b: Scalar,
     cells_c: Scalar,
+    NPU: tl.constexpr,
 ) -> None:
-    """Writes `clouds[position]` and the cells of `keys[position]` to the rows from `first` on."""
-    lanes = tl.arange(0, position.shape[0])
+    """Writes `clouds[position]` and the cells of `keys[position]` to rows `first` up to `count`."""
+    key, left = tl.load(keys + position), count - first
     if clouds is None:
-        cells = coors + first * 3 + lanes * 3
+        store_decoded(coors + first * 3, left, None, key, cells_a, cells_b, cells_c, NPU)
     else:
-        tl.store(coors + first * 4 + lanes * 4, tl.load(clouds + position), mask=present)
-        cells = coors + first * 4 + lanes * 4 + 1
-    store_decoded(cells, present, tl.load(keys + position), cells_a, cells_b, cells_c)
+        cloud = tl.load(clouds + position)
+        store_decoded(coors + first * 4, left, cloud, key, cells_a, cells_b, cells_c, NPU)

@@ -12,7 +12,7 @@ import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
 from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
-from .cloud_kernels import store_coors, voxel_number
+from .cloud_kernels import find_cloud, store_coors, voxel_number
 
 NO_POINT = tl.constexpr(2**31 - 1)
 _NO_ENTRY = tl.constexpr(NO_POINT.value << 32 | NO_POINT.value)
@@ -26,7 +26,8 @@ def _any(flags: Tile) -> Scalar:
 @jit
 def _read_keys(
     keys: Pointer,
-    clouds: OptionalPointer,
+    point_offsets: OptionalPointer,
+    cloud_count: Scalar,
     point: Tile,
     present: Tile,
     volume: Scalar,
@@ -38,8 +39,8 @@ def _read_keys(
     """
     key = tl.load(keys + point, mask=present, other=-1).to(tl.int64)
     in_grid = key != -1
-    if clouds is not None:
-        key += tl.load(clouds + point, mask=present, other=0) * volume
+    if point_offsets is not None:
+        key += find_cloud(point, point_offsets, cloud_count, NPU=False) * volume
     # The top bits of a product with 2^64 over the golden ratio spread neighbouring cells apart.
     home = key.to(tl.uint64) * 0x9E3779B97F4A7C15 >> (64 - table_bits).to(tl.uint64)
     return key, home.to(tl.int64), in_grid
@@ -52,7 +53,8 @@ def insert_kernel(
     count: tl.int32,
     table: Pointer,
     keys: Pointer,
-    clouds: OptionalPointer,
+    point_offsets: OptionalPointer,
+    cloud_count: tl.int32,
     volume: tl.int64,
     table_bits: tl.int64,
     point_bits: tl.int64,
@@ -66,7 +68,9 @@ def insert_kernel(
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
         point, present = first + tl.arange(0, LANES), lanes_left(first, count, LANES)
-        key, place, moving = _read_keys(keys, clouds, point, present, volume, table_bits)
+        key, place, moving = _read_keys(
+            keys, point_offsets, cloud_count, point, present, volume, table_bits
+        )
         entry = key << point_bits | point
         while _any(moving):
             found = tl.atomic_min(table + place, entry, mask=moving, sem="relaxed")
@@ -82,9 +86,11 @@ def look_up_kernel(
     count: tl.int32,
     openers: Pointer,
     opens: Pointer,
+    clouds: OptionalPointer,
     table: Pointer,
     keys: Pointer,
-    clouds: OptionalPointer,
+    point_offsets: OptionalPointer,
+    cloud_count: tl.int32,
     volume: tl.int64,
     table_bits: tl.int64,
     point_bits: tl.int64,
@@ -93,7 +99,7 @@ def look_up_kernel(
     """Writes the first point of each point's cell to `openers`, or -1 outside the grid.
 
     `opens[1 + point]` is 1 where the point is that first one. `opens[0]` is 0, so that a running
-    sum gives the number of voxels opened before each point.
+    sum gives the number of voxels opened before each point. `clouds` gets each point's cloud.
     """
     if tl.program_id(0) == 0:
         tl.store(opens, 0)
@@ -101,7 +107,9 @@ def look_up_kernel(
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES
         point, present = first + tl.arange(0, LANES), lanes_left(first, count, LANES)
-        key, place, seeking = _read_keys(keys, clouds, point, present, volume, table_bits)
+        key, place, seeking = _read_keys(
+            keys, point_offsets, cloud_count, point, present, volume, table_bits
+        )
         opener = tl.full((LANES,), -1, tl.int32)
         while _any(seeking):
             entry = tl.load(table + place, mask=seeking, other=0)
@@ -110,6 +118,9 @@ def look_up_kernel(
             place = (place + 1) & ((1 << table_bits) - 1)
         tl.store(openers + point, opener, mask=present)
         tl.store(opens + 1 + point, (opener == point).to(tl.int32), mask=present)
+        if clouds is not None:
+            cloud = find_cloud(point, point_offsets, cloud_count, NPU=False)
+            tl.store(clouds + point, cloud, mask=present)
 
 
 @jit
@@ -200,11 +211,12 @@ def collect_kernel(
         store_coors(
             coors,
             first=first.to(tl.int64),
-            present=present,
+            count=voxel_count,
             position=opener,
             keys=keys,
             clouds=clouds,
             cells_a=cells_a,
             cells_b=cells_b,
             cells_c=cells_c,
+            NPU=False,
         )

@@ -34,30 +34,19 @@ def copy_kernel(
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
     ALIGNMENT: tl.constexpr,
-    NPU: tl.constexpr,
 ) -> None:
-    """Copies the kept points bit for bit: the NPU a row at a time, and CUDA a tile of them."""
+    """Copies the kept points to their slots, bit for bit. For CUDA."""
     features, columns = aligned(features, ALIGNMENT), tl.arange(0, CHANNELS)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         _, first, column = locate_tile(task, row_tiles, channel_tiles, ROWS, CHANNELS)
-        if NPU:
-            mask = lanes_left(column, features, CHANNELS)
-            for step in range(tl.minimum(point_count - first, ROWS).to(tl.int32)):
-                point = first + step
-                slot = tl.load(places + point_count + point)
-                if slot >= 0:
-                    row = tl.load(places + point) * slot_count + slot
-                    values = tl.load(points + (point * features + column) + columns, mask=mask)
-                    tl.store(voxels + (row * features + column) + columns, values, mask=mask)
-        else:
-            voxel, slot = _read_places(places, point_count, first, ROWS)
-            start = points + (first * features + column)
-            sources, mask = tile_pointers(
-                start, features, point_count - first, features - column, ROWS, CHANNELS
-            )
-            targets = voxels + ((voxel * slot_count + slot) * features + column)[:, None] + columns
-            tl.store(targets, tl.load(sources, mask=mask), mask=mask & (slot >= 0)[:, None])
+        voxel, slot = _read_places(places, point_count, first, ROWS)
+        start = points + (first * features + column)
+        sources, mask = tile_pointers(
+            start, features, point_count - first, features - column, ROWS, CHANNELS
+        )
+        targets = voxels + ((voxel * slot_count + slot) * features + column)[:, None] + columns
+        tl.store(targets, tl.load(sources, mask=mask), mask=mask & (slot >= 0)[:, None])
 
 
 @jit
@@ -70,7 +59,7 @@ def members_kernel(
     places: Pointer,
     LANES: tl.constexpr,
 ) -> None:
-    """Lists each voxel's kept points in `members`, starting at `offsets[voxel]`."""
+    """Lists each voxel's kept points in `members`, starting at `offsets[voxel]`. For CUDA."""
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         first = tl.cast(task, tl.int32) * LANES

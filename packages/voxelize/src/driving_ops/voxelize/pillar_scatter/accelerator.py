@@ -9,8 +9,9 @@ from torch import Tensor
 from .._runtime.accelerator.lanes import launch_lanes
 from .._runtime.accelerator.rows import gather_rows, to_channels_last
 from .._runtime.accelerator.segments import segment_sum
-from .._runtime.accelerator.sorting import sort_into_groups
+from .._runtime.accelerator.sorting import kernel_index, sort_into_groups
 from ..arguments import x_column
+from ..npu import on_npu
 from . import function, kernels
 from .function import PillarScatter, PillarScatterBackward
 
@@ -38,10 +39,11 @@ def _pillars(coors: Tensor, batch_size: int, ny: int, nx: int, layout: str) -> T
         kernels.pillar_kernel,
         count,
         pillars=pillars,
-        coors=coors.contiguous(),
+        coors=kernel_index(coors, max(batch_size, ny, nx)),
         x_column=x_column(layout),
         batches=batch_size,
         ny=ny,
         nx=nx,
+        NPU=on_npu(coors),
     )
     return pillars
