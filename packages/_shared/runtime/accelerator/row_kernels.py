@@ -16,7 +16,7 @@ except ImportError:
 
 
 @jit
-def gather_tile(
+def gather_raw_tile(
     rows: Pointer,
     row: Tile,
     wanted: Tile,
@@ -25,7 +25,7 @@ def gather_tile(
     CHANNELS: tl.constexpr,
     NPU: tl.constexpr,
 ) -> Tile:
-    """`rows[row]`, widened: `CHANNELS` values from `first_channel`, or zeros if not `wanted`.
+    """`rows[row]`, widened: `CHANNELS` values from `first_channel`, arbitrary if not `wanted`.
 
     The NPU reads with no mask, so that it starts all the copies before it waits for any. So every
     `row` must exist, wanted or not, `rows` must be `gatherable`, and the columns past the last
@@ -40,6 +40,21 @@ def gather_tile(
         tile = tl.load(pointers, mask=mask, other=0)
     if rows.dtype.element_ty.is_floating():
         tile = widen(tile)
+    return tile
+
+
+@jit
+def gather_tile(
+    rows: Pointer,
+    row: Tile,
+    wanted: Tile,
+    channels: Scalar,
+    first_channel: Scalar,
+    CHANNELS: tl.constexpr,
+    NPU: tl.constexpr,
+) -> Tile:
+    """`gather_raw_tile` with zeros in the rows that are not `wanted`."""
+    tile = gather_raw_tile(rows, row, wanted, channels, first_channel, CHANNELS, NPU)
     if NPU:
         tile = tl.where(wanted[:, None], tile, 0)
     return tile
@@ -58,10 +73,13 @@ def gather_won_tile(
     NPU: tl.constexpr,
 ) -> Tile:
     """`gather_tile` for the gradient of a maximum: zero where `winners[row]` is not `owner`."""
-    tile = gather_tile(rows, row, wanted, channels, first_channel, CHANNELS, NPU)
-    if winners is not None:
-        winner = gather_tile(winners, row, wanted, channels, first_channel, CHANNELS, NPU)
-        tile = tl.where(winner == tl.expand_dims(owner, -1), tile, 0.0)
+    if winners is None:
+        tile = gather_tile(rows, row, wanted, channels, first_channel, CHANNELS, NPU)
+    else:
+        tile = gather_raw_tile(rows, row, wanted, channels, first_channel, CHANNELS, NPU)
+        winner = gather_raw_tile(winners, row, wanted, channels, first_channel, CHANNELS, NPU)
+        # No winner is below -2, so this one comparison also clears the rows that are not wanted.
+        tile = tl.where(winner == tl.where(wanted, owner, -3)[:, None], tile, 0.0)
     return tile
 
 

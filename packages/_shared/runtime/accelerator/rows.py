@@ -12,7 +12,10 @@ from .tiling import line_alignment, npu_gather_width, tile_gathers, tile_rows
 
 def empty_rows(like: Tensor, count: int, channels: int, dtype: torch.dtype) -> Tensor:
     """Fresh `[count, channels]` rows that are `gatherable` as they are."""
-    memory = like.new_empty(_gathered_length(like, count, channels), dtype=dtype)
+    overhang = _overhang(like, channels)
+    if overhang == 0:
+        return like.new_empty((count, channels), dtype=dtype)
+    memory = like.new_empty(count * channels + overhang, dtype=dtype)
     return memory[: count * channels].view(count, channels)
 
 
@@ -21,16 +24,22 @@ def gatherable(rows: Tensor) -> Tensor:
     count, channels = rows.shape
     if count == 0:
         return empty_rows(rows, 1, channels, rows.dtype)  # indices are clamped to row 0
-    room = rows.untyped_storage().nbytes() // rows.itemsize - int(rows.storage_offset())
-    if rows.is_contiguous() and room >= _gathered_length(rows, count, channels):
+    overhang = _overhang(rows, channels)
+    if rows.is_contiguous() and (overhang == 0 or overhang <= _room_after(rows)):
         return rows
     return empty_rows(rows, count, channels, rows.dtype).copy_(rows)
 
 
-def _gathered_length(like: Tensor, count: int, channels: int) -> int:
-    """The NPU reads whole tiles of channels, so it may pass the end of the last row."""
+def _overhang(like: Tensor, channels: int) -> int:
+    """How far a gather may pass the end of the last row: the NPU reads whole tiles of channels."""
     on_npu = device_limits(like.device).kind == "npu"
-    return count * channels + (-channels % npu_gather_width(channels) if on_npu else 0)
+    return -channels % npu_gather_width(channels) if on_npu else 0
+
+
+def _room_after(rows: Tensor) -> int:
+    """The elements of their storage that follow contiguous `rows`."""
+    stored = rows.untyped_storage().nbytes() // rows.itemsize
+    return stored - int(rows.storage_offset()) - rows.numel()
 
 
 def gather_rows(

@@ -6,10 +6,10 @@ there is none. NaN beats every number, and the lowest row wins a tie.
 
 import triton.language as tl
 
-from .index_kernels import clamp_index
+from .index_kernels import clamp_index, is_less
 from .jit import aligned, jit, locate_tile, program_count, widen
 from .kernel_types import OptionalPointer, Pointer, Scalar, Tile
-from .row_kernels import gather_tile, put_row, tile_pointers
+from .row_kernels import gather_raw_tile, put_row, tile_pointers
 from .segment_walk_kernels import (
     choose_walk,
     chunk_row,
@@ -45,16 +45,24 @@ def _read_candidates(
     """
     row, found = clamp_index(tl.load(index + item, mask=load_mask), row_count)
     found &= live
-    values = gather_tile(rows, row, found, channels, channel, CHANNELS, NPU)
+    values = gather_raw_tile(rows, row, found, channels, channel, CHANNELS, NPU)
     values *= tl.where(found, 1.0, float("nan"))[:, None]
     return values, tl.where(found, row.to(tl.int32), tl.where(live, -2, -1))[:, None]
 
 
 @jit
-def _keep_greater(maxima: Tile, winners: Tile, values: Tile, sources: Tile) -> tuple[Tile, Tile]:
-    """Takes the `values` that beat the maxima so far. A tie keeps the earlier winner."""
-    is_first_nan = (values != values) & (maxima == maxima)
-    wins = (sources != -1) & ((winners == -1) | (values > maxima) | is_first_nan)
+def _keep_greater(
+    maxima: Tile, winners: Tile, values: Tile, sources: Tile, IN_ORDER: tl.constexpr
+) -> tuple[Tile, Tile]:
+    """Takes the `values` that beat the maxima so far.
+
+    `IN_ORDER` promises that the `sources` come after the winners, so that they lose every tie.
+    """
+    is_nan = values != values
+    wins = (winners == -1) | (values > maxima) | (is_nan & (maxima == maxima))
+    if not IN_ORDER:
+        wins |= ((values == maxima) | is_nan) & is_less(sources, winners)
+    wins &= sources != -1
     return tl.where(wins, values, maxima), tl.where(wins, sources, winners)
 
 
@@ -94,7 +102,9 @@ def _max_of_loose_items(
             item, load_mask, live, rows=rows, index=index, row_count=row_count,
             channels=channels, channel=channel, CHANNELS=CHANNELS, NPU=NPU,
         )  # fmt: skip
-        maxima, winners = _keep_greater(maxima, winners, values.to(zeros.dtype), sources)
+        maxima, winners = _keep_greater(
+            maxima, winners, values.to(zeros.dtype), sources, IN_ORDER=True
+        )
     return maxima, winners
 
 
@@ -116,10 +126,8 @@ def _include_chunks(
         spots, mask = chunk_rows(chunk, end_chunk, channels, channel, ROWS, CHANNELS)
         values = tl.load(chunk_maxima + spots, mask=mask, other=0.0)
         sources = tl.load(chunk_winners + spots, mask=mask, other=-1)
-        # The tail was read before these chunks but comes after them, so it must lose a tie.
-        is_tie = (values == maxima) | ((values != values) & (maxima != maxima))
-        winners = tl.where(is_tie & (sources != -1), tl.minimum(winners, sources), winners)
-        maxima, winners = _keep_greater(maxima, winners, values, sources)
+        # The tail was read before these chunks, but comes after them.
+        maxima, winners = _keep_greater(maxima, winners, values, sources, IN_ORDER=False)
     return maxima, winners
 
 
@@ -210,7 +218,9 @@ def reduce_kernel(
                 item, load_mask=None, live=live, rows=rows, index=index, row_count=row_count,
                 channels=channels, channel=channel, CHANNELS=CHANNELS, NPU=NPU,
             )  # fmt: skip
-            tile, tile_winners = _keep_greater(tile, tile_winners, values.to(tile.dtype), sources)
+            tile, tile_winners = _keep_greater(
+                tile, tile_winners, values.to(tile.dtype), sources, IN_ORDER=True
+            )
 
         for turn in range(turns):
             segment = tl.cast(turn, tl.int32)

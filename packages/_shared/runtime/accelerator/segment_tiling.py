@@ -1,13 +1,22 @@
 """The tiling of sums and maxima over segments. `segment_walk_kernels.py` explains the terms."""
 
-import math
-from dataclasses import dataclass, replace
-from typing import Any
+import functools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import torch
 
 from .device import DeviceLimits
-from .tiling import RowTiling, Split, ceil_div, split_tasks, tile_gathers
+from .tiling import (
+    ALIGNMENT_BYTES,
+    RowTiling,
+    Split,
+    ceil_div,
+    power_of_two,
+    split_tasks,
+    tile_gathers,
+    tile_length,
+)
 
 # A segment's owner reads up to two chunks' worth of loose items, and one total for each whole
 # chunk. Shorter chunks would lighten the first part, and longer ones the second.
@@ -16,28 +25,17 @@ CHUNK = 128
 OFFSET_LANES = 256
 # The NPU copies a row for each lane of a step, used or not, so its steps are shorter than a tile.
 _NPU_STEP_ROWS = 16
+# In a taller tile, more lanes would idle beside its longest segment.
+_NPU_MOST_SEGMENTS = 64
 
 
-@dataclass(frozen=True)
-class SegmentTiling:
+class SegmentTiling(NamedTuple):
     """The two launches of a reduction."""
 
     prepare: Split  # of the first launch: enough programs for the chunks, and for the offsets
     chunks: int
     tile: RowTiling  # of the result, which the second launch writes
-    step_rows: int  # the rows that one step reads from a single segment
-    on_npu: bool
-
-    @property
-    def constants(self) -> dict[str, Any]:
-        """The compile-time arguments that both launches take."""
-        return {
-            "ROWS": self.step_rows,
-            "CHANNELS": self.tile.tile_channels,
-            "ALIGNMENT": self.tile.alignment,
-            "CHUNK": CHUNK,
-            "NPU": self.on_npu,
-        }
+    constants: Mapping[str, Any]  # the compile-time arguments that both launches take
 
 
 def tile_segments(
@@ -56,16 +54,40 @@ def tile_segments(
     Its first launch cuts `items` items into chunks, and finds `offsets` offsets. A maximum is
     `with_winners`, which doubles the tiles that it keeps on chip.
     """
-    live_tiles = 8 if with_winners else 4
-    tile = tile_gathers(segments, channels, dtype, limits, live_tiles=live_tiles, batches=batches)
-    on_npu = limits.kind == "npu"
-    if on_npu and with_winners and 64 < tile.tile_channels < 128:
-        # ascendnpu-ir 1.1.0 crashes on a 950's maximum over such a width, so take a divisor of it.
-        width = math.gcd(tile.tile_channels, 64)
-        channel_tiles = ceil_div(channels, width)
-        split = split_tasks(batches * tile.row_tiles * channel_tiles, limits)
-        tile = replace(tile, split=split, tile_channels=width, channel_tiles=channel_tiles)
-    chunks = items // CHUNK
-    tasks = max(chunks * tile.channel_tiles, ceil_div(offsets, OFFSET_LANES))
-    step_rows = min(tile.tile_rows, _NPU_STEP_ROWS) if on_npu else tile.tile_rows
-    return SegmentTiling(split_tasks(tasks, limits), chunks, tile, step_rows, on_npu)
+    height, channel_tiles, constants = _tile_shape(channels, dtype, limits, with_winners)
+    row_tiles, chunks = ceil_div(segments, height), items // CHUNK
+    tile = RowTiling(
+        split=split_tasks(batches * row_tiles * channel_tiles, limits),
+        tile_rows=height,
+        tile_channels=constants["CHANNELS"],
+        row_tiles=row_tiles,
+        channel_tiles=channel_tiles,
+        alignment=constants["ALIGNMENT"],
+    )
+    tasks = max(chunks * channel_tiles, ceil_div(offsets, OFFSET_LANES))
+    return SegmentTiling(split_tasks(tasks, limits), chunks, tile, constants)
+
+
+@functools.cache
+def _tile_shape(
+    channels: int, dtype: torch.dtype, limits: DeviceLimits, with_winners: bool
+) -> tuple[int, int, Mapping[str, Any]]:
+    """The segments in a tile, the tiles across the channels, and `SegmentTiling.constants`."""
+    # On CUDA, each element of an unaligned row takes registers for an address of its own.
+    keeps_addresses = limits.kind == "cuda" and channels * dtype.itemsize % ALIGNMENT_BYTES != 0
+    live_tiles = 8 if with_winners or keeps_addresses else 4
+    tile = tile_gathers(0, channels, dtype, limits, live_tiles=live_tiles)
+    height = step_rows = tile.tile_rows
+    if limits.kind == "npu":
+        # A step's instructions serve all its rows, so narrower rows come in taller tiles.
+        row_bytes = power_of_two(tile.tile_channels) * 4 * live_tiles
+        height = min(tile_length(row_bytes, limits), _NPU_MOST_SEGMENTS)
+        step_rows = min(height, _NPU_STEP_ROWS)
+    constants = {
+        "ROWS": step_rows,
+        "CHANNELS": tile.tile_channels,
+        "ALIGNMENT": tile.alignment,
+        "CHUNK": CHUNK,
+        "NPU": limits.kind == "npu",
+    }
+    return height, tile.channel_tiles, constants

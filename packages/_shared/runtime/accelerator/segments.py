@@ -58,7 +58,7 @@ def segment_sum(
     if out.numel() == 0:
         return out
     limits, is_channels_first = device_limits(out.device), out.ndim > 2
-    segments, batches = out.numel() // channels, len(out) if is_channels_first else 1
+    segments, batches = out.numel() // channels, out.shape[0] if is_channels_first else 1
     cells, items = segments // batches, index.numel()
     has_keys = isinstance(offsets, SortedKeys)
     prepares = has_keys or (share_crowded and cap > CHUNK)
@@ -215,7 +215,7 @@ def _border_arguments(given: Tensor | SortedKeys, segments: int) -> dict[str, An
     """What tells a `prepare_kernel` where the segments lie. With keys, it fills in the offsets."""
     if isinstance(given, SortedKeys):
         offsets = given.keys.new_empty(segments + 1, dtype=torch.int32)
-        keys, runs, run_count = given.keys, given.run_offsets, len(given.keys)
+        keys, runs, run_count = given.keys, given.run_offsets, given.keys.shape[0]
     else:
         offsets = given.contiguous()
         keys, runs, run_count = None, offsets, segments
@@ -229,4 +229,4 @@ def _border_arguments(given: Tensor | SortedKeys, segments: int) -> dict[str, An
 
 
 def _count(offsets: Tensor | SortedKeys) -> int:
-    return offsets.groups if isinstance(offsets, SortedKeys) else len(offsets) - 1
+    return offsets.groups if isinstance(offsets, SortedKeys) else offsets.shape[0] - 1
