@@ -23,7 +23,7 @@ jobs:
           - oldest
           - newest
           - ascend
-          - cuda
+          - cuda launch
           - compat user
     steps:
       - uses: actions/checkout@v4

@@ -58,5 +58,5 @@ def test_segment_plans_cover_and_fit(chip, segments, items, channels, dtype, win
 def test_limits_come_from_the_driver(chip, monkeypatch):
     pytest.importorskip("triton")
     monkeypatch.setattr("runtime.accelerator.device.active_driver", lambda: ChipDriver(chip))
-    limits = device_limits(torch.device("cpu"))
-    assert vars(limits).items() <= vars(chip).items()
+    limits = device_limits.__wrapped__(torch.device("cpu"))
+    assert limits._asdict().items() <= vars(chip).items()

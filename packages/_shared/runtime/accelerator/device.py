@@ -2,11 +2,11 @@
 
 import functools
 import importlib
-import importlib.metadata
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import torch
+
+from .triton_internals import active_driver, triton_ascend_release
 
 # The driver does not report the unified buffer's size. The 950 has 256 KiB, of which its
 # compiler keeps 8.
@@ -21,8 +21,7 @@ _TRITON_ASCEND_FOR_CANN = {
 }
 
 
-@dataclass(frozen=True)
-class DeviceLimits:
+class DeviceLimits(NamedTuple):
     """All that tiling may know about a device."""
 
     kind: Literal["npu", "cuda"]
@@ -54,12 +53,8 @@ def require_triton(device: torch.device) -> None:
 
 def _refuse_failing_pair() -> None:
     """This pair would stop at a C++ compiler's error, as Triton builds its driver."""
-    try:
-        triton_ascend = importlib.metadata.version("triton-ascend")
-    except importlib.metadata.PackageNotFoundError:  # a build from source may have another name
-        return
     # Only the release itself: its candidates and later builds of its branch lack the failing code.
-    if triton_ascend != "3.2.0":
+    if triton_ascend_release() != "3.2.0":
         return
     cann = importlib.import_module("torch_npu.npu.utils").get_cann_version()
     if working := _TRITON_ASCEND_FOR_CANN.get(".".join(cann.split(".")[:2])):
@@ -70,22 +65,11 @@ def _refuse_failing_pair() -> None:
         )
 
 
-def active_driver() -> Any:
-    """Triton's driver for this machine's accelerator."""
-    import triton
-
-    return triton.runtime.driver.active
-
-
-def device_limits(device: torch.device) -> DeviceLimits:
-    """The limits of `device`, queried once."""
-    return _query_limits(active_driver(), device.index)
-
-
 @functools.cache
-def _query_limits(driver: Any, index: int) -> DeviceLimits:
+def device_limits(device: torch.device) -> DeviceLimits:
+    driver = active_driver()
     target = driver.get_current_target()
-    properties = driver.utils.get_device_properties(index)
+    properties = driver.utils.get_device_properties(device.index)
     if target.backend != "npu":
         return DeviceLimits(
             "cuda", properties["multiprocessor_count"], properties["max_shared_mem"]

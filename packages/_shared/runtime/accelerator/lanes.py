@@ -31,6 +31,7 @@ def tile_lanes(
 
 def launch_lanes(kernel: Any, count: int, /, **arguments: Any) -> None:
     """`launch` for a kernel whose third parameter is the `count` of items, `LANES` to a task."""
-    tiling = tile_lanes(1, count, device_limits(device_of(arguments)))
+    limits = device_limits(device_of(kernel, arguments))
+    lanes = tile_length(LANE_BYTES[limits.kind], limits)
     arguments[kernel.arg_names[2]] = count
-    launch(kernel, tiling.split, LANES=tiling.lanes, **arguments)
+    launch(kernel, split_tasks(ceil_div(count, lanes), limits), LANES=lanes, **arguments)

@@ -1,5 +1,6 @@
 """The chips that tiling is tested and kernels are compiled for, and a driver that poses as one."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,9 +42,7 @@ class ChipDriver:
         self.utils = self
 
     def activate(self) -> None:
-        import triton
-
-        triton.runtime.driver.set_active(self)
+        _set_driver(self)
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -52,11 +51,11 @@ class ChipDriver:
         drivers = triton.runtime.driver
         # Triton 3.7 would look for a real driver if asked for `active` before one is set.
         before = vars(drivers).get("_active", vars(drivers).get("active"))
-        drivers.set_active(self)
+        _set_driver(self)
         try:
             yield
         finally:
-            drivers.set_active(before)
+            _set_driver(before)
 
     def get_current_target(self) -> Any:
         from triton.backends.compiler import GPUTarget
@@ -75,3 +74,12 @@ class ChipDriver:
 
     def get_current_stream(self, device: object) -> None:
         """Nothing is queued."""
+
+
+def _set_driver(driver: object) -> None:
+    """Each package asks for a device's limits once, so those of the last chip are forgotten."""
+    import triton
+
+    triton.runtime.driver.set_active(driver)
+    for name in [name for name in sys.modules if name.endswith("runtime.accelerator.device")]:
+        sys.modules[name].device_limits.cache_clear()

@@ -35,6 +35,11 @@ CUDA_TRITON = Toolchain(("triton==3.7.1",))
 ASCEND_TRITON = Toolchain(("triton-ascend==3.2.0", "pybind11==3.1.0"))
 NEWER_TRITON_RELEASE = "3.6.0"
 NEWER_TRITON = Toolchain((f"triton=={NEWER_TRITON_RELEASE}",))
+# With CUDA_TRITON and NEWER_TRITON, a release of each Triton that has a direct launch.
+OTHER_TRITONS = tuple(
+    Toolchain((f"triton=={release}",))
+    for release in ("3.2.0", "3.3.1", "3.4.0", "3.5.1", "3.8.0", "3.9.0")
+)
 ASCEND_COMPILERS = {
     release: Toolchain((f"ascendnpu-ir=={release}",)) for release in ("1.0.0", "1.1.0", "1.2.0")
 }

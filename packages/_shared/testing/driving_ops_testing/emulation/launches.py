@@ -30,6 +30,7 @@ def install(kernel_class: Any, run: Runner) -> None:
 def _launch(run: Runner, kernel: Any, programs: int, given: dict[str, Any]) -> None:
     tensors = {name: value for name, value in given.items() if isinstance(value, Tensor)}
     chip = active_chip()
+    _require_declared_floats(kernel, given)
     if chip.kind == "npu":
         assert programs <= chip.cores, f"{programs} programs on {chip.cores} vector cores"
         assert all(t.dtype != torch.float64 for t in tensors.values()), "an NPU has no float64"
@@ -56,6 +57,15 @@ def _launch(run: Runner, kernel: Any, programs: int, given: dict[str, Any]) -> N
     for name, storage in memory.items():
         same_bits = torch.equal(storage, backwards[name])
         assert same_bits, f"`{name}` of {kernel.fn.__name__} depends on the order of its programs"
+
+
+def _require_declared_floats(kernel: Any, given: dict[str, Any]) -> None:
+    """Triton 3.2 would compile another variant for an int, which `launch` would not tell apart."""
+    import triton.language as tl
+
+    for name, annotation in kernel.fn.__annotations__.items():
+        if annotation is tl.float32:
+            assert isinstance(given[name], float), f"`{name}` of {kernel.fn.__name__} is no float"
 
 
 def _whole_storage(tensor: Tensor) -> Tensor:
