@@ -79,12 +79,13 @@ def shapes(*specs: tuple[str, Tensor, tuple[str | int, ...]]) -> None:
         if len(shape) != len(dims):
             raise _shape_error(name, tensor, dims)
         for axis, dim in enumerate(dims):
-            if not isinstance(dim, str):
-                if known_true(shape[axis] != dim):
+            # `is True` is `known_true`, without a call for each dim of each op.
+            if type(dim) is not str:
+                if (shape[axis] != dim) is True:
                     raise _shape_error(name, tensor, dims)
             elif dim not in sizes:
                 sizes[dim] = shape[axis]
-            elif known_true(shape[axis] != sizes[dim]):
+            elif (shape[axis] != sizes[dim]) is True:
                 source = next(spec[0] for spec in specs if dim in spec[2])
                 raise _shape_error(name, tensor, dims, f" with {dim} = {sizes[dim]} as in {source}")
 

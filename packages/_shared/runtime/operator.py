@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
+from itertools import compress
 from typing import Any, ClassVar, Generic, NoReturn, ParamSpec, TypeVar, cast
 
 import torch
@@ -74,21 +75,22 @@ class OpFunction(torch.autograd.Function):
     @classmethod
     def backward(cls, ctx: Any, grad: Tensor | None, *of_other_results: Tensor | None) -> Any:
         names = cls.operator.argument_names
-        if any(other is not None for other in of_other_results):
-            raise NotImplementedError(
-                f"driving_ops::{cls.operator.name} has a derivative for its first result only"
-            )
-        needs = list(zip(names, ctx.needs_input_grad, strict=False))
+        for other in of_other_results:
+            if other is not None:
+                raise NotImplementedError(
+                    f"driving_ops::{cls.operator.name} has a derivative for its first result only"
+                )
+        needs = ctx.needs_input_grad
         if grad is None:
             return (None,) * len(needs)
-        ctx.wanted = wanted = {name for name, needed in needs if needed}
+        ctx.wanted = wanted = set(compress(names, needs))
         gradients = cls.gradients(ctx, grad)
         if not wanted <= gradients.keys() <= set(names):
             raise KeyError(
                 f"{cls.__name__}.gradients must name {sorted(wanted)}, and only arguments of "
                 f"driving_ops::{cls.operator.name}, got {sorted(gradients)}"
             )
-        return tuple([gradients[name] if needed else None for name, needed in needs])
+        return tuple([gradients[name] if name in wanted else None for name in names[: len(needs)]])
 
 
 class _WithoutDerivative(OpFunction):
@@ -187,15 +189,17 @@ class Operator(Generic[_Arguments, _Result]):
         return self.without_autograd(*arguments)
 
     def _common_device(self, arguments: tuple[Any, ...]) -> torch.device:
-        placed = [
-            (name, value.device)
-            for name, value in zip(self.argument_names, arguments, strict=False)
-            if isinstance(value, Tensor)
-        ]
-        first, device = placed[0]
-        for name, other in placed:
-            if other != device:
-                raise ValueError(f"{name} must be on the device of {first}, {device}, got {other}")
+        device = None
+        for name, value in zip(self.argument_names, arguments, strict=False):
+            if not isinstance(value, Tensor):
+                continue
+            if device is None:
+                first, device = name, value.device
+            elif value.device != device:
+                raise ValueError(
+                    f"{name} must be on the device of {first}, {device}, got {value.device}"
+                )
+        assert device is not None
         return device
 
     def _refuse_onnx(self) -> NoReturn:

@@ -114,11 +114,11 @@ def _find_offsets(
     keys: Tensor, groups: int, narrow_order: Tensor | None = None, order: Tensor | None = None
 ) -> Tensor:
     """The same launch copies an int64 `order`, if given, to the int32 `narrow_order`."""
-    if len(keys) == 0:
+    if keys.shape[0] == 0:
         return keys.new_zeros(groups + 1, dtype=torch.int32)
     limits = device_limits(keys.device)
     offsets = keys.new_empty(groups + 1, dtype=torch.int32)
-    lanes = max(groups + 1, 0 if order is None else len(order))
+    lanes = max(groups + 1, 0 if order is None else order.shape[0])
     launch(
         index_kernels.offsets_kernel,
         split_tasks(ceil_div(lanes, OFFSET_LANES), limits),
@@ -126,7 +126,7 @@ def _find_offsets(
         keys=keys,
         narrow_order=narrow_order,
         order=order,
-        count=len(keys),
+        count=keys.shape[0],
         groups=groups,
         LANES=OFFSET_LANES,
         NPU=limits.kind == "npu",
@@ -136,6 +136,6 @@ def _find_offsets(
 
 def prefix_sum(counts: Tensor) -> Tensor:
     """int32 `[0, c0, c0 + c1, ..., total]` of 1-D integer or boolean `counts`."""
-    sums = counts.new_zeros(len(counts) + 1, dtype=torch.int32)
+    sums = counts.new_zeros(counts.shape[0] + 1, dtype=torch.int32)
     torch.cumsum(counts, 0, dtype=torch.int32, out=sums[1:])
     return sums

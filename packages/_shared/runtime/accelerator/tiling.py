@@ -4,7 +4,8 @@ Tile sizes are compile-time constants of a kernel, so they follow the channel co
 and never the number of rows: a training run compiles each kernel once.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 
 import torch
 
@@ -57,11 +58,14 @@ def split_tasks(tasks: int, limits: DeviceLimits) -> Split:
     if tasks == 0:
         return Split(tasks=0, programs=0, tasks_per_program=0)
     most_programs = limits.cores * (1 if limits.kind == "npu" else _CUDA_PROGRAMS_PER_CORE)
+    if tasks <= most_programs:
+        return Split(tasks, tasks, 1)
     tasks_per_program = ceil_div(tasks, most_programs)
     programs = ceil_div(tasks, tasks_per_program)
     return Split(tasks, programs, tasks_per_program)
 
 
+@cache
 def tile_length(bytes_per_element: int, limits: DeviceLimits) -> int:
     """The longest power-of-two tile that fits when each element keeps this many bytes alive."""
     if limits.kind == "npu":
@@ -84,20 +88,8 @@ def tile_rows(
     most_rows: int = 256,
 ) -> RowTiling:
     """Tiles rows of `dtype` for a kernel that holds `live_tiles` widened tiles at a time."""
-    widths = _CHANNEL_TILES[limits.kind]
-    width = next((width for width in widths if width >= channels), widths[-1])
-    row_bytes = width * max(dtype.itemsize, 4) * live_tiles
-    height = min(tile_length(row_bytes, limits), most_rows)
-    row_tiles, channel_tiles = ceil_div(rows, height), ceil_div(channels, width)
-    alignment = ALIGNMENT_BYTES // dtype.itemsize
-    return RowTiling(
-        split=split_tasks(batches * row_tiles * channel_tiles, limits),
-        tile_rows=height,
-        tile_channels=width,
-        row_tiles=row_tiles,
-        channel_tiles=channel_tiles,
-        alignment=alignment if channels % alignment == 0 else 1,
-    )
+    shape = _tile_shape(channels, dtype, limits, live_tiles, most_rows, False)
+    return _cover(rows, batches, limits, *shape)
 
 
 def tile_gathers(
@@ -111,12 +103,44 @@ def tile_gathers(
     most_rows: int = 64,
 ) -> RowTiling:
     """`tile_rows` for a kernel that reads with `gather_tile`."""
-    tiling = tile_rows(
-        rows, channels, dtype, limits, live_tiles=live_tiles, batches=batches, most_rows=most_rows
+    shape = _tile_shape(channels, dtype, limits, live_tiles, most_rows, True)
+    return _cover(rows, batches, limits, *shape)
+
+
+@cache
+def _tile_shape(
+    channels: int,
+    dtype: torch.dtype,
+    limits: DeviceLimits,
+    live_tiles: int,
+    most_rows: int,
+    gathered: bool,
+) -> tuple[int, int, int, int]:
+    """A tile's height and width, the tiles across the channels, and the rows' alignment."""
+    widths = _CHANNEL_TILES[limits.kind]
+    width = next((width for width in widths if width >= channels), widths[-1])
+    height = min(tile_length(width * max(dtype.itemsize, 4) * live_tiles, limits), most_rows)
+    alignment = ALIGNMENT_BYTES // dtype.itemsize
+    return (
+        height,
+        npu_gather_width(channels) if gathered and limits.kind == "npu" else width,
+        ceil_div(channels, width),
+        alignment if channels % alignment == 0 else 1,
     )
-    if limits.kind == "cuda":
-        return tiling
-    return replace(tiling, tile_channels=npu_gather_width(channels))
+
+
+def _cover(
+    rows: int,
+    batches: int,
+    limits: DeviceLimits,
+    height: int,
+    width: int,
+    channel_tiles: int,
+    alignment: int,
+) -> RowTiling:
+    row_tiles = ceil_div(rows, height)
+    split = split_tasks(batches * row_tiles * channel_tiles, limits)
+    return RowTiling(split, height, width, row_tiles, channel_tiles, alignment)
 
 
 def npu_gather_width(channels: int) -> int:
