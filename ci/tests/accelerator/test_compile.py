@@ -13,10 +13,10 @@ from driving_ops_testing.compilers.tools import CompileError
 pytestmark = pytest.mark.kernel_compile
 
 
-@pytest.mark.parametrize("chip", ["Ascend910B1", "Ascend910_9391", "Ascend950PR_9599"])
-def test_an_oversized_tile_fails_on_ascend(backend, compile_kernels, monkeypatch, chip):
-    if backend.kind != "npu":
-        pytest.skip("CUDA spills an oversized tile instead")
+@pytest.mark.parametrize("chip", ["Ascend910B1", "Ascend910_9391", "Ascend950PR_9599", "sm_90"])
+def test_an_oversized_tile_fails(backend, compile_kernels, monkeypatch, chip):
+    if backend.kind != CHIPS_BY_NAME[chip].kind:
+        pytest.skip("is for the other kind of device")
     fitting = rows.tile_rows
     monkeypatch.setattr(
         rows,
@@ -24,7 +24,7 @@ def test_an_oversized_tile_fails_on_ascend(backend, compile_kernels, monkeypatch
         lambda *args, **named: dataclasses.replace(fitting(*args, **named), tile_rows=512),
     )
     monkeypatch.setattr(compile_kernels, "chips", [CHIPS_BY_NAME[chip]])
-    with pytest.raises(CompileError, match="ub overflow"):
+    with pytest.raises(CompileError, match="ub overflow" if backend.kind == "npu" else "spills"):
         compile_kernels(lambda: rows.to_channels_last(torch.empty(1, 128, 4096)))
 
 

@@ -1,4 +1,4 @@
-"""Compiles for an NVIDIA GPU, and looks for arithmetic that rounds unlike the CPU's."""
+"""Compiles for an NVIDIA GPU, and looks for spills and for arithmetic unlike the CPU's."""
 
 import re
 from pathlib import Path
@@ -8,6 +8,7 @@ from .tools import CompileError, cached, run_tool
 from .variants import Compiled, Variant, through_triton
 
 _RECIPE = Path(__file__).read_text()
+_MOST_STACK_BYTES = 64  # of a thread: values that did not fit its registers go there
 _INEXACT_PTX = re.compile(
     r"\b(?:div\.full|(?:div|rcp|sqrt)\.approx|fma\.rn)(?:\.ftz)?\.f32(?:x2)?\b"
 )
@@ -21,7 +22,11 @@ def compile_variant(variant: Variant) -> Compiled:
     compiled = through_triton(variant)
     if compiled.metadata.shared > CHIPS_BY_NAME[variant.chip].buffer_bytes:
         raise CompileError(f"{variant} needs {compiled.metadata.shared} bytes of shared memory")
-    ptx, sass = compiled.asm["ptx"], _disassemble(compiled.asm["cubin"])
+    ptx, cubin = compiled.asm["ptx"], compiled.asm["cubin"]
+    (stack_bytes,) = re.findall(r"STACK:(\d+)", _inspect(cubin, "cuobjdump", "-res-usage"))
+    if int(stack_bytes) > _MOST_STACK_BYTES:
+        raise CompileError(f"{variant} spills {stack_bytes} bytes a thread")
+    sass = _inspect(cubin, "nvdisasm", "--print-code", "--no-dataflow")
     return Compiled(variant, triton.__version__, ptx, sass, inexact=inexact_instructions(ptx, sass))
 
 
@@ -31,12 +36,12 @@ def inexact_instructions(ptx: str, sass: str) -> tuple[str, ...]:
     return tuple(sorted({*_INEXACT_PTX.findall(ptx), *re.findall(fused, sass)}))
 
 
-def _disassemble(cubin: bytes) -> str:
+def _inspect(cubin: bytes, tool: str, *options: str) -> str:
     import triton
 
     def produce(result: Path) -> None:
         result.write_bytes(cubin)
-        program = Path(triton.__file__).parent / "backends/nvidia/bin/nvdisasm"
-        result.write_text(run_tool(program, "--print-code", "--no-dataflow", result))
+        program = Path(triton.__file__).parent / "backends/nvidia/bin" / tool
+        result.write_text(run_tool(program, *options, result))
 
-    return cached(produce, cubin.hex(), triton.__version__, _RECIPE).read_text()
+    return cached(produce, cubin.hex(), tool, triton.__version__, _RECIPE).read_text()
