@@ -1,7 +1,6 @@
 """Every task of the repository. `ci/nox -l` lists them; arguments after `--` go to the tool."""
 
 import os
-import platform
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -24,6 +23,7 @@ from driving_ops_testing.toolchains import (
     CUDA_TRITON,
     MLIR,
     NEWER_TRITON,
+    OTHER_TRITONS,
 )
 
 nox.options.default_venv_backend = "none"  # see ci/environments.py
@@ -58,10 +58,11 @@ INDUCTOR_CACHES = {
     "TORCHINDUCTOR_FX_GRAPH_CACHE": "0",
 }
 WITHOUT_AVX2 = {"ATEN_CPU_CAPABILITY": "default"}
-AARCH64 = f"-DCMAKE_TOOLCHAIN_FILE={ROOT}/ci/aarch64.cmake -DDRIVING_OPS_WERROR=ON"
-ONE_BUILD = (
-    f"-DDRIVING_OPS_INSTRUCTION_SETS={'avx2' if platform.machine() == 'x86_64' else 'baseline'}"
-)
+STRICT = "-DDRIVING_OPS_WERROR=ON"
+AARCH64 = f"-DCMAKE_TOOLCHAIN_FILE={ROOT}/ci/aarch64.cmake {STRICT}"
+CPU_FLAGS = Path("/proc/cpuinfo").read_text().split()
+HOST_BUILD = "avx512" if "avx512vl" in CPU_FLAGS else "avx2" if "avx2" in CPU_FLAGS else "baseline"
+ONE_BUILD = f"-DDRIVING_OPS_INSTRUCTION_SETS={HOST_BUILD}"
 # For runs that vary the C++ alone, which the Python-side integrations never see.
 KERNEL_TESTS = "-mnot integration"
 INSTRUMENTED_TESTS = f"{KERNEL_TESTS} and not memory and not heavy"
@@ -152,7 +153,7 @@ def types(session: nox.Session, op: str) -> None:
 @nox.session
 def cpp(session: nox.Session) -> None:
     """The unit tests of common_csrc, for each instruction set."""
-    _cpp_tests(session, "host", "-DDRIVING_OPS_WERROR=ON")
+    _cpp_tests(session, "host", STRICT)
 
 
 @nox.session
@@ -232,6 +233,15 @@ def cuda(session: nox.Session, op: str) -> None:
 
 
 @nox.session
+def launch(session: nox.Session) -> None:
+    """The direct launch beside Triton's own, through each Triton's real launcher."""
+    environment, others = _testing(session), OTHER_TRITONS if "--full" in session.posargs else ()
+    for toolchain in (CUDA_TRITON, NEWER_TRITON, ASCEND_TRITON, *others):
+        triton = toolchains.installed(session, environment, toolchain)
+        _pytest(session, environment, [triton], "ci/tests/launch")
+
+
+@nox.session
 @per_op
 def oldest(session: nox.Session, op: str) -> None:
     """The CPU suite with the same wheel on the oldest supported Python and torch."""
@@ -254,10 +264,7 @@ def newest(session: nox.Session, op: str) -> None:
 def clang(session: nox.Session, op: str) -> None:
     """The CPU suite on kernels built by clang, with warnings as errors."""
     require(session, "clang++", "install Debian's clang")
-    package, options = (
-        Package(op),
-        f"-DCMAKE_CXX_COMPILER=clang++ -DDRIVING_OPS_WERROR=ON {ONE_BUILD}",
-    )
+    package, options = Package(op), f"-DCMAKE_CXX_COMPILER=clang++ {STRICT} {ONE_BUILD}"
     site = builds.from_source(session, package, "clang", options)
     _pytest(session, _testing(session), [site], package.folder / "tests", KERNEL_TESTS)
 
@@ -274,22 +281,18 @@ def baseline(session: nox.Session, op: str) -> None:
 @nox.session
 @per_op
 def arm(session: nox.Session, op: str) -> None:
-    """The CPU suite, with each kernel call repeated on aarch64 under qemu and compared."""
+    """The CPU suite, with each kernel call repeated on aarch64 and with AVX2, and compared."""
     require(session, "aarch64-linux-gnu-g++", "install Debian's g++-aarch64-linux-gnu")
     require(session, "qemu-aarch64", "install Debian's qemu-user")
     package, mirror = Package(op), _cpp_tests(session, "aarch64", AARCH64) / "mirror"
     (library,) = builds.from_source(session, package, "aarch64", AARCH64).rglob("*.so")
-    _pytest(
-        session,
-        _testing(session),
-        [builds.from_wheel(session, package)],
-        *(
-            package.folder / "tests",
-            "-pdriving_ops_testing.mirror",
-            INSTRUMENTED_TESTS,
-        ),
-        f"--mirror=qemu-aarch64 -L /usr/aarch64-linux-gnu '{mirror}' '{library}'",
-    )
+    site = builds.from_wheel(session, package)
+    mirrors = [f"--mirror=qemu-aarch64 -L /usr/aarch64-linux-gnu '{mirror}' '{library}'"]
+    if HOST_BUILD == "avx512":
+        (avx2,) = site.rglob("kernels_avx2.so")
+        mirrors.append(f"--mirror='{_cpp_tests(session, 'host', STRICT) / 'mirror'}' '{avx2}'")
+    tests = package.folder / "tests", "-pdriving_ops_testing.mirror", INSTRUMENTED_TESTS
+    _pytest(session, _testing(session), [site], *tests, *mirrors)
 
 
 @nox.session
@@ -343,7 +346,7 @@ def extended(session: nox.Session) -> None:
     long = ["user(mmdet3d)", *_for_ops("ascend", "cuda", ops=[*OPS, SHARED])]
     long += _for_ops("sanitize", "arm")
     # To save time, these check one package each, with the shared code that it uses.
-    short = ["newest(voxelize)", "clang(box-iou)", "tutorial", "workflow"]
+    short = ["newest(voxelize)", "clang(box-iou)", "launch", "tutorial", "workflow"]
     # On the kernels without AVX2, `oldest` does the work of `baseline` too.
     prefix = ["env", *map("=".join, WITHOUT_AVX2.items())]
     both = [[*prefix, *command] for command in nox_commands(_for_ops("oldest"), session.posargs)]
@@ -379,7 +382,7 @@ def full(session: nox.Session) -> None:
     """Every check, with the large and slow tests. One at a time, as those need gigabytes."""
     for name in ("lint", "workflow", f"types({SHARED})", "cpp", "tutorial"):
         session.notify(name, [])
-    shared = ["workspace", *_for_ops("ascend", "cuda", ops=[SHARED])]
+    shared = ["workspace", "launch", *_for_ops("ascend", "cuda", ops=[SHARED])]
     for name in (*shared, *(name for package in PACKAGES for name in _checks_of(package))):
         session.notify(name, ["--full"])
 

@@ -18,8 +18,12 @@ from driving_ops_testing.conformance.errors import assert_deliberate
 GRID = [1, 1, 1], [0, 0, 0, 4, 4, 4]
 
 
-@pytest.mark.parametrize("capability", [None, "default"])
+@pytest.mark.parametrize("capability", [None, "avx2", "default"])
 def test_kernels_use_torchs_threads_and_the_widest_build(capability):
+    flags = Path("/proc/cpuinfo").read_text().split()
+    if capability == "avx2" and "avx2" not in flags:
+        pytest.skip("this processor has no AVX2")
+    widest = "avx512" if "avx512vl" in flags else "avx2" if "avx2" in flags else "baseline"
     script = f"""
 import os, re, torch
 from driving_ops.voxelize import dynamic_voxelize
@@ -34,8 +38,10 @@ print(*set(re.findall(r"_lib/kernels_(.*).so", open("/proc/self/maps").read())))
     variables = {**os.environ, "ATEN_CPU_CAPABILITY": capability}
     variables = {name: value for name, value in variables.items() if value is not None}
     printed = subprocess.check_output([sys.executable, "-c", script], env=variables, text=True)
-    has_avx2 = "avx2" in Path("/proc/cpuinfo").read_text().split()
-    assert printed.split() == ["2", "avx2" if has_avx2 and not capability else "baseline"]
+    assert printed.split() == [
+        "2",
+        {None: widest, "avx2": "avx2", "default": "baseline"}[capability],
+    ]
 
 
 def test_private_torch_names_stand_in_one_file():

@@ -1,11 +1,12 @@
-"""A pytest plugin that repeats each kernel call in another build and requires the same bits.
+"""A pytest plugin that repeats each kernel call in other builds and requires the same bits.
 
-`--mirror` is the command that starts common_csrc/tests/mirror.cpp on that build's library.
+Each `--mirror` is a command that starts common_csrc/tests/mirror.cpp on one build's library.
 """
 
 import shlex
 import subprocess
 from collections.abc import Iterator
+from contextlib import ExitStack
 from importlib import import_module
 from struct import Struct
 from threading import Lock
@@ -23,7 +24,7 @@ _MAX_BYTES = 64 << 20
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--mirror", required=True)
+    parser.addoption("--mirror", action="append", required=True)
 
 
 def _span(tensor: Tensor) -> Tensor:
@@ -69,8 +70,11 @@ class _Mirror:
 def _mirrored(pytestconfig: pytest.Config) -> Iterator[None]:
     (module,) = installed_modules()
     native: Any = import_module(f"{module}._runtime.native")
-    command = shlex.split(pytestconfig.getoption("mirror"))
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        native.call = mirror = _Mirror(process, native)
+    mirrors = []
+    with ExitStack() as stack:
+        for command in map(shlex.split, pytestconfig.getoption("mirror")):
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            mirrors.append(_Mirror(stack.enter_context(process), native))
+            native.call = mirrors[-1]
         yield
-    assert mirror.calls > 0, "no kernel was called"
+    assert all(mirror.calls for mirror in mirrors), "no kernel was called"
