@@ -1,5 +1,6 @@
 """`launch` beside Triton's own launch, as the device's runtime sees the two."""
 
+import sys
 from unittest.mock import Mock, patch
 
 import pytest
@@ -120,6 +121,18 @@ def test_a_tensor_on_another_device_is_launched_there(driver, triton_runs, monke
     monkeypatch.setattr(torch, "get_device_module", lambda _: module)
     assert started(driver) == started(driver) == usual
     assert triton_runs.call_count == 3
+
+
+def test_a_direct_launch_makes_few_calls(driver):
+    started(driver)
+    driver.layout, events = "", []
+    sys.setprofile(lambda frame, event, _: events.append(event))
+    try:
+        launch(scale, SPLIT, **USUAL)
+    finally:
+        sys.setprofile(None)
+    # Of Python and C functions, with those that record the launch.
+    assert events.count("call") + events.count("c_call") <= 25
 
 
 def test_an_unchecked_release_keeps_to_tritons_own_launch(driver, triton_runs, monkeypatch):
