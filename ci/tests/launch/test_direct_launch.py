@@ -123,16 +123,20 @@ def test_a_tensor_on_another_device_is_launched_there(driver, triton_runs, monke
     assert triton_runs.call_count == 3
 
 
-def test_a_direct_launch_makes_few_calls(driver):
+def test_a_direct_launch_makes_few_calls_before_the_launcher(driver):
     started(driver)
-    driver.layout, events = "", []
-    sys.setprofile(lambda frame, event, _: events.append(event))
+    launcher, calls = driver.launcher_cls.__call__.__code__, []
+
+    def note(frame, event, _):
+        if event in ("call", "c_call"):
+            calls.append(frame.f_code)
+
+    sys.setprofile(note)
     try:
         launch(scale, SPLIT, **USUAL)
     finally:
         sys.setprofile(None)
-    # Of Python and C functions, with those that record the launch.
-    assert events.count("call") + events.count("c_call") <= 25
+    assert calls.index(launcher) <= 10
 
 
 def test_an_unchecked_release_keeps_to_tritons_own_launch(driver, triton_runs, monkeypatch):
