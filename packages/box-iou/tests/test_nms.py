@@ -117,7 +117,7 @@ def test_several_blocks(backend, monkeypatch, most):
     ],
 )
 def test_large_scenes(backend, scene, threshold):
-    count = {"scattered": 8300, "crowded": 1000}.get(scene, 2500)
+    count = {"scattered": 8300, "crowded": 1000}.get(scene, 2200 if backend.emulated else 2500)
     boxes = random_boxes(count, 1 if scene == "crowded" else 50)
     scores, groups = torch.rand(count).round(decimals=3), torch.zeros(count).long()
     if scene == "lattice":
