@@ -33,7 +33,8 @@ def box_planes(
         )
         return planes
     # In an NPU's kernel the sines would be the compiler's polynomial, and the strided loads scalar.
-    columns = (boxes if order is None else boxes.index_select(0, order)).to(dtype).mT
+    rows = boxes.detach() if order is None else boxes.detach().index_select(0, order)
+    columns = rows.to(dtype).mT
     yaw = columns[-1:] if rotated else torch.zeros_like(columns[-1:])
     torch.cat([yaw.cos(), yaw.sin(), columns], out=planes[: 2 + box_numbers])
     return planes

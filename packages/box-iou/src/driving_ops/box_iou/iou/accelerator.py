@@ -72,6 +72,8 @@ def aligned_iou_backward(call: AlignedBackward) -> tuple[Tensor, Tensor]:
 
 def _comparison(call: Comparison) -> dict[str, Any]:
     """The arguments that all the kernels take."""
-    columns = call.boxes_a.shape[-1]
-    both = torch.cat([call.boxes_a.reshape(-1, columns), call.boxes_b.reshape(-1, columns)])
+    a, b, columns = call.boxes_a, call.boxes_b, call.boxes_a.shape[-1]
+    if a.ndim != 2:
+        a, b = a.reshape(-1, columns), b.reshape(-1, columns)
+    both = torch.cat([a, b])
     return {"planes": box_planes(both), "box_numbers": columns, **call.measure()._asdict()}

@@ -49,7 +49,7 @@ def iou_3d(
     """
     checks.tensors(boxes_a=boxes_a, boxes_b=boxes_b)
     origin_level(z_origin)
-    measure_of(mode, z_origin)
+    measure_of(mode, None)
     if aligned:
         return function.aligned_iou(boxes_a, boxes_b, mode, z_origin)
     return function.iou_3d(boxes_a.detach(), boxes_b.detach(), mode, z_origin)
