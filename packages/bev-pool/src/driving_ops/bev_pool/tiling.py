@@ -9,6 +9,8 @@ from ._runtime.accelerator.tiling import RowTiling, split_tasks, tile_gathers
 
 # The bytes that the index kernels and the frustum kernel keep on chip for each lane.
 INDEX_BYTES, FRUSTUM_BYTES = 64, 256
+# The depths that share one inversion of a camera's matrices. More would leave too few tasks.
+FRUSTUM_DEPTHS = 16
 
 
 def tile_rays(rays: int, channels: int, dtype: torch.dtype, limits: DeviceLimits) -> RowTiling:

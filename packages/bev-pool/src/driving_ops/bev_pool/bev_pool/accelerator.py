@@ -34,7 +34,8 @@ def bev_pool_backward(call: BevPoolBackward) -> Tensor:
 def _row_cells(geom_feat: Tensor, *grid: int) -> Tensor:
     count, (batch, depth, height, width) = geom_feat.shape[0], grid
     cells = geom_feat.new_empty(count, dtype=torch.int32)
-    tiling = tile_lanes(1, count, device_limits(geom_feat.device), INDEX_BYTES)
+    limits = device_limits(geom_feat.device)
+    tiling = tile_lanes(1, count, limits, INDEX_BYTES)
     launch(
         kernels.row_cells_kernel,
         tiling.split,
@@ -46,5 +47,6 @@ def _row_cells(geom_feat: Tensor, *grid: int) -> Tensor:
         height=height,
         width=width,
         LANES=tiling.lanes,
+        NPU=limits.kind == "npu",
     )
     return cells

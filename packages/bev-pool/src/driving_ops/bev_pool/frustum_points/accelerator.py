@@ -8,7 +8,8 @@ from torch import Tensor
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.lanes import tile_lanes
 from .._runtime.accelerator.launch import launch
-from ..tiling import FRUSTUM_BYTES
+from .._runtime.accelerator.tiling import ceil_div
+from ..tiling import FRUSTUM_BYTES, FRUSTUM_DEPTHS
 from . import function, kernels
 from .function import FrustumPoints, FrustumPointsFloat64
 
@@ -18,8 +19,10 @@ def frustum_points(call: FrustumPoints) -> Tensor:
     points = call.allocate()
     intrinsics, camera_to_ego, depths, post_rots, post_trans = call.kernel_inputs()
     (image_height, image_width), (height, width) = call.image_size, call.feature_size
-    planes, lane_bytes = points.shape[:3].numel(), FRUSTUM_BYTES * points.itemsize // 4
-    tiling = tile_lanes(planes, height * width * 3, device_limits(points.device), lane_bytes)
+    depth_count = points.shape[2]
+    depth_tiles = ceil_div(depth_count, FRUSTUM_DEPTHS)
+    runs, lane_bytes = points.shape[:2].numel() * depth_tiles, FRUSTUM_BYTES * points.itemsize // 4
+    tiling = tile_lanes(runs, height * width * 3, device_limits(points.device), lane_bytes)
     launch(
         kernels.frustum_kernel,
         tiling.split,
@@ -29,7 +32,7 @@ def frustum_points(call: FrustumPoints) -> Tensor:
         depths=depths,
         post_rots=post_rots,
         post_trans=post_trans,
-        depth_count=len(call.depths),
+        depth_count=depth_count,
         height=height,
         width=width,
         image_height=image_height,
@@ -37,7 +40,9 @@ def frustum_points(call: FrustumPoints) -> Tensor:
         row_step=(image_height - 1) / max(height - 1, 1),
         column_step=(image_width - 1) / max(width - 1, 1),
         tiles_per_plane=tiling.tiles_per_run,
+        depth_tiles=depth_tiles,
         LANES=tiling.lanes,
+        DEPTHS=FRUSTUM_DEPTHS,
     )
     return points
 

@@ -8,12 +8,18 @@ from .._runtime.accelerator.products import cross, dot_3d, unfused_product
 
 
 @jit
-def _spread(value: Pointer, LANES: tl.constexpr) -> Tile:
-    """Loads `value` into every lane. Adding a vector of zeros keeps it from becoming a scalar.
+def _zeros(LANES: tl.constexpr) -> Tile:
+    """Zeros that the compiler cannot fold away, so that a sum with them stays a vector.
 
     Huawei's compiler fails on chains of scalar float arithmetic and on a scalar division.
     """
-    return tl.load(value) + tl.arange(0, LANES).to(tl.float32) * 0.0
+    return tl.arange(0, LANES).to(tl.float32) * 0.0
+
+
+@jit
+def _spread(value: Pointer, LANES: tl.constexpr) -> Tile:
+    """Loads `value` into every lane."""
+    return tl.load(value) + _zeros(LANES)
 
 
 @jit
@@ -42,6 +48,15 @@ def _column(top: Pointer, row: Tile) -> Tile:
 
 
 @jit
+def _to_ego(
+    intrinsics: Pointer, pose: Pointer, axis: Tile, u: Tile, v: Tile, w: Tile, LANES: tl.constexpr
+) -> Tile:
+    """Each lane's `axis` of the direction, in the ego frame, of the homogeneous pixel (u, v, w)."""
+    x, y, z = _solve(intrinsics, u, v, w, LANES)
+    return dot_3d(_column(pose, axis), _column(pose + 1, axis), _column(pose + 2, axis), x, y, z)
+
+
+@jit
 def frustum_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
@@ -59,17 +74,21 @@ def frustum_kernel(
     row_step: tl.float32,
     column_step: tl.float32,
     tiles_per_plane: tl.int32,
+    depth_tiles: tl.int32,
     LANES: tl.constexpr,
+    DEPTHS: tl.constexpr,
 ) -> None:
-    """A task writes a tile of the `[h, w, 3]` plane of one camera at one depth.
+    """A task writes one tile of a camera's `[h, w, 3]` plane, at up to `DEPTHS` depths.
 
-    Each lane computes one coordinate, so the store is contiguous. All floats have one dtype.
+    Each lane computes one coordinate, so the stores are contiguous. All floats have one dtype.
+
+    Undoing the augmentation is linear in the depth d, so the matrices are applied only once: a
+    coordinate is `(scale + d * scale_step) * (ray + d * ray_step) + position`, as on the CPU.
     """
     lanes = tl.arange(0, LANES)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
-        plane, first, _ = locate_tile(task, tiles_per_plane, 1, LANES, 1)
-        camera = plane // depth_count
+        camera, first, first_depth = locate_tile(task, tiles_per_plane, depth_tiles, LANES, DEPTHS)
         element = (first % 3).to(tl.int32) + lanes
         within = quotient(element, 3)
         pixel, axis = (first // 3).to(tl.int32) + within, element - within * 3
@@ -81,19 +100,31 @@ def frustum_kernel(
         else:
             u = unfused_product(column.to(tl.float32), column_step)
             v = unfused_product(row.to(tl.float32), row_step)
-        depth = _spread(depths + plane % depth_count, LANES)
+        depth_shift = _zeros(LANES)
         if post_trans is not None:
             u -= tl.load(post_trans + camera * 3)
             v -= tl.load(post_trans + camera * 3 + 1)
-            depth -= tl.load(post_trans + camera * 3 + 2)
+            depth_shift += tl.load(post_trans + camera * 3 + 2)
+        lens, pose = intrinsics + camera * 9, camera_to_ego + camera * 16
+        zeros = tl.zeros_like(u)
         if post_rots is not None:
-            u, v, depth = _solve(post_rots + camera * 9, u, v, depth, LANES)
-        x, y, z = _solve(intrinsics + camera * 9, u * depth, v * depth, depth, LANES)
-        pose = camera_to_ego + camera * 16
-        by_x, by_y, by_z = _column(pose, axis), _column(pose + 1, axis), _column(pose + 2, axis)
-        value = dot_3d(by_x, by_y, by_z, x, y, z)
+            undo = post_rots + camera * 9
+            u, v, scale = _solve(undo, u, v, zeros, LANES)
+            u_step, v_step, scale_step = _solve(undo, zeros, zeros, zeros + 1, LANES)
+            ray_step = _to_ego(lens, pose, axis, u_step, v_step, zeros, LANES)
+        ray = _to_ego(lens, pose, axis, u, v, zeros + 1, LANES)
+        position = _column(pose + 3, axis)
+
         plane_size = height.to(tl.int64) * width * 3
-        targets = points + (plane * plane_size + first) + lanes
-        tl.store(
-            targets, value + _column(pose + 3, axis), mask=lanes_left(first, plane_size, LANES)
-        )
+        present = lanes_left(first, plane_size, LANES)
+        for step in range(tl.minimum(depth_count - first_depth, DEPTHS).to(tl.int32)):
+            depth = tl.load(depths + first_depth + step) - depth_shift
+            if post_rots is None:
+                offset = unfused_product(depth, ray)
+            else:
+                offset = unfused_product(
+                    scale + unfused_product(depth, scale_step),
+                    ray + unfused_product(depth, ray_step),
+                )
+            plane = camera * depth_count + first_depth + step
+            tl.store(points + (plane * plane_size + first) + lanes, offset + position, mask=present)

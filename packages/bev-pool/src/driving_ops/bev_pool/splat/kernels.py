@@ -4,8 +4,32 @@ import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import clamp_index, is_less
 from .._runtime.accelerator.jit import aligned, jit, lanes_left, program_tasks, widen
-from .._runtime.accelerator.kernel_types import Pointer
-from .._runtime.accelerator.row_kernels import gather_tile, row_sums
+from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
+from .._runtime.accelerator.row_kernels import gather_tile, row_sums, tile_pointers
+from .._runtime.accelerator.table_kernels import open_table, read_column
+
+
+@jit
+def _load_bins(
+    first: Pointer, stride: Scalar, count: Scalar, BINS: tl.constexpr, NPU: tl.constexpr
+) -> Tile:
+    """A ray's values at up to `count` depth bins, `stride` apart. Further lanes are arbitrary."""
+    return read_column(open_table(first, stride, count, COLUMNS=1, LANES=BINS, NPU=NPU), 0, NPU)
+
+
+@jit
+def _store_bins(
+    first: Pointer, stride: Scalar, count: Scalar, values: Tile, NPU: tl.constexpr
+) -> None:
+    """The inverse of `_load_bins`.
+
+    A strided store would make the NPU pad every vector that `values` came from. So it spreads each
+    value over a 32-byte block, and stores the blocks' first column.
+    """
+    BINS: tl.constexpr = values.shape[0]
+    WIDTH: tl.constexpr = 256 // first.dtype.element_ty.primitive_bitwidth if NPU else 1
+    spots, mask = tile_pointers(first, stride, count, 1, BINS, WIDTH)
+    tl.store(spots, tl.broadcast_to(values[:, None], BINS, WIDTH), mask=mask)
 
 
 @jit
@@ -46,15 +70,15 @@ def ray_gradients_kernel(
         first_point = pixel // image_pixels * depths * image_pixels + pixel % image_pixels
         totals = tl.full((BINS, CHANNELS), 0, features.dtype)
         for first_bin in range(0, depths, BINS):
-            bins = tl.cast(first_bin, tl.int32) + tl.arange(0, BINS)
-            point = first_point + tl.minimum(bins, depths - 1) * image_pixels
-            cell, kept = clamp_index(tl.load(point_cells + point), cell_count)
-            kept &= is_less(bins, depths)
+            point = first_point + tl.cast(first_bin, tl.int64) * image_pixels
+            bins = depths - tl.cast(first_bin, tl.int32)
+            cell = _load_bins(point_cells + point, image_pixels, bins, BINS, NPU)
+            cell, kept = clamp_index(cell, cell_count)
+            kept &= is_less(tl.arange(0, BINS), bins)
+            weight = widen(_load_bins(depth + point, image_pixels, bins, BINS, NPU))
             grads = gather_tile(cell_rows, cell, kept, channels, first_channel, CHANNELS, NPU)
-            totals += grads * tl.where(kept, widen(tl.load(depth + point)), 0.0)[:, None]
+            totals += grads * tl.where(kept, weight, 0.0)[:, None]
             dots = row_sums(grads * features[None, :], channels - first_channel, NPU)
-            # Storing through `point`, which is clamped, would cost the NPU a copy for each bin.
-            shares = depth_shares + (tile * points + first_point + first_bin * image_pixels)
-            shares += tl.arange(0, BINS).to(tl.int64) * image_pixels
-            tl.store(shares, tl.where(kept, dots, 0.0), mask=lanes_left(first_bin, depths, BINS))
+            shares = depth_shares + (tile * points + point)
+            _store_bins(shares, image_pixels, bins, tl.where(kept, dots, 0.0), NPU)
         tl.store(grad_feat + row + tl.arange(0, CHANNELS), tl.sum(totals, 0), mask=in_row)
