@@ -129,7 +129,8 @@ def place(
 ) -> tuple[Tile, Tile, Tile, Tile]:
     """`place_in` for the `BOXES` boxes from `first_box` on."""
     x, y, z, half_x, half_y, size_z, cos, sin = read_boxes(boxes, box_count, first_box, BOXES)
-    return place_in(
+    inside, depth_x, depth_y, depth_z = place_in(
         x, y, z, half_x, half_y, size_z, cos, sin, origin_level,
         points, point_count, first_point, POINTS,
     )  # fmt: skip
+    return inside, depth_x, depth_y, depth_z

@@ -18,6 +18,8 @@ from .function import Aligned, AlignedBackward, BevPairs, Comparison
 def pairwise_iou(call: BevPairs) -> Tensor:
     result = call.allocate()
     rows, columns = result.shape
+    if rows == 0 or columns == 0:
+        return result
     tiling = tile_pairs(rows, columns, result.dtype, device_limits(result.device))
     launch(
         kernels.pairwise_kernel,
