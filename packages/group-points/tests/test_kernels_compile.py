@@ -97,6 +97,19 @@ def test_three_interpolate(compiled, channels, dtype):
     assert_moves_whole_tiles(results)
 
 
+def test_unaligned_interpolation_stays_in_registers(compiled, backend):
+    if backend.kind != "cuda":
+        pytest.skip("only CUDA spills")
+    features, weight = torch.empty(2, 70, 256), torch.empty(2, 511, 3, requires_grad=True)
+    indices = torch.zeros(weight.shape, dtype=torch.int64)
+
+    def step():
+        three_interpolate(features, indices, weight).sum().backward()
+
+    for each in compiled(step, "transpose_kernel", "group_kernel", "weight_gradient_kernel"):
+        assert not re.search(r"\bSTL\b", each.sass), "registers spill"
+
+
 def sampling_kernel(backend, points):
     if points <= (2048 if backend.kind == "npu" else 8192):
         return "resident_kernel"

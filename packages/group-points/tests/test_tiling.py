@@ -40,9 +40,11 @@ def test_grouping(chip, form):
 
 
 def test_weight_gradient(chip):
-    for batches, targets in SIZES:
-        tile = tile_weight_gradient(batches, 300, targets, torch.float32, chip).tile
+    for (batches, targets), channels in itertools.product(SIZES, CHANNEL_COUNTS):
+        tile = tile_weight_gradient(batches, channels, targets, torch.float32, chip).tile
         assert_covers_once(tile.split, chip)
+        assert_tiles_cover(targets, tile.tile_rows, tile.row_tiles)
+        assert 0 <= tile.channel_tiles * tile.tile_channels - channels < tile.tile_channels
         assert tile.split.tasks == batches * tile.row_tiles
 
 

@@ -5,24 +5,21 @@ import triton.language as tl
 from ._runtime.accelerator.jit import jit, lanes_left
 from ._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from ._runtime.accelerator.products import unfused_product
+from ._runtime.accelerator.row_kernels import take_row, tile_pointers
 
 INFINITY = tl.constexpr(float("inf"))
 
 
 @jit
 def load_points(
-    xs: Pointer,
-    axis_stride: Scalar,
-    count: Scalar,
-    LANES: tl.constexpr,
-    POINT_STRIDE: tl.constexpr = 1,
+    xs: Pointer, axis_stride: Scalar, count: Scalar, LANES: tl.constexpr
 ) -> tuple[Tile, Tile, Tile]:
-    """x, y and z of the first `LANES` of `count` points, which by default lie in three planes.
+    """x, y and z of the first `LANES` of `count` points, which lie in three planes.
 
     Lanes past the end are NaN, which fails every test of distance.
     """
     present = lanes_left(0, count, LANES)
-    xs += tl.arange(0, LANES) * POINT_STRIDE
+    xs += tl.arange(0, LANES)
     return (
         tl.load(xs, mask=present, other=float("nan")),
         tl.load(xs + axis_stride, mask=present, other=float("nan")),
@@ -32,9 +29,49 @@ def load_points(
 
 @jit
 def load_rows(xyz: Pointer, count: Scalar, LANES: tl.constexpr) -> tuple[Tile, Tile, Tile]:
-    """`load_points` for contiguous rows of x, y and z."""
-    x, y, z = load_points(xyz, axis_stride=1, count=count, LANES=LANES, POINT_STRIDE=3)
+    """`load_points` for CUDA, from contiguous rows of x, y and z."""
+    x, y, z = load_triples(xyz, count, float("nan"), LANES, NPU=False)
     return x, y, z
+
+
+@jit
+def load_triples(
+    triples: Pointer, count: Scalar, other: tl.constexpr, LANES: tl.constexpr, NPU: tl.constexpr
+) -> tuple[Tile, Tile, Tile]:
+    """The three columns of the first `LANES` of `count` rows, with `other` past the end."""
+    if NPU:
+        # A strided load pads each value to 32 bytes. This pads only each row.
+        places, mask = tile_pointers(triples, 3, count, 3, LANES, 8)
+        columns, zero = (
+            tl.trans(tl.load(places, mask=mask, other=other), 1, 0),
+            tl.cast(0, tl.int32),
+        )
+        first, second = take_row(columns, zero), take_row(columns, zero + 1)
+        third = take_row(columns, zero + 2)
+    else:
+        places, mask = triples + tl.arange(0, LANES) * 3, lanes_left(0, count, LANES)
+        first, second = tl.load(places, mask, other), tl.load(places + 1, mask, other)
+        third = tl.load(places + 2, mask, other)
+    return first, second, third
+
+
+@jit
+def store_triples(
+    triples: Pointer, count: Scalar, first: Tile, second: Tile, third: Tile, NPU: tl.constexpr
+) -> None:
+    """The reverse of `load_triples`."""
+    LANES: tl.constexpr = first.shape[0]
+    if NPU:
+        # The NPU selects a row at a time in a tile of fewer than 16 columns.
+        columns = float_lanes(16)[None, :] + tl.zeros((LANES, 16), tl.float32)
+        rows = tl.where(columns == 1, second[:, None], third[:, None])
+        places, mask = tile_pointers(triples, 3, count, 3, LANES, 16)
+        tl.store(places, tl.where(columns == 0, first[:, None], rows), mask=mask)
+    else:
+        places, mask = triples + tl.arange(0, LANES) * 3, lanes_left(0, count, LANES)
+        tl.store(places, first, mask=mask)
+        tl.store(places + 1, second, mask=mask)
+        tl.store(places + 2, third, mask=mask)
 
 
 @jit
@@ -67,6 +104,24 @@ def pair_distances(
 def float_lanes(LANES: tl.constexpr) -> Tile:
     """`arange` for the NPU, which orders floats a vector at a time and integers one by one."""
     return tl.arange(0, LANES).to(tl.float32)
+
+
+@jit
+def integer_row_sums(tile: Tile) -> Tile:
+    """For the NPU, which adds integers down a column as vectors, but along a row one by one."""
+    return tl.sum(tl.trans(tile, 1, 0), 0)
+
+
+@jit
+def loop_bound(count: Scalar) -> Scalar:
+    """A small `count`, counted out so that Huawei's compiler cannot see where it comes from.
+
+    The compiler crashes on a loop whose bound comes from what an outer loop carries.
+    """
+    bound = 0
+    while bound < count:
+        bound += 1
+    return bound
 
 
 @jit

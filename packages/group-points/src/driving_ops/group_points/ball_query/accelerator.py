@@ -14,14 +14,14 @@ from .tiling import tile_balls
 @function.ball_query_op.on_accelerator
 def ball_query(call: BallQuery) -> Tensor:
     xyz, centres = recentred(call.xyz, call.center_xyz)
-    return _query(call, xyz.flatten(0, 1), centres.flatten(0, 1), len(xyz))
+    return _query(call, xyz.flatten(0, 1), centres.flatten(0, 1), xyz.shape[0])
 
 
 @function.stacked_ball_query_op.on_accelerator
 def stacked_ball_query(call: StackedBallQuery) -> Tensor:
     counts = call.xyz_batch_cnt.contiguous(), call.center_xyz_batch_cnt.contiguous()
     xyz, centres = stacked_recentred(call.xyz, call.center_xyz, *counts)
-    return _query(call, xyz, centres, len(call.xyz_batch_cnt), *counts)
+    return _query(call, xyz, centres, counts[0].numel(), *counts)
 
 
 def _query(
@@ -33,9 +33,9 @@ def _query(
     centre_counts: Tensor | None = None,
 ) -> Tensor:
     """`xyz` and `centres` are the float32 rows of all the `clouds`."""
-    result = call.allocate()
+    result, centre_count = call.allocate(), centres.shape[0]
     limits = device_limits(result.device)
-    tiling = tile_balls(clouds, len(centres), limits, stacked=centre_counts is not None)
+    tiling = tile_balls(clouds, centre_count, limits, stacked=centre_counts is not None)
     if limits.kind == "cuda":
         kernel = kernels.lane_ball_kernel
         laid_out = {"xyz": xyz.contiguous(), "center_xyz": centres.contiguous()}
@@ -52,8 +52,8 @@ def _query(
         min_radius=call.min_radius,
         max_radius=call.max_radius,
         clouds=clouds,
-        centres=len(centres),
-        points=len(xyz),
+        centres=centre_count,
+        points=xyz.shape[0],
         count=call.sample_num,
         CENTRES=tiling.tile_centres,
         POINTS=tiling.tile_points,

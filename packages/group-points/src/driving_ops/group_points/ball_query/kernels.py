@@ -11,9 +11,11 @@ from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar
 from .._runtime.accelerator.row_kernels import tile_pointers
 from ..cloud_kernels import (
     float_lanes,
+    integer_row_sums,
     load_points,
     load_rows,
     locate_rows,
+    loop_bound,
     pair_distances,
     tile_count,
 )
@@ -111,17 +113,13 @@ def _append(
     """
     NO_HIT: tl.constexpr = inside.shape[1]
     hits = tl.where(inside, float_lanes(NO_HIT)[None, :], NO_HIT)
-    hit_counts = tl.sum(tl.where(inside, 1.0, 0.0), 1)
-    turns = tl.max(tl.minimum(hit_counts, (size - found).to(tl.float32)), 0).to(tl.int32)
-    # Huawei's compiler crashes on a loop whose bound comes from what an outer loop carries.
-    for turn in range(tl.max(hit_counts, 0).to(tl.int32)):
-        if turn < turns:
-            lane = tl.min(hits, 1)
-            is_next = tl.arange(0, SLOTS)[None, :] == found[:, None]
-            neighbours = tl.where(is_next, (first + lane.to(tl.int32))[:, None], neighbours)
-            found += tl.where(lane < NO_HIT, 1, 0)
-            hits = tl.where(hits == lane[:, None], NO_HIT, hits)
-    return neighbours, found
+    wanted = tl.minimum(tl.sum(tl.where(inside, 1.0, 0.0), 1).to(tl.int32), size - found)
+    turn_of_slot = tl.arange(0, SLOTS)[None, :] - found[:, None]
+    for turn in range(loop_bound(tl.max(wanted.to(tl.float32), 0).to(tl.int32))):
+        lane = tl.min(hits, 1)[:, None]
+        neighbours = tl.where(turn_of_slot == turn, first + lane.to(tl.int32), neighbours)
+        hits = tl.where(hits == lane, NO_HIT, hits)
+    return neighbours, found + wanted
 
 
 @jit
@@ -170,7 +168,7 @@ def tile_ball_kernel(
                     neighbours, found = _append(neighbours, found, inside, first, size)
             filled = slots < found.to(tl.float32)[:, None]
             is_first = slots + slot == 0
-            padding += tl.sum(tl.where(filled & is_first, neighbours, 0), 1)
+            padding += integer_row_sums(tl.where(filled & is_first, neighbours, 0))
             spare = padding[:, None]
             if centre_counts is not None:
                 spare = tl.where(is_first, -1, spare)

@@ -13,7 +13,7 @@ from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import empty_rows, gatherable, to_channels_last
 from .._runtime.accelerator.segments import segment_sum
-from .._runtime.accelerator.sorting import kernel_index, sort_into_groups
+from .._runtime.accelerator.sorting import SortedKeys, kernel_index, sort_into_groups
 from . import function, kernels, stacked
 from .function import Group, GroupAfter, GroupBackward
 from .stacked import StackedGroup, StackedGroupBackward
@@ -35,14 +35,13 @@ def group_points_backward(call: GroupBackward) -> Tensor:
     result, grad = call.allocate(), call.grad
     if grad.numel() == 0 or result.numel() == 0:
         return result.zero_()
-    points = len(grad) * call.num_points
-    order, groups = sort_into_groups(point_keys(call.indices, len(grad), points), points)
+    order, groups = sort_by_point(call.indices, call.num_points)
     return segment_sum(feature_rows(grad.flatten(2)), order, groups, out=result)
 
 
 @stacked.stacked_group_op.on_accelerator
 def stacked_group_points(call: StackedGroup) -> Tensor:
-    result, points = call.allocate(), len(call.features)
+    result, points = call.allocate(), call.features.shape[0]
     if result.numel():
         keys = _stacked_keys(call, points)
         _gather(result, gatherable(call.features), keys, points, weights=None, stacked=True)
@@ -63,7 +62,7 @@ def group_into(
 ) -> Tensor:
     """Fills and returns `result`, which may be some channels of a contiguous tensor.
 
-    With `weights`, a slot is the weighted sum of the points in the last dimension of `indices`.
+    With `weights`, a slot is the weighted sum of three points, the last dimension of `indices`.
     """
     if result.numel():
         points = features.shape[2]
@@ -84,7 +83,14 @@ def feature_rows(features: Tensor) -> Tensor:
     return gatherable(rows)
 
 
-def point_keys(
+def sort_by_point(indices: Tensor, points_per_cloud: int) -> tuple[Tensor, SortedKeys]:
+    """`sort_into_groups` for the slots of a batch, with a group for each point of each cloud."""
+    clouds = indices.shape[0]
+    points = clouds * points_per_cloud
+    return sort_into_groups(_point_keys(indices, clouds, points), points)
+
+
+def _point_keys(
     indices: Tensor,
     clouds: int,
     points: int,
@@ -92,9 +98,10 @@ def point_keys(
     point_counts: Tensor | None = None,
 ) -> Tensor:
     """Each index as a flat int32 row among the `points` of all clouds; -1 if outside its cloud."""
-    keys = indices.new_empty(indices.numel(), dtype=torch.int32)
+    slots = indices.numel()
+    keys = indices.new_empty(slots, dtype=torch.int32)
     limits = device_limits(keys.device)
-    tiling = tile_keys(clouds, len(keys), limits, stacked=group_counts is not None)
+    tiling = tile_keys(clouds, slots, limits, stacked=group_counts is not None)
     launch(
         kernels.keys_kernel,
         tiling.split,
@@ -103,7 +110,7 @@ def point_keys(
         group_counts=group_counts,
         point_counts=point_counts,
         clouds=clouds,
-        slots=len(keys),
+        slots=slots,
         points=points,
         group_size=indices.shape[-1],
         LANES=tiling.lanes,
@@ -113,7 +120,7 @@ def point_keys(
 
 def _stacked_keys(call: StackedGroup | StackedGroupBackward, points: int) -> Tensor:
     counts = call.indices_batch_cnt.contiguous(), call.features_batch_cnt.contiguous()
-    return point_keys(call.indices, len(call.indices_batch_cnt), points, *counts)
+    return _point_keys(call.indices, counts[0].numel(), points, *counts)
 
 
 def _gather(
@@ -147,10 +154,10 @@ def _gather(
         slots=slots,
         slot_tiles=tiling.tile.row_tiles,
         channel_tiles=tiling.tile.channel_tiles,
-        TERMS=indices.shape[-1] if weighted else 1,
         SLOTS=tiling.tile.tile_rows,
         CHANNELS=tiling.tile.tile_channels,
         ALIGNMENT=tiling.tile.alignment,
         LINE_ALIGNMENT=tiling.line_alignment,
         NPU=limits.kind == "npu",
+        num_warps=tiling.warps,
     )

@@ -4,9 +4,39 @@ import triton.language as tl
 
 from .._runtime.accelerator.index_kernels import clamp_index
 from .._runtime.accelerator.jit import aligned, jit, lanes_left, locate_tile, program_tasks
-from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer
-from .._runtime.accelerator.row_kernels import gather_tile, tile_pointers
-from ..cloud_kernels import locate_rows
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
+from .._runtime.accelerator.row_kernels import gather_raw_tile, tile_pointers
+from ..cloud_kernels import load_triples, locate_rows
+
+
+@jit
+def indexed_rows(
+    cloud: Pointer,
+    index: Tile,
+    points: Scalar,
+    channels: Scalar,
+    channel: Scalar,
+    CHANNELS: tl.constexpr,
+    NPU: tl.constexpr,
+) -> tuple[Tile, Tile]:
+    """The rows that `index` names, and which of them exist. The others hold arbitrary values."""
+    point, found = clamp_index(index, points)
+    return gather_raw_tile(cloud, point, found, channels, channel, CHANNELS, NPU), found
+
+
+@jit
+def _weighted_rows(
+    cloud: Pointer,
+    index: Tile,
+    weight: Tile,
+    points: Scalar,
+    channels: Scalar,
+    channel: Scalar,
+    CHANNELS: tl.constexpr,
+    NPU: tl.constexpr,
+) -> Tile:
+    values, found = indexed_rows(cloud, index, points, channels, channel, CHANNELS, NPU)
+    return values * tl.where(found, weight, float("nan"))[:, None]
 
 
 @jit
@@ -25,35 +55,35 @@ def group_kernel(
     slots: tl.int32,
     slot_tiles: tl.int32,
     channel_tiles: tl.int32,
-    TERMS: tl.constexpr,
     SLOTS: tl.constexpr,
     CHANNELS: tl.constexpr,
     ALIGNMENT: tl.constexpr,
     LINE_ALIGNMENT: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
-    """Fills each slot with one row, or a weighted sum of `TERMS` rows. A bad index reads `fill`."""
+    """Fills each slot with one row, or a weighted sum of three.
+
+    A bad index reads `fill`, which in a weighted sum is always NaN.
+    """
     channels, slots = aligned(channels, ALIGNMENT), aligned(slots, LINE_ALIGNMENT)
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         batch, slot, channel = locate_tile(task, slot_tiles, channel_tiles, SLOTS, CHANNELS)
         cloud = rows + batch * rows_per_batch * channels
-        present, lanes = lanes_left(slot, slots, SLOTS), tl.arange(0, SLOTS) * TERMS
-        for term in tl.static_range(TERMS):
-            first = (batch * slots + slot) * TERMS + term
-            point, found = clamp_index(tl.load(indices + first + lanes, present, other=-1), points)
-            values = gather_tile(cloud, point, found, channels, channel, CHANNELS, NPU)
-            values = tl.where(found[:, None], values, fill)
-            if weights is not None:
-                values *= tl.load(weights + first + lanes, present, other=0)[:, None]
-            if term == 0:
-                tile = values
-            else:
-                tile += values
+        first, count = batch * slots + slot, slots - slot
+        if weights is None:
+            present = lanes_left(0, count, SLOTS)
+            index = tl.load(indices + first + tl.arange(0, SLOTS), present, other=-1)
+            tile, found = indexed_rows(cloud, index, points, channels, channel, CHANNELS, NPU)
+            tile = tl.where(found[:, None], tile, fill)
+        else:
+            a, b, c = load_triples(indices + first * 3, count, -1, SLOTS, NPU)
+            of_a, of_b, of_c = load_triples(weights + first * 3, count, 0, SLOTS, NPU)
+            tile = _weighted_rows(cloud, a, of_a, points, channels, channel, CHANNELS, NPU)
+            tile += _weighted_rows(cloud, b, of_b, points, channels, channel, CHANNELS, NPU)
+            tile += _weighted_rows(cloud, c, of_c, points, channels, channel, CHANNELS, NPU)
         start = result + ((batch * result_channels + channel) * slots + slot)
-        targets, mask = tile_pointers(
-            start, slots, channels - channel, slots - slot, CHANNELS, SLOTS
-        )
+        targets, mask = tile_pointers(start, slots, channels - channel, count, CHANNELS, SLOTS)
         tl.store(targets, tl.trans(tile, 1, 0), mask=mask)
 
 

@@ -19,6 +19,7 @@ from ..cloud_tiling import cloud_tasks
 
 _FEWEST_SLOTS = 16
 _MOST_SLOTS = 256
+_FEW_CHANNELS = 4
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class GroupTiling:
 
     tile: RowTiling
     line_alignment: int
+    warps: int
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,9 @@ def tile_grouping(
     tile = tile_gathers(
         slots, channels, dtype, limits, live_tiles=live_tiles, batches=batches, most_rows=most_slots
     )
-    return GroupTiling(tile, line_alignment(slots, dtype, limits))
+    # Without wide loads, a thread keeps three addresses and weights for each value of a tile.
+    is_crowded = weighted and tile.alignment == 1 and tile.tile_channels > _FEW_CHANNELS
+    return GroupTiling(tile, line_alignment(slots, dtype, limits), warps=8 if is_crowded else 4)
 
 
 def tile_keys(clouds: int, slots: int, limits: DeviceLimits, *, stacked: bool) -> KeyTiling:

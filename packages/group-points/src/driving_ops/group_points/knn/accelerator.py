@@ -30,8 +30,9 @@ def _search(
 ) -> None:
     xyz, center_xyz = recentred(xyz, center_xyz)
     points, centres = xyz.flatten(0, 1), center_xyz.flatten(0, 1)
+    clouds, centre_count = xyz.shape[0], centres.shape[0]
     limits = device_limits(indices.device)
-    tiling = tile_knn(len(xyz), len(centres), count, limits)
+    tiling = tile_knn(clouds, centre_count, count, limits)
     if limits.kind == "cuda":
         kernel, laid_out = kernels.warp_knn_kernel, {"center_xyz": centres.contiguous()}
     else:
@@ -43,9 +44,9 @@ def _search(
         distances=distances,
         planes=point_planes(points),
         **laid_out,
-        clouds=len(xyz),
-        centres=len(centres),
-        points=len(points),
+        clouds=clouds,
+        centres=centre_count,
+        points=points.shape[0],
         count=count,
         CENTRES=tiling.tile_centres,
         POINTS=tiling.tile_points,

@@ -12,12 +12,14 @@ import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, program_tasks
 from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
-from .._runtime.accelerator.row_kernels import tile_pointers
+from .._runtime.accelerator.row_kernels import put_row, tile_pointers
 from ..cloud_kernels import (
     INFINITY,
     float_lanes,
+    integer_row_sums,
     load_points,
     locate_rows,
+    loop_bound,
     pair_distances,
     squared_length,
     tile_count,
@@ -141,26 +143,24 @@ def _admit(
     """Merges the keys in `offer`, of the points from `first` on, into each centre's list."""
     lanes = float_lanes(POINTS)[None, :]
     hopefuls = tl.sum(tl.where(offer < tl.max(keys, 1)[:, None], 1.0, 0.0), 1)
-    turns = tl.max(hopefuls, 0).to(tl.int32)
-    # Huawei's compiler crashes on a loop whose bound comes from what an outer loop carries.
-    for turn in range(size):
-        if turn < turns:
-            best = tl.min(offer, 1)[:, None]
-            lane = tl.min(tl.where(offer == best, lanes, POINTS), 1)[:, None]
-            rank = tl.sum(tl.where((ranks < size) & (keys <= best), 1.0, 0.0), 1)[:, None]
-            index = first + lane.to(tl.int32)
-            keys, indices, ranks = _insert(keys, indices, ranks, size, best, index, rank)
-            offer = tl.where(lanes == lane, INFINITY, offer)
+    for _ in range(loop_bound(tl.minimum(tl.max(hopefuls, 0).to(tl.int32), size))):
+        best = tl.min(offer, 1)[:, None]
+        lane = tl.min(tl.where(offer == best, lanes, POINTS), 1)[:, None]
+        rank = tl.sum(tl.where((ranks < size) & (keys <= best), 1.0, 0.0), 1)[:, None]
+        index = first + lane.to(tl.int32)
+        keys, indices, ranks = _insert(keys, indices, ranks, size, best, index, rank)
+        offer = tl.where(lanes == lane, INFINITY, offer)
     return keys, indices, ranks
 
 
 @jit
 def _by_rank(values: Tile, ranks: Tile, size: Scalar) -> Tile:
-    """Each row's first `size` values, put in the order of their ranks."""
-    ordered = values
-    for rank in range(size):
-        value = tl.sum(tl.where(ranks == rank, values, 0), 1)
-        ordered = tl.where(float_lanes(ranks.shape[1])[None, :] == rank, value[:, None], ordered)
+    """The lists as columns, with their first `size` values in the order of their ranks."""
+    values, ranks = tl.trans(values, 1, 0), tl.trans(ranks, 1, 0)  # as in `integer_row_sums`
+    ordered = tl.zeros_like(values)
+    for turn in range(size):
+        rank = tl.cast(turn, tl.int32)
+        ordered = put_row(ordered, rank, tl.sum(tl.where(ranks == rank, values, 0), 0), NPU=True)
     return ordered
 
 
@@ -196,7 +196,7 @@ def tile_knn_kernel(
             centre_planes + centre, centres, own_centres, CENTRES
         )
         last_key = tl.zeros((CENTRES, 1), tl.float32)
-        last_index = tl.zeros((CENTRES, 1), tl.int32)
+        last_index = tl.zeros((CENTRES,), tl.int32)
         for scan in range(tile_count(count, SLOTS)):
             slot = tl.cast(scan, tl.int32) * SLOTS
             size = tl.minimum(count - slot, SLOTS)
@@ -208,24 +208,27 @@ def tile_knn_kernel(
                 xs = planes + (first_point + first)
                 x, y, z = load_points(xs, points, own_points - first, POINTS)
                 offer = pair_distances(centre_x, centre_y, centre_z, x, y, z)
-                offer = tl.where(offer < INFINITY, offer, INFINITY)
                 if slot > 0:
-                    last_lane = (last_index - first).to(tl.float32)
+                    last_lane = (last_index - first).to(tl.float32)[:, None]
                     unlisted = _comes_after(
                         offer, float_lanes(POINTS)[None, :], last_key, last_lane
                     )
                     offer = tl.where(unlisted, offer, INFINITY)
+                # After the `if`: Huawei's compiler overwrites a carried tile that starts as the
+                # result of one.
+                offer = tl.where(offer < INFINITY, offer, INFINITY)
                 keys, indices, ranks = _admit(keys, indices, ranks, size, offer, first, POINTS)
             last_key = tl.max(keys, 1)[:, None]
-            last_index = tl.sum(tl.where(ranks == size - 1, indices, 0), 1)[:, None]
             neighbours = _by_rank(indices, ranks, size)
+            last_index = integer_row_sums(tl.where(ranks == size - 1, indices, 0))
             if distances is None:
                 columns = centres // clouds
                 start = _column(result, centre, columns, count) + slot.to(tl.int64) * columns
                 places, mask = tile_pointers(start, columns, size, own_centres, SLOTS, CENTRES)
-                tl.store(places, tl.trans(neighbours, 1, 0), mask=mask)
+                tl.store(places, neighbours, mask=mask)
             else:
                 start = centre * count + slot
                 places, mask = tile_pointers(start, count, own_centres, size, CENTRES, SLOTS)
-                tl.store(result + places, neighbours, mask=mask)
-                tl.store(distances + places, tl.sqrt_rn(_by_rank(keys, ranks, size)), mask=mask)
+                lengths = tl.sqrt_rn(_by_rank(keys, ranks, size))
+                tl.store(result + places, tl.trans(neighbours, 1, 0), mask=mask)
+                tl.store(distances + places, tl.trans(lengths, 1, 0), mask=mask)

@@ -9,8 +9,8 @@ from torch import Tensor
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.segments import segment_sum
-from .._runtime.accelerator.sorting import kernel_index, sort_into_groups
-from ..group_points.accelerator import feature_rows, group_into, point_keys
+from .._runtime.accelerator.sorting import kernel_index
+from ..group_points.accelerator import feature_rows, group_into, sort_by_point
 from . import function, kernels
 from .function import Interpolate, InterpolateBackward, InterpolateWeightBackward
 from .tiling import tile_weight_gradient
@@ -26,8 +26,7 @@ def three_interpolate_backward(call: InterpolateBackward) -> Tensor:
     result, grad = call.allocate(), call.grad
     if grad.numel() == 0 or result.numel() == 0:
         return result.zero_()
-    points = len(grad) * call.num_points
-    order, groups = sort_into_groups(point_keys(call.indices, len(grad), points), points)
+    order, groups = sort_by_point(call.indices, call.num_points)
     rows = feature_rows(grad)
     return segment_sum(
         rows, order // 3, groups, weights=call.weight, weight_index=order, out=result
@@ -58,7 +57,7 @@ def three_interpolate_weight_backward(call: InterpolateWeightBackward) -> Tensor
         CHANNELS=tiling.tile.tile_channels,
         ALIGNMENT=tiling.tile.alignment,
         LINE_ALIGNMENT=tiling.line_alignment,
-        COLUMNS=8 if limits.kind == "npu" else 4,  # the NPU pads a row to 32 bytes anyway
         NPU=limits.kind == "npu",
+        num_warps=tiling.warps,
     )
     return result

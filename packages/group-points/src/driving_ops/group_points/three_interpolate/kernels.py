@@ -2,30 +2,25 @@
 
 import triton.language as tl
 
-from .._runtime.accelerator.index_kernels import clamp_index
-from .._runtime.accelerator.jit import aligned, jit, lanes_left, locate_tile, program_tasks, widen
+from .._runtime.accelerator.jit import aligned, jit, locate_tile, program_tasks, widen
 from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
-from .._runtime.accelerator.row_kernels import gather_tile, row_sums, tile_pointers
-from ..cloud_kernels import float_lanes
+from .._runtime.accelerator.row_kernels import row_sums, tile_pointers
+from ..cloud_kernels import load_triples, store_triples
+from ..group_points.kernels import indexed_rows
 
 
 @jit
 def _dots(
     grads: Tile,
     cloud: Pointer,
-    indices: Pointer,
-    count: Scalar,
+    index: Tile,
     points: Scalar,
     channels: Scalar,
     channel: Scalar,
     NPU: tl.constexpr,
 ) -> Tile:
-    """Each row of `grads` dotted with the row that every third index names; 0 for a bad index."""
-    TARGETS: tl.constexpr = grads.shape[0]
-    CHANNELS: tl.constexpr = grads.shape[1]
-    index = tl.load(indices + tl.arange(0, TARGETS) * 3, lanes_left(0, count, TARGETS), other=-1)
-    point, found = clamp_index(index, points)
-    values = gather_tile(cloud, point, found, channels, channel, CHANNELS, NPU)
+    """Each row of `grads` dotted with the row that `index` names; 0 for a bad index."""
+    values, found = indexed_rows(cloud, index, points, channels, channel, grads.shape[1], NPU)
     return tl.where(found, row_sums(grads * values, channels - channel, NPU), 0.0)
 
 
@@ -46,12 +41,10 @@ def weight_gradient_kernel(
     CHANNELS: tl.constexpr,
     ALIGNMENT: tl.constexpr,
     LINE_ALIGNMENT: tl.constexpr,
-    COLUMNS: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
-    """A task keeps a row of `COLUMNS` for each target, whose first three are its gradients."""
+    """A task sums over all the channels, for a tile of targets and their points a, b and c."""
     channels, targets = aligned(channels, ALIGNMENT), aligned(targets, LINE_ALIGNMENT)
-    columns = float_lanes(COLUMNS)[None, :]
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         batch, target, _ = locate_tile(
@@ -59,7 +52,9 @@ def weight_gradient_kernel(
         )
         cloud = rows + batch * points * channels
         first, count = (batch * targets + target) * 3, targets - target
-        sums = tl.zeros((TARGETS, COLUMNS), result.dtype.element_ty)
+        a, b, c = load_triples(indices + first, count, -1, TARGETS, NPU)
+        of_a = tl.zeros((TARGETS,), result.dtype.element_ty)
+        of_b, of_c = of_a, of_a
         for tile in range(channel_tiles):
             channel = tl.cast(tile, tl.int64) * CHANNELS
             start = grad + ((batch * channels + channel) * targets + target)
@@ -67,11 +62,7 @@ def weight_gradient_kernel(
                 start, targets, channels - channel, count, CHANNELS, TARGETS
             )
             grads = tl.trans(widen(tl.load(lines, mask=mask, other=0)), 1, 0)
-            for term in tl.static_range(3):
-                own = indices + (first + term)
-                dots = _dots(grads, cloud, own, count, points, channels, channel, NPU)
-                sums += tl.where(columns == term, dots[:, None], 0.0)
-        places, present = tile_pointers(
-            result + first, stride=3, lines=count, line_length=3, LINES=TARGETS, LENGTH=COLUMNS
-        )
-        tl.store(places, sums, mask=present)
+            of_a += _dots(grads, cloud, a, points, channels, channel, NPU)
+            of_b += _dots(grads, cloud, b, points, channels, channel, NPU)
+            of_c += _dots(grads, cloud, c, points, channels, channel, NPU)
+        store_triples(result + first, count, of_a, of_b, of_c, NPU)
