@@ -101,10 +101,10 @@ def test_max_of_crowded_segments_takes_the_first_tie(backend, group):
 
 
 def test_max_over_several_tiles_of_channels(backend):
-    keys, rows = uneven_keys(60, 9), torch.randn(60, 80)
+    keys, rows = uneven_keys(60, 9), torch.randn(60, 130)
     result, _ = segment_max(rows.to(backend.device), *group_by_key(keys.to(backend.device), 9))
     for segment, member in enumerate(members(keys, 9)):
-        assert_matches(result[segment], rows[member].amax(0) if len(member) else torch.zeros(80))
+        assert_matches(result[segment], rows[member].amax(0) if len(member) else torch.zeros(130))
 
 
 def test_a_missing_row_makes_the_maximum_nan_and_gets_no_gradient(backend):

@@ -12,6 +12,17 @@ def ints(*values, dtype=torch.int32):
     return torch.tensor(values, dtype=dtype)
 
 
+def usual_channels(backend, channels):
+    """`channels`, or on an emulated NPU a count that fills its last 16 lanes in the same way.
+
+    There each width of a tile is a variant to compile, so this keeps to the widths 16 and 80.
+    `ci/tests/models/test_tile_widths.py` tries them all.
+    """
+    if backend.kind != "npu" or not backend.emulated or channels > 128:
+        return channels
+    return (channels - 1) % 16 + (1 if channels <= 64 else 65)
+
+
 def cloud(*frustum):
     """Points of which about two thirds lie in GRID."""
     return torch.rand(*frustum, 3) * torch.tensor([6, 7, 3.3]) - torch.tensor([2.5, 3.5, 0.2])

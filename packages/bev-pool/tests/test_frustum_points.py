@@ -5,6 +5,7 @@ from scenes import with_gradients
 
 from driving_ops.bev_pool import frustum_points, plan_splat
 from driving_ops.bev_pool.frustum_points import reference
+from driving_ops.bev_pool.tiling import FRUSTUM_DEPTHS
 from driving_ops_testing.compare import assert_identical
 
 
@@ -39,6 +40,12 @@ def test_a_camera_that_looks_along_x(backend):
 @pytest.mark.parametrize("feature_size", [(1, 1), (3, 1), (23, 47)])
 def test_feature_sizes(backend, feature_size):
     arguments = cameras(1, 2, feature_size=feature_size)
+    assert_near(frustum_points(**backend.put(arguments)), reference.frustum_points(**arguments))
+
+
+@pytest.mark.parametrize("count", [FRUSTUM_DEPTHS, 2 * FRUSTUM_DEPTHS + 1])
+def test_depths_across_tasks(backend, count):
+    arguments = cameras(depths=torch.rand(count) * 9)
     assert_near(frustum_points(**backend.put(arguments)), reference.frustum_points(**arguments))
 
 

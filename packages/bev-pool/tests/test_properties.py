@@ -2,7 +2,16 @@
 
 import pytest
 import torch
-from scenes import GRID, any_cells, any_intervals, any_ranks, assert_matches, cloud, lifted
+from scenes import (
+    GRID,
+    any_cells,
+    any_intervals,
+    any_ranks,
+    assert_matches,
+    cloud,
+    lifted,
+    usual_channels,
+)
 
 from driving_ops.bev_pool import (
     bev_pool,
@@ -38,6 +47,7 @@ def spoiled(tensor):
 
 @given(seeds, st.integers(0, 90), channel_counts, grids)
 def test_bev_pool(backend, seed, count, channels, grid):
+    channels = usual_channels(backend, channels)
     torch.manual_seed(seed)
     feat = spoiled(torch.randn(count, channels, requires_grad=True))
     cells = any_cells(count, *(max(size, 1) for size in grid))
@@ -53,6 +63,7 @@ def test_bev_pool(backend, seed, count, channels, grid):
     st.lists(st.booleans(), min_size=5, max_size=5),
 )
 def test_v2_and_v3(backend, seed, frustum, count, channels, grid, is_wide):
+    channels = usual_channels(backend, channels)
     torch.manual_seed(seed)
     depth, feat = map(spoiled, lifted(frustum, channels))
     indices = *any_ranks(depth, feat, count, torch.Size(grid).numel()), *any_intervals(count, 7)
@@ -75,6 +86,7 @@ def test_v2_and_v3(backend, seed, frustum, count, channels, grid, is_wide):
     st.sampled_from(["floor", "trunc"]),
 )
 def test_plan_and_splat(backend, seed, frustum, channels, scale, rounding):
+    channels = usual_channels(backend, channels)
     torch.manual_seed(seed)
     points, grid = spoiled(cloud(*frustum)), ([size * scale for size in GRID[0]], GRID[1])
     plan = plan_splat(backend.put(points), *grid, rounding=rounding)

@@ -11,6 +11,7 @@ from scenes import (
     cloud,
     ints,
     lifted,
+    usual_channels,
     with_gradients,
 )
 
@@ -146,6 +147,7 @@ def test_mixed_dtypes_promote(backend, dtypes):
 
 @pytest.mark.parametrize("channels", [1, 8, 9, 88, 129])
 def test_any_channel_count(backend, channels):
+    channels = usual_channels(backend, channels)
     depth, feat = lifted((2, 1, 3, 1, 3), channels)
     inputs = depth, feat, *any_ranks(depth, feat, 25, 18), (2, 1, 3, 3, channels)
     assert_matches(
@@ -161,8 +163,9 @@ def test_any_channel_count(backend, channels):
 @pytest.mark.full_size
 @pytest.mark.parametrize("longest", [3, 3000])
 def test_many_intervals_in_any_order(backend, dtype, longest):
-    depth, feat = lifted((2, 2, 9, 5, 7), 20, dtype)
-    inputs = depth, feat, *any_ranks(depth, feat, 9000, 2000), (2, 1, 25, 40, 20)
+    channels = usual_channels(backend, 20)
+    depth, feat = lifted((2, 2, 9, 5, 7), channels, dtype)
+    inputs = depth, feat, *any_ranks(depth, feat, 9000, 2000), (2, 1, 25, 40, channels)
     intervals = any_intervals(9000, 60000 // longest, longest)
     assert_matches(backend, bev_pool_v2, reference.bev_pool_v2, *inputs, *intervals, terms=400)
 

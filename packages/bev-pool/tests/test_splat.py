@@ -1,6 +1,6 @@
 import pytest
 import torch
-from scenes import GRID, assert_matches, cloud, lifted, with_gradients
+from scenes import GRID, assert_matches, cloud, lifted, usual_channels, with_gradients
 from torch.utils._pytree import tree_leaves
 
 from driving_ops.bev_pool import (
@@ -50,7 +50,8 @@ def test_all_pools_agree(backend):
 @pytest.mark.full_size
 def test_all_pools_agree_on_a_camera_rig(backend, scans):
     grid = [0.8, 0.8, 10], [-51.2, -40, -10, 51.2, 40, 10]
-    assert_all_pools_agree(backend, scans.frustum(8, 22, 59), grid, (1, 2, 100, 128, 20), terms=100)
+    shape = 1, 2, 100, 128, usual_channels(backend, 20)
+    assert_all_pools_agree(backend, scans.frustum(8, 22, 59), grid, shape, terms=100)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,7 @@ def test_all_pools_agree_on_a_camera_rig(backend, scans):
     ],
 )
 def test_sizes_across_vectors_and_tiles(backend, frustum, channels):
+    channels = usual_channels(backend, channels)
     inputs = *lifted(frustum, channels), plan_splat(cloud(*frustum), *GRID)
     assert_matches(backend, splat, reference.splat, *inputs, terms=16 + channels)
 
@@ -71,8 +73,8 @@ def test_sizes_across_vectors_and_tiles(backend, frustum, channels):
 @pytest.mark.full_size
 @pytest.mark.parametrize("spread", [0, 1])
 def test_many_points(backend, dtype, spread):
-    frustum = 2, 3, 37, 9, 19
-    inputs = *lifted(frustum, 21, dtype), plan_splat(cloud(*frustum) * spread, *GRID)
+    frustum, channels = (2, 3, 37, 9, 19), usual_channels(backend, 21)
+    inputs = *lifted(frustum, channels, dtype), plan_splat(cloud(*frustum) * spread, *GRID)
     assert_matches(backend, splat, reference.splat, *inputs, terms=2000)
 
 

@@ -11,17 +11,27 @@ from .._runtime.accelerator.table_kernels import open_table, read_column
 
 @jit
 def _load_bins(
-    first: Pointer, stride: Scalar, count: Scalar, BINS: tl.constexpr, NPU: tl.constexpr
+    frustum: Pointer,
+    point: Scalar,
+    stride: Scalar,
+    count: Scalar,
+    BINS: tl.constexpr,
+    NPU: tl.constexpr,
 ) -> Tile:
-    """A ray's values at up to `count` depth bins, `stride` apart. Further lanes are arbitrary."""
-    return read_column(open_table(first, stride, count, COLUMNS=1, LANES=BINS, NPU=NPU), 0, NPU)
+    """A ray's values at up to `count` bins from `point`, `stride` apart. Others are arbitrary."""
+    if NPU:
+        table = open_table(frustum + point, stride, count, COLUMNS=1, LANES=BINS, NPU=NPU)
+        values = read_column(table, 0, NPU)
+    else:  # a table's 64-bit offsets would cost registers
+        values = tl.load(frustum + (point + tl.minimum(tl.arange(0, BINS), count - 1) * stride))
+    return values
 
 
 @jit
 def _store_bins(
     first: Pointer, stride: Scalar, count: Scalar, values: Tile, NPU: tl.constexpr
 ) -> None:
-    """The inverse of `_load_bins`.
+    """Writes up to `count` of a ray's `values`, `stride` apart.
 
     A strided store would make the NPU pad every vector that `values` came from. So it spreads each
     value over a 32-byte block, and stores the blocks' first column.
@@ -70,12 +80,12 @@ def ray_gradients_kernel(
         first_point = pixel // image_pixels * depths * image_pixels + pixel % image_pixels
         totals = tl.full((BINS, CHANNELS), 0, features.dtype)
         for first_bin in range(0, depths, BINS):
-            point = first_point + tl.cast(first_bin, tl.int64) * image_pixels
+            point = first_point + tl.cast(first_bin, tl.int32) * image_pixels
             bins = depths - tl.cast(first_bin, tl.int32)
-            cell = _load_bins(point_cells + point, image_pixels, bins, BINS, NPU)
+            cell = _load_bins(point_cells, point, image_pixels, bins, BINS, NPU)
             cell, kept = clamp_index(cell, cell_count)
             kept &= is_less(tl.arange(0, BINS), bins)
-            weight = widen(_load_bins(depth + point, image_pixels, bins, BINS, NPU))
+            weight = widen(_load_bins(depth, point, image_pixels, bins, BINS, NPU))
             grads = gather_tile(cell_rows, cell, kept, channels, first_channel, CHANNELS, NPU)
             totals += grads * tl.where(kept, weight, 0.0)[:, None]
             dots = row_sums(grads * features[None, :], channels - first_channel, NPU)
