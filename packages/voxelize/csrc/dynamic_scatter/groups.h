@@ -75,16 +75,28 @@ void append_columns(const int32_t* coors, Range points, std::array<int, 4> width
   }
 }
 
-// Sorts the points into `order`, dropped ones last. Fills `offsets` as `Groups` needs them and
-// returns the number of voxels.
+// The cells of some voxels, from sorted keys that hold all the columns.
+template <int kColumns>
+void unpack_cells(const uint64_t* keys, const int32_t* offsets, Range voxels,
+                  std::array<int, 4> widths, int32_t* __restrict cells) {
+  for (int64_t voxel = voxels.begin; voxel < voxels.end; ++voxel) {
+    uint64_t key = keys[offsets[voxel]];
+    for (int i = kColumns - 1; i >= 0; key >>= widths[i--]) {
+      cells[voxel * kColumns + i] = key & ((1u << widths[i]) - 1);
+    }
+  }
+}
+
+// Sorts the points into `order`, dropped ones last. Fills `offsets` as `Groups` needs them, and a
+// row of `cells` for each voxel. Returns the number of voxels.
 inline int64_t group_by_cell(const Threads& threads, const int32_t* coors, int64_t points,
-                             int columns, int32_t* order, int32_t* offsets) {
+                             int columns, int32_t* order, int32_t* offsets, int32_t* cells) {
   const std::array<int, 4> widths = column_widths(threads, coors, points, columns);
   Buffer<uint64_t> keys(points);
-  int64_t voxels = 0;
+  int64_t voxels = 0, passes = 0;
   // Each pass packs as many columns as fit into a key and sorts. If columns are left, the next
   // pass's key starts with the point's rank in this one.
-  for (int first = 0, end; first < columns; first = end) {
+  for (int first = 0, end; first < columns; first = end, ++passes) {
     int bits = bit_width(voxels);
     std::array<int, 4> taken{};
     for (end = first; end < columns && bits + widths[end] < 64; ++end) {
@@ -105,6 +117,15 @@ inline int64_t group_by_cell(const Threads& threads, const int32_t* coors, int64
       for (int64_t at = offsets[voxel]; at < offsets[voxel + 1]; ++at) keys[order[at]] = voxel;
     }
   }
+  threads.for_ranges(voxels, kPointsPerTask, [&](Range range) {
+    // The keys are read in order, whereas each voxel's first point would be a cache miss.
+    const auto unpack = columns == 3 ? unpack_cells<3> : unpack_cells<4>;
+    if (passes == 1) return unpack(keys.data(), offsets, range, widths, cells);
+    for (int64_t voxel = range.begin; voxel < range.end; ++voxel) {
+      std::copy_n(coors + int64_t{order[offsets[voxel]]} * columns, columns,
+                  cells + voxel * columns);
+    }
+  });
   return voxels;
 }
 

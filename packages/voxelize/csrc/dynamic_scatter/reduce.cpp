@@ -14,29 +14,17 @@ namespace {
 
 int64_t rows_per_task(int64_t channels) { return 65536 / (channels + kLanes); }
 
-// `groups` is [2 N + 1]: the points sorted by cell, then where each voxel's points start.
-int64_t scatter_group(const Threads& threads, Tensor coors, Tensor groups) {
+// `groups` is [2 N + 1]: the points sorted by cell, then where each voxel's points start. `cells`
+// has the shape of `coors`, and begins with the voxels' cells.
+int64_t scatter_group(const Threads& threads, Tensor coors, Tensor groups, Tensor cells) {
   const int64_t points = coors.size(0), columns = coors.size(1);
   int32_t* order = groups.result<int32_t>();
   Buffer<int32_t> narrowed;
   if (coors.kind == Kind::i64)
     narrowed = narrow_coors(threads, coors.data<int64_t>(), points, columns);
-  const int32_t* cells = narrowed.data() ? narrowed.data() : coors.data<int32_t>();
-  return group_by_cell(threads, cells, points, columns, order, order + points);
-}
-
-template <class Index>
-void copy_cells(const Threads& threads, const Index* coors, int64_t columns, Groups voxels,
-                int32_t* out) {
-  threads.for_ranges(voxels.count, kPointsPerTask, [=](Range range) {
-    for (int64_t voxel = range.begin; voxel < range.end; ++voxel) {
-      const int64_t later = std::min(voxel + 32, range.end - 1);
-      __builtin_prefetch(coors + voxels.members[voxels.offsets[later]] * columns);
-      const Index* cell = coors + voxels.members[voxels.offsets[voxel]] * columns;
-      for (int i = 0; i < 3; ++i) out[voxel * columns + i] = cell[i];
-      out[(voxel + 1) * columns - 1] = cell[columns - 1];
-    }
-  });
+  const int32_t* rows = narrowed.data() ? narrowed.data() : coors.data<int32_t>();
+  return group_by_cell(threads, rows, points, columns, order, order + points,
+                       cells.result<int32_t>());
 }
 
 // Writes each point's voxel, or -1 for the dropped points, which come last in `voxels.members`.
@@ -54,15 +42,16 @@ void map_points(const Threads& threads, Groups voxels, int64_t points, int32_t* 
     voxel_of[voxels.members[at]] = -1;
 }
 
-void scatter_reduce(const Threads& threads, Tensor feats, Tensor coors, Tensor groups,
+void scatter_reduce(const Threads& threads, Tensor feats, Tensor groups, Tensor cells,
                     int64_t reduction, Tensor voxel_feats, Tensor voxel_coors, Tensor point_voxel) {
   const int64_t points = feats.size(0), channels = feats.size(1);
   const int32_t* order = groups.data<int32_t>();
   const Groups voxels{order + points, order, voxel_feats.size(0)};
-  with_indices(coors, [&](auto zero) {
-    copy_cells(threads, coors.data<decltype(zero)>(), coors.size(1), voxels,
-               voxel_coors.result<int32_t>());
-  });
+  threads.for_ranges(
+      voxel_coors.numel(), 1 << 16,
+      [from = cells.data<int32_t>(), to = voxel_coors.result<int32_t>()](Range range) {
+        std::copy_n(from + range.begin, range.size(), to + range.begin);
+      });
   if (point_voxel.size(0) > 0) map_points(threads, voxels, points, point_voxel.result<int32_t>());
   with_floats(feats, [&](auto zero) {
     using T = decltype(zero);

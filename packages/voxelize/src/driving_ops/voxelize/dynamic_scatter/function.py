@@ -49,8 +49,9 @@ class Scatter(Call[Results]):
     def cpu(self) -> Results:
         feats, coors = native.dense_rows(self.feats), self.coors.contiguous()
         groups = coors.new_empty(2 * coors.shape[0] + 1, dtype=torch.int32)
-        results = self.allocate_for(native.call("scatter_group", coors, groups))
-        native.call("scatter_reduce", feats, coors, groups, REDUCTIONS[self.reduce_type], *results)
+        cells = torch.empty_like(coors, dtype=torch.int32)
+        results = self.allocate_for(native.call("scatter_group", coors, groups, cells))
+        native.call("scatter_reduce", feats, groups, cells, REDUCTIONS[self.reduce_type], *results)
         return results
 
 
