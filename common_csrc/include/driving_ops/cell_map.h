@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "driving_ops/memory.h"
+#include "driving_ops/streaming.h"
 #include "driving_ops/tensor.h"
 #include "driving_ops/threads.h"
 #include "driving_ops/vec_memory.h"
@@ -17,11 +18,11 @@ struct CellMap {
   int64_t channels, area, cells;
   int64_t row_size;  // the length of a cell's row: the channels, padded to whole vectors
 
-  explicit CellMap(const Tensor& map)
+  explicit CellMap(const Tensor& map, int lanes = kLanes)
       : channels(map.size(1)),
         area(map.numel() / map.size(0) / channels),
         cells(map.size(0) * area),
-        row_size(ceil_div(channels, kLanes) * kLanes) {}
+        row_size(ceil_div(channels, lanes) * lanes) {}
 
   // Covers `range` with block(cell, channel, depth, offset) for kLanes cells by `depth` <= kLanes
   // channels, and element(cell, channel, offset) for cells left over. Offsets are into the map.
@@ -60,9 +61,21 @@ T* faulted_in(const Threads& threads, const Tensor& map) {
   return out;
 }
 
-// Writes a range of cells of the map from `rows`, which begins with that range's first cell.
+// Whether streaming is the faster way to write a map in ranges whose ends are multiples of `step`
+// cells. A range is a short piece of every channel, which the hardware prefetcher cannot follow, so
+// plain stores wait for each line once the map outgrows a core's cache. Pieces must be whole lines.
 template <class T>
-[[gnu::noinline]] void write_cells(const CellMap map, Range range, const Wide<T>* rows, T* out) {
+bool worth_streaming_cells(const CellMap& map, int64_t step, const T* out) {
+  constexpr uintptr_t kLine = 64, kLeastBytes = 4 << 20;
+  const uintptr_t ends = (map.area | step) * sizeof(T) | reinterpret_cast<uintptr_t>(out);
+  return map.cells * map.channels * sizeof(T) >= kLeastBytes && ends % kLine == 0;
+}
+
+// Writes a range of cells of the map from `rows`, which begins with that range's first cell.
+// After `streaming`, the task must call finish_streaming.
+template <class T>
+[[gnu::noinline]] void write_cells(const CellMap map, Range range, const Wide<T>* rows, T* out,
+                                   bool streaming) {
   map.visit(
       range,
       [=](int64_t cell, int64_t channel, int depth, int64_t offset) {
@@ -71,7 +84,9 @@ template <class T>
         for (int i = 0; i < kLanes; ++i) block[i] = load(from + i * map.row_size);
         transpose(block);
         for (int i = 0; i < kLanes; ++i) {
-          if (i < depth) store(out + offset + i * map.area, block[i]);
+          if (i >= depth) break;
+          T* to = out + offset + i * map.area;
+          streaming ? stream(to, block[i]) : store(to, block[i]);
         }
       },
       [=](int64_t cell, int64_t channel, int64_t offset) {

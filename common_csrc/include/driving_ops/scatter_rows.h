@@ -82,6 +82,7 @@ inline void scatter_rows(const Threads& threads, const Tensor& rows, const int32
     while (int64_t{2} << shift <= most_cells) ++shift;
     const Tiles tiles(threads, sizes, cells, count, shift);
     T* out = faulted_in<T>(threads, map);
+    const bool streaming = worth_streaming_cells(sizes, int64_t{1} << shift, out);
     const int64_t parts = std::min(wanted_parts, tiles.count);
     threads.run(parts, [&](int64_t part) {
       const Buffer<Wide<T>> sums(std::min(int64_t{1} << shift, sizes.cells) * sizes.row_size);
@@ -93,8 +94,9 @@ inline void scatter_rows(const Threads& threads, const Tensor& rows, const int32
         add_rows(sizes, rows.rows<T>(), count, tiles.items.data() + offset[0],
                  offset[1] - offset[0], sums.data());
         const Range written{tile << shift, std::min(sizes.cells, (tile + 1) << shift)};
-        write_cells(sizes, written, sums.data(), out);
+        write_cells(sizes, written, sums.data(), out, streaming);
       }
+      if (streaming) finish_streaming();
     });
   });
 }

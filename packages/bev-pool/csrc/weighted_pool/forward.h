@@ -9,7 +9,7 @@ namespace driving_ops {
 template <class Index>
 void pool_intervals(const Threads& threads, const Tensor& depth, const Tensor& feat,
                     const Ranks<Index>& ranks, Intervals intervals, const Tensor& map) {
-  const CellMap sizes(map);
+  const CellMap sizes(map, kWideLanes);
   const Intervals sorted = sorted_by_cell(threads, std::move(intervals), sizes.cells);
   with_floats(map, [&](auto zero) {
     using T = decltype(zero);

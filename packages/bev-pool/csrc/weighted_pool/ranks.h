@@ -48,7 +48,7 @@ struct Ranks {
   // Prefetches ranks for a loop that alternates between several positions, which the hardware
   // prefetcher does not track.
   [[gnu::always_inline]] void prefetch_after(int64_t at) const {
-    for (const int64_t ahead : {64, 80, 96}) {
+    for (const int64_t ahead : {128, 144, 160}) {
       prefetch_past(depth + at, ahead * sizeof(Index));
       prefetch_past(feat + at, ahead * sizeof(Index));
     }

@@ -37,7 +37,9 @@ class WideRows {
                               to + range.begin * length);
       }
       for (int64_t row = range.begin; row < range.end; ++row) {
-        store(to + (row + 1) * row_size - kLanes, Vec<W>{});
+        for (int64_t at = length / kLanes * kLanes; at < row_size; at += kLanes) {
+          store(to + row * row_size + at, Vec<W>{});
+        }
         convert_values(values + row * length, length, to + row * row_size);
       }
     });
