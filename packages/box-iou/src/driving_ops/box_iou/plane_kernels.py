@@ -4,7 +4,7 @@ import triton.language as tl
 
 from ._runtime.accelerator.jit import jit, program_tasks
 from ._runtime.accelerator.kernel_types import OptionalPointer, Pointer
-from ._runtime.accelerator.products import cos_and_sin
+from ._runtime.accelerator.sines import cos_and_sin
 
 
 @jit

@@ -7,7 +7,8 @@ import triton.language as tl
 
 from ._runtime.accelerator.jit import jit, lanes_left, program_tasks
 from ._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
-from ._runtime.accelerator.products import cos_and_sin, cross, dot
+from ._runtime.accelerator.products import cross, dot
+from ._runtime.accelerator.sines import cos_and_sin
 
 
 @jit
