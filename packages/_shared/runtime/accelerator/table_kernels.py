@@ -14,6 +14,24 @@ _BLOCK_BITS = tl.constexpr(256)  # the NPU transposes rows of this size
 
 
 @jit
+def transposed_rows(
+    rows: Pointer,
+    stride: Scalar,
+    count: Scalar,
+    other: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    LANES: tl.constexpr,
+) -> Tile:
+    """`open_table` on the NPU. Lanes past `count` get `other`, unless that is None."""
+    WIDTH: tl.constexpr = _BLOCK_BITS // rows.dtype.element_ty.primitive_bitwidth
+    pointers, mask = tile_pointers(rows, stride, count, COLUMNS, LANES, WIDTH)
+    tile = tl.load(pointers, mask=mask, other=other)
+    if tile.dtype.is_floating():
+        tile = tile.to(tl.float32)
+    return tl.trans(tile, 1, 0)
+
+
+@jit
 def open_table(
     rows: Pointer,
     stride: Scalar,
@@ -27,12 +45,7 @@ def open_table(
     There must be a row, and on the NPU they must not overlap. Further lanes get arbitrary values.
     """
     if NPU:
-        WIDTH: tl.constexpr = _BLOCK_BITS // rows.dtype.element_ty.primitive_bitwidth
-        pointers, mask = tile_pointers(rows, stride, count, COLUMNS, LANES, WIDTH)
-        tile = tl.load(pointers, mask=mask)
-        if tile.dtype.is_floating():
-            tile = tile.to(tl.float32)
-        table = tl.trans(tile, 1, 0)
+        table = transposed_rows(rows, stride, count, None, COLUMNS, LANES)
     else:
         last_lane = tl.minimum(count, LANES).to(tl.int32) - 1
         table = rows + tl.minimum(tl.arange(0, LANES), last_lane).to(tl.int64) * stride

@@ -5,7 +5,8 @@ import triton.language as tl
 from ._runtime.accelerator.jit import jit, lanes_left
 from ._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from ._runtime.accelerator.products import unfused_product
-from ._runtime.accelerator.row_kernels import take_row, tile_pointers
+from ._runtime.accelerator.row_kernels import tile_pointers
+from ._runtime.accelerator.table_kernels import read_column, transposed_rows
 
 INFINITY = tl.constexpr(float("inf"))
 
@@ -40,14 +41,9 @@ def load_triples(
 ) -> tuple[Tile, Tile, Tile]:
     """The three columns of the first `LANES` of `count` rows, with `other` past the end."""
     if NPU:
-        # A strided load pads each value to 32 bytes. This pads only each row.
-        places, mask = tile_pointers(triples, 3, count, 3, LANES, 8)
-        columns, zero = (
-            tl.trans(tl.load(places, mask=mask, other=other), 1, 0),
-            tl.cast(0, tl.int32),
-        )
-        first, second = take_row(columns, zero), take_row(columns, zero + 1)
-        third = take_row(columns, zero + 2)
+        table = transposed_rows(triples, 3, count, other, 3, LANES)
+        first, second = read_column(table, 0, NPU), read_column(table, 1, NPU)
+        third = read_column(table, 2, NPU)
     else:
         places, mask = triples + tl.arange(0, LANES) * 3, lanes_left(0, count, LANES)
         first, second = tl.load(places, mask, other), tl.load(places + 1, mask, other)
@@ -59,7 +55,7 @@ def load_triples(
 def store_triples(
     triples: Pointer, count: Scalar, first: Tile, second: Tile, third: Tile, NPU: tl.constexpr
 ) -> None:
-    """The reverse of `load_triples`."""
+    """The reverse of `load_triples`. ascendnpu-ir 1.1.0 refuses `store_table` here for a 950."""
     LANES: tl.constexpr = first.shape[0]
     if NPU:
         # The NPU selects a row at a time in a tile of fewer than 16 columns.
