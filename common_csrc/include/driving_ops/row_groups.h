@@ -8,7 +8,8 @@
 #include "driving_ops/streaming.h"
 #include "driving_ops/tensor.h"
 #include "driving_ops/threads.h"
-#include "driving_ops/vec_wide.h"
+#include "driving_ops/vec.h"
+#include "driving_ops/vec_memory.h"
 
 namespace driving_ops {
 
@@ -46,35 +47,25 @@ DRIVING_OPS_INLINE void for_channel_vectors(int64_t channels, Body body) {
 }
 
 // The channels that are held in registers together: kVectors vectors of `lanes` values each.
-template <int vectors, int kWidth>
+template <int vectors>
 struct ChannelTile {
-  static constexpr int kVectors = vectors, kChannels = vectors * kWidth;
+  static constexpr int kVectors = vectors;
   int64_t first;
-  int lanes = kWidth;
+  int lanes = kLanes;
 
-  int64_t channel(int vector) const { return first + vector * kWidth; }
-
-  // `from` points to the tile's first channel.
-  template <class T>
-  DRIVING_OPS_INLINE Vec<Wide<T>, kWidth> read(const T* from, int vector) const {
-    if constexpr (kWidth == kLanes) {
-      return load_first(from + vector * kWidth, lanes);
-    } else {
-      return load_first_wide(from + vector * kWidth, lanes);
-    }
-  }
+  int64_t channel(int vector) const { return first + vector * kLanes; }
 };
 
-// Covers channels[first ..] with the widest tiles that fit, of at most kVectors vectors of kWidth.
-template <int kVectors, int kWidth, class Body>
+// Covers channels[first ..] with the widest tiles that fit, of at most kVectors vectors.
+template <int kVectors, class Body>
 DRIVING_OPS_INLINE void for_channel_tiles(int64_t channels, Body body, int64_t first = 0) {
-  constexpr int64_t kStep = kVectors * kWidth;
+  constexpr int64_t kWidth = kVectors * kLanes;
   if constexpr (kVectors > 1) {
-    for (; first + kStep <= channels; first += kStep) body(ChannelTile<kVectors, kWidth>{first});
-    for_channel_tiles<kVectors / 2, kWidth>(channels, body, first);
+    for (; first + kWidth <= channels; first += kWidth) body(ChannelTile<kVectors>{first});
+    for_channel_tiles<kVectors / 2>(channels, body, first);
   } else {
-    for (; first < channels; first += kStep) {
-      body(ChannelTile<1, kWidth>{first, static_cast<int>(std::min(channels - first, kStep))});
+    for (; first < channels; first += kWidth) {
+      body(ChannelTile<1>{first, static_cast<int>(std::min(channels - first, kWidth))});
     }
   }
 }
@@ -87,27 +78,24 @@ constexpr int kVectorsInRegisters = 8 / Vec<Wide<T>>::kParts;
 template <class T, class Tile, class Step>
 DRIVING_OPS_INLINE void fold_group(Rows<T> rows, Groups groups, int64_t group, Tile tile,
                                    Step step) {
-  constexpr int kLineValues = 64 / sizeof(T);
+  constexpr int kVectorsPerLine = 64 / (kLanes * sizeof(T));
   rows.data += tile.first;
   int64_t at = groups.offsets[group];
   do {
     const T* later = rows[groups.member_after(at)];
     const int32_t row = groups.members[at];
 #pragma GCC unroll 8
-    for (int line = 0; line < Tile::kChannels; line += kLineValues) {
-      __builtin_prefetch(later + line);
-    }
-#pragma GCC unroll 8
     for (int vector = 0; vector < Tile::kVectors; ++vector) {
-      step(vector, tile.read(rows[row], vector), row);
+      if (vector % kVectorsPerLine == 0) __builtin_prefetch(later + vector * kLanes);
+      step(vector, load_first(rows[row] + vector * kLanes, tile.lanes), row);
     }
   } while (++at < groups.offsets[group + 1]);
 }
 
 // The lanes in which `value` replaces `best`. NaN beats any number, and a tie keeps `best`.
-template <class T, int N>
-DRIVING_OPS_INLINE Mask<T, N> beats(Vec<T, N> value, Vec<T, N> best) {
-  return (value <= best) ^ (best == best);
+template <class T>
+DRIVING_OPS_INLINE Mask<T> beats(Vec<T> value, Vec<T> best) {
+  return ~(value <= best) & (best == best);
 }
 
 // Reduces one tile of the groups in `range`.
@@ -116,9 +104,9 @@ DRIVING_OPS_INLINE void reduce_tile(bool mean, Rows<T> rows, Tile tile, Groups g
                                     Destination destination, bool streaming) {
   for (int64_t group = range.begin; group < range.end; ++group) {
     T* out = destination(group) + tile.first;
-    WideVec<Wide<T>> results[Tile::kVectors];
-    for (auto& result : results) result = broadcast_wide<Wide<T>>(kMax ? -INFINITY : 0);
-    const auto size = broadcast_wide<Wide<T>>(groups.size(group));
+    Vec<Wide<T>> results[Tile::kVectors];
+    for (auto& result : results) result = broadcast<Wide<T>>(kMax ? -INFINITY : 0);
+    const auto size = broadcast<Wide<T>>(groups.size(group));
     fold_group(rows, groups, group, tile, [&](int i, auto values, int32_t) {
       if constexpr (kMax) {
         results[i] = select(beats(values, results[i]), values, results[i]);
@@ -131,7 +119,7 @@ DRIVING_OPS_INLINE void reduce_tile(bool mean, Rows<T> rows, Tile tile, Groups g
     }
 #pragma GCC unroll 8
     for (int i = 0; i < Tile::kVectors; ++i) {
-      T* place = out + i * kWideLanes;
+      T* place = out + i * kLanes;
       streaming ? stream(place, results[i]) : store_first(place, results[i], tile.lanes);
     }
   }
@@ -143,12 +131,11 @@ template <class T, class Destination>
 [[gnu::flatten]] void reduce_groups(Reduction reduction, Rows<T> rows, int64_t channels,
                                     Groups groups, Range range, Destination destination,
                                     bool streaming = false) {
-  constexpr int kVectors = kVectorsInRegisters<T> * kLanes / kWideLanes;
   // Most groups have a row or two, so choosing the code for each would cost more than running it.
   constexpr int64_t kBatch = 64;
   for (int64_t first = range.begin; first < range.end; first += kBatch) {
     const Range batch{first, std::min(first + kBatch, range.end)};
-    for_channel_tiles<kVectors, kWideLanes>(channels, [&](auto tile) {
+    for_channel_tiles<kVectorsInRegisters<T>>(channels, [&](auto tile) {
       if (reduction == Reduction::max) {
         reduce_tile<true>(false, rows, tile, groups, batch, destination, streaming);
       } else {
@@ -165,7 +152,7 @@ template <class T>
 [[gnu::flatten]] void find_winners(Rows<T> rows, int64_t channels, Groups groups, Range range,
                                    Winner<T>* winners) {
   for (int64_t group = range.begin; group < range.end; ++group, winners += padded(channels)) {
-    for_channel_tiles<kVectorsInRegisters<T> / 2, kLanes>(channels, [&](auto tile) {
+    for_channel_tiles<kVectorsInRegisters<T> / 2>(channels, [&](auto tile) {
       Vec<Wide<T>> best[tile.kVectors];
       Vec<Winner<T>> holders[tile.kVectors];
       for (auto& value : best) value = broadcast<Wide<T>>(-INFINITY);

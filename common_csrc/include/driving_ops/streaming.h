@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "driving_ops/vec_wide.h"
+#include "driving_ops/vec_memory.h"
 
 namespace driving_ops {
 
@@ -37,22 +37,6 @@ DRIVING_OPS_INLINE void stream(T* to, Vec<Wide<T>> values) {
     }
   }
 }
-
-#ifdef __AVX512F__
-// `to` is aligned to kWideLanes values, or to a cache line.
-template <class T>
-DRIVING_OPS_INLINE void stream(T* to, WideVec<Wide<T>> values) {
-  if constexpr (sizeof(T) == 2) {
-    T lanes[kWideLanes];
-    store(lanes, values);
-    _mm256_stream_si256(reinterpret_cast<__m256i*>(to), bit_cast<__m256i>(lanes));
-  } else {
-    for (int i = 0; i < values.kParts; ++i) {
-      _mm512_stream_si512(reinterpret_cast<__m512i*>(to) + i, (__m512i)values.part[i]);
-    }
-  }
-}
-#endif
 
 inline void finish_streaming() { _mm_sfence(); }
 
