@@ -76,13 +76,8 @@ def load_padded(pointers: Pointers, present: Tile, other: tl.constexpr) -> Tile:
 
 @jit
 def aligned(channels: Scalar, ALIGNMENT: tl.constexpr) -> Scalar:
-    """Tells the compiler that `channels` is a multiple of `ALIGNMENT`, so it can widen accesses.
-
-    The NPU's copies gain nothing from that, so its compiler gets one input for both variants.
-    """
-    if not _FOR_ASCEND:
-        channels = channels // ALIGNMENT * ALIGNMENT
-    return channels
+    """Tells the compiler that `channels` is a multiple of `ALIGNMENT`, so it can widen accesses."""
+    return channels // ALIGNMENT * ALIGNMENT
 
 
 @jit

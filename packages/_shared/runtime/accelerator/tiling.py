@@ -40,7 +40,7 @@ class RowTiling:
     tile_channels: int
     row_tiles: int
     channel_tiles: int
-    alignment: int  # elements in 32 bytes if every row is a multiple of that, otherwise 1
+    alignment: int  # on CUDA, elements in 32 bytes if every row is a multiple of that; otherwise 1
 
 
 def ceil_div(count: int, size: int) -> int:
@@ -120,7 +120,8 @@ def _tile_shape(
     widths = _CHANNEL_TILES[limits.kind]
     width = next((width for width in widths if width >= channels), widths[-1])
     height = min(tile_length(width * max(dtype.itemsize, 4) * live_tiles, limits), most_rows)
-    alignment = ALIGNMENT_BYTES // dtype.itemsize
+    # The NPU copies aligned and other rows alike, so one variant serves both.
+    alignment = ALIGNMENT_BYTES // dtype.itemsize if limits.kind == "cuda" else 1
     return (
         height,
         npu_gather_width(channels) if gathered and limits.kind == "npu" else width,
