@@ -28,11 +28,6 @@ def points():
     return simulated_scans().frustum(16, 44)[:, :1].contiguous()
 
 
-def assert_within(counts, items, limits):
-    vector, scalars, waits = limits
-    counts.assert_within(items, vector=vector, scalars=scalars, waits=waits)
-
-
 @pytest.mark.parametrize(
     ("name", "forward", "backward"),
     [
@@ -57,13 +52,13 @@ def test_pooling(instructions, points, name, forward, backward):
         "splat": (splat, depth, feat, plan),
     }
     counts = instructions(*calls[name])
-    assert_within(counts.forward, len(cells), forward)
-    assert_within(counts.backward, len(cells), backward)
+    counts.forward.assert_within(len(cells), *forward)
+    counts.backward.assert_within(len(cells), *backward)
 
 
 def test_plan_splat(instructions, points):
     counts = instructions(plan_splat, points, *BEVDET)
-    assert_within(counts.forward, points.shape[:5].numel(), (0.34, 2.0, 0.035))
+    counts.forward.assert_within(points.shape[:5].numel(), 0.34, 2.0, 0.035)
 
 
 @pytest.mark.parametrize(
@@ -74,4 +69,4 @@ def test_frustum_points(instructions, augmented, limits):
     rig = torch.eye(3)[None, None], torch.eye(4)[None, None], torch.arange(1.0, 60)
     augmentation = (rig[0], torch.zeros(1, 1, 3)) if augmented else ()
     counts = instructions(frustum_points, *rig, (256, 704), (16, 44), *augmentation)
-    assert_within(counts.forward, 59 * 16 * 44, limits)
+    counts.forward.assert_within(59 * 16 * 44, *limits)

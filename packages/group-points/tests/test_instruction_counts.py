@@ -20,11 +20,6 @@ from driving_ops.group_points import (
 )
 
 
-def assert_within(counts, items, limits):
-    vector, scalars, waits = limits
-    counts.assert_within(items, vector=vector, scalars=scalars, waits=waits)
-
-
 def leaf(*shape):
     return torch.rand(shape, requires_grad=True)
 
@@ -74,17 +69,17 @@ def cloud(points):
 def test_grouping_for_each_index(instructions, call, make, forward, backward):
     features, indices, *counts = make()
     step = instructions(call, features, indices, *counts)
-    assert_within(step.forward, indices.numel(), forward)
-    assert_within(step.backward, indices.numel(), backward)
+    step.forward.assert_within(indices.numel(), *forward)
+    step.backward.assert_within(indices.numel(), *backward)
 
 
 def test_three_interpolate_for_each_target(instructions):
     features, indices, weight = leaf(1, 256, 256), index(256, 1, 1024, 3), leaf(1, 1024, 3)
     of_features = instructions(three_interpolate, features, indices, weight.detach())
     of_weight = instructions(three_interpolate, features.detach(), indices, weight)
-    assert_within(of_features.forward, 1024, (5, 7.3, 0.79))
-    assert_within(of_features.backward, 1024, (28, 56, 2.2))
-    assert_within(of_weight.backward, 1024, (7.7, 8.7, 0.65))
+    of_features.forward.assert_within(1024, 5, 7.3, 0.79)
+    of_features.backward.assert_within(1024, 28, 56, 2.2)
+    of_weight.backward.assert_within(1024, 7.7, 8.7, 0.65)
 
 
 def stacked_ball_query(xyz, centres):
@@ -104,7 +99,7 @@ def stacked_ball_query(xyz, centres):
 )
 def test_searches_for_a_thousand_pairs(instructions, search, clouds, points, limits):
     step = instructions(search, cloud(points), cloud(64))
-    assert_within(step.forward, clouds * points * 64 // 1000, limits)
+    step.forward.assert_within(clouds * points * 64 // 1000, *limits)
 
 
 @pytest.mark.parametrize(
@@ -121,4 +116,4 @@ def test_searches_for_a_thousand_pairs(instructions, search, clouds, points, lim
 )
 def test_a_pick_for_a_thousand_points(instructions, sample, shape, limits):
     step = instructions(sample, torch.rand(shape), 16)
-    assert_within(step.forward, 16 * shape[1] // 1000, limits)
+    step.forward.assert_within(16 * shape[1] // 1000, *limits)

@@ -174,10 +174,12 @@ def test_no_table_of_points_and_boxes_is_made():
     assert memory.peak_extra_bytes(lambda: roipoint_pool3d(points, features, boxes, 4)) < 2**24
 
 
-def test_few_host_calls_and_no_wait(host_calls, device_log):
+def test_few_host_calls_and_no_wait(backend, host_calls, device_log):
     inputs = clouds_with_boxes(2, 30, 2, 13)
     device_log.synchronisations.clear()
-    host_calls(RoIPointPool3d(4), *inputs).assert_within(8, 5)
+    host_calls(RoIPointPool3d(4), *inputs).assert_within(
+        *((5, 3) if backend.kind == "cuda" else (8, 5))
+    )
     assert device_log.synchronisations == []
 
 

@@ -20,8 +20,7 @@ def scan(features=5, model=CENTER_POINT):
 def assert_within(counts, forward, backward=None):
     for found, limits in zip(counts, (forward, backward), strict=True):
         if limits is not None:
-            vector, scalars, waits = limits
-            found.assert_within(POINTS, vector=vector, scalars=scalars, waits=waits)
+            found.assert_within(POINTS, *limits)
 
 
 @pytest.mark.parametrize("features", [3, 4, 5])

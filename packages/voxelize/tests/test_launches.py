@@ -73,12 +73,25 @@ def test_host_calls_of_hard_voxelize(backend, host_calls, settings, sorts):
         assert not any("sort" in name for name in calls.backward)
 
 
-def test_host_calls_of_voxelize_batch(backend, host_calls):
+@pytest.mark.parametrize(("reduce", "forward"), [(None, 12), ("mean", 14)])
+def test_host_calls_of_voxelize_batch(backend, host_calls, reduce, forward):
     if backend.kind != "cuda":
         pytest.skip("the NPU sorts")
     clouds = cloud(9).requires_grad_(), cloud(5)
-    calls = host_calls(lambda *x: voxelize.voxelize_batch(x, *SMALL, 2, 9)[0], *clouds)
-    calls.assert_within(12, 2)
+    calls = host_calls(
+        lambda *x: voxelize.voxelize_batch(x, *SMALL, 2, 9, reduce=reduce)[0], *clouds
+    )
+    calls.assert_within(forward, 2)
+
+
+def test_host_calls_of_dynamic_voxelize(host_calls):
+    host_calls(voxelize.dynamic_voxelize, cloud(9), *SMALL).assert_within(1)
+
+
+def test_host_calls_of_pillar_scatter(backend, host_calls):
+    features, coors = torch.randn(3, 16, requires_grad=True), torch.eye(4, dtype=torch.int32)[:3]
+    calls = host_calls(voxelize.pillar_scatter, features, coors, 2, (4, 4))
+    calls.assert_within(*((4, 3) if backend.kind == "cuda" else (6, 3)))
 
 
 @pytest.mark.parametrize("reduce_type", ["max", "mean", "sum"])
@@ -87,4 +100,4 @@ def test_host_calls_of_dynamic_scatter(backend, host_calls, reduce_type, index_d
     feats = torch.randn(9, 16, requires_grad=True)
     coors = torch.randint(1500, (9, 4), dtype=index_dtype)
     calls = host_calls(lambda x: voxelize.dynamic_scatter(x, coors, reduce_type), feats)
-    calls.assert_within(*((10, 4) if backend.kind == "cuda" else (28, 7)))
+    calls.assert_within(*((9, 4) if backend.kind == "cuda" else (28, 7)))

@@ -13,11 +13,15 @@ from .state import STATE, DeviceLog, InstructionCounts
 class PassCounts(NamedTuple):
     log: DeviceLog
 
-    def assert_within(self, items: int, *, vector: float, scalars: float, waits: float) -> None:
-        """The limits are for each of `items`. `scalars` are accesses to single elements."""
+    def assert_within(self, items: int, vector: float, scalars: float, waits: float) -> None:
+        """The limits are for each of `items`. `scalars` are accesses to single elements.
+
+        The counts are printed too, which pytest's `-rP` shows for a test that passes.
+        """
+        print(self.table(items))
         found, limits = _per_item(self.log.counts(), items), (vector, scalars, waits)
         assert all(count <= limit for count, limit in zip(found, limits, strict=True)), (
-            f"over {limits} for each item:\n{self.table(items)}"
+            f"{found} for each item, over {limits}"
         )
 
     def table(self, items: int) -> str:
