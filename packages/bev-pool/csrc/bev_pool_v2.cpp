@@ -68,7 +68,10 @@ bool mark_points(const FrustumShape shape, const Ranks<Index> ranks, const Inter
   int32_t differences = 0;
   for (int64_t i = range.begin; i < range.end; ++i) {
     const int32_t cell = intervals.cells[i];
-    for (int64_t at = intervals.begins[i], end = intervals.ends[i]; at < end; ++at) {
+    const int64_t end = intervals.ends[i];
+    const Index* soon = ranks.depth_ahead(end);
+    for (int64_t at = intervals.begins[i]; at < end; ++at) {
+      prefetch_past(cells, static_cast<uintptr_t>(soon[at]) * sizeof(int32_t));
       const int64_t point = ranks.point(at);
       differences |= ranks.row(at) ^ shape.pixel_of(point);
       __atomic_store_n(cells + point, cell, __ATOMIC_RELAXED);

@@ -68,14 +68,12 @@ DRIVING_OPS_INLINE WideVec<Wide<T>> load_weight(const T* from) {
 template <int kVectors, class T, class Index>
 DRIVING_OPS_INLINE void sum_channels(const Terms<T, Index>& terms, Range intervals, int64_t channel,
                                      Wide<T>* sums) {
-  constexpr int64_t kAhead = 48;
   const Ranks<Index>& ranks = terms.ranks;
   WideVec<Wide<T>> totals[kVectors] = {};
   for (int64_t i = intervals.begin; i < intervals.end; ++i) {
     const int64_t begin = terms.intervals.begins[i], end = terms.intervals.ends[i];
     ranks.prefetch_after(begin);
-    // Consecutive weights lie in different cache lines, so they are prefetched.
-    const Index* soon = ranks.depth + (end + kAhead <= ranks.size ? kAhead : 0);
+    const Index* soon = ranks.depth_ahead(end);
     for (int64_t at = begin; at < end; ++at) {
       prefetch_past(terms.depth, static_cast<uintptr_t>(soon[at]) * sizeof(T));
       const auto weight = load_weight(terms.depth + ranks.point(at));

@@ -87,6 +87,7 @@ Intervals intervals_of_ranks(const Threads& threads, Indices ranks_bev,
   if (!starts) return intervals_of_runs(threads, ranks_bev, cell_count);
   const Indices firsts(*starts), counts(lengths.value());
   return checked_intervals(threads, firsts.size(), ranks_bev.size(), cell_count, [&](int64_t at) {
+    ranks_bev.prefetch(firsts[std::min(at + 32, firsts.size() - 1)]);
     if (counts[at] <= 0) return Listed{-1, 0, 0};
     const int64_t start = checked_index("interval_starts", at, firsts[at], ranks_bev.size());
     return Listed{ranks_bev[start], start, counts[at]};

@@ -28,6 +28,12 @@ class Indices {
   int64_t size() const { return size_; }
   int64_t operator[](int64_t at) const { return wide_ ? wide_[at] : narrow_[at]; }
 
+  // `at` may be outside the vector.
+  [[gnu::always_inline]] void prefetch(uint64_t at) const {
+    wide_ ? prefetch_past(wide_, at * sizeof(int64_t))
+          : prefetch_past(narrow_, at * sizeof(int32_t));
+  }
+
  private:
   const int32_t* narrow_ = nullptr;
   const int64_t* wide_ = nullptr;
@@ -44,6 +50,13 @@ struct Ranks {
     return checked_index("ranks_depth", at, depth[at], depth_values);
   }
   int64_t row(int64_t at) const { return checked_index("ranks_feat", at, feat[at], feat_rows); }
+
+  // For prefetching, since consecutive points lie in different cache lines: entry `at` is a later
+  // rank's point, unchecked, for any `at` below `end`.
+  const Index* depth_ahead(int64_t end) const {
+    constexpr int64_t kAhead = 48;
+    return depth + (end + kAhead <= size ? kAhead : 0);
+  }
 
   // Prefetches ranks for a loop that alternates between several positions, which the hardware
   // prefetcher does not track.
