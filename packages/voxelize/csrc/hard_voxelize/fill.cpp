@@ -25,7 +25,7 @@ struct Arrivals {
 struct Filling {
   Tensor points;
   OrderedGrid grid;
-  int64_t max_points;
+  int32_t last_slot;
   const int32_t* numbers;  // each point's voxel, or -1
   int32_t *slots, *coors, *counts;
   bool batched;
@@ -38,12 +38,11 @@ struct Filling {
       all[i] = first + i, marks[i] = mark_within(numbers[first + i], owned);
     }
     const int taken = keep_marked(all, marks, count, own);
-    const int32_t limit = std::min<int64_t>(max_points, INT32_MAX);
+    // Neighbours share a voxel and wait for each other's count, so that is cut to size later.
+#pragma GCC unroll 4
     for (int i = 0; i < taken; ++i) {
-      int32_t& filled = counts[numbers[own[i]]];
-      const int32_t slot = filled, is_full = slot == limit;
-      filled = slot + 1 - is_full;
-      slots[own[i]] = marks[i] = slot | -is_full;
+      const int32_t point = own[i], slot = counts[numbers[point]]++;
+      slots[point] = marks[i] = slot | (last_slot - slot) >> 31;
     }
     arrivals.kept = keep_marked(own, marks, taken, arrivals.points);
     for (int i = 0; i < taken; ++i) marks[i] = -(marks[i] != 0);
@@ -66,6 +65,8 @@ struct Filling {
       take_block(first, count, cloud, owned, arrivals);
       receive(arrivals);
     });
+    std::for_each(counts + owned.begin, counts + owned.end,
+                  [most = last_slot + 1](int32_t& count) { count = std::min(count, most); });
   }
 };
 
@@ -143,7 +144,7 @@ void fill_voxels(const Threads& threads, Tensor points, std::optional<Tensor> po
   int32_t* numbers = places.result<int32_t>();
   const Filling filling{points,
                         grid,
-                        max_points,
+                        static_cast<int32_t>(std::min<int64_t>(max_points, INT32_MAX) - 1),
                         numbers,
                         numbers + clouds.total,
                         coors.result<int32_t>(),

@@ -75,15 +75,14 @@ struct HashRound {
     for_blocks(range, [&](int64_t first, int count) {
       Block block;
       read(first, count, block);
-      int32_t earliest[kBlock], marks[kBlock];
+      int32_t of_pending[kBlock], marks[kBlock];
+      int32_t* earliest = pending ? of_pending : firsts + first;
       // Two loops, so that more of each one's cache misses overlap.
 #pragma GCC unroll 4
       for (int i = 0; i < count; ++i) earliest[i] = table[block.slots[i]];
       for (int i = 0; i < count; ++i) marks[i] = -(keys[earliest[i]] == block.keys[i]);
       if (pending) {
         for (int i = 0; i < count; ++i) firsts[block.positions[i]] = earliest[i];
-      } else {
-        std::copy_n(earliest, count, firsts + first);
       }
       lost += keep_marked(block.positions, marks, count, losers + range.begin + lost);
     });
