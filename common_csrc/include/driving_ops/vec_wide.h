@@ -16,7 +16,7 @@ constexpr int kWideLanes = 2 * kLanes;
 constexpr int kWideLanes = kLanes;
 #endif
 
-// Has Vec's operators, select, min, max, multiply_add, store and store_first.
+// Has Vec's operators, select, min, max, multiply_add, in_register, store and store_first.
 template <class T>
 using WideVec = Vec<T, kWideLanes>;
 
@@ -89,6 +89,12 @@ DRIVING_OPS_INLINE void store(T* to, WideVec<Wide<T>> values) {
   } else {
     store_unconverted(to, values);
   }
+}
+
+template <class T>
+DRIVING_OPS_INLINE WideVec<T> in_register(WideVec<T> values) {
+  if constexpr (WideVec<T>::kParts == 1) asm("" : "+v"(values.part[0]));
+  return values;
 }
 
 #else

@@ -27,14 +27,6 @@ struct TermQuad {
   const W* grads[kQuad];
 };
 
-#ifdef __AVX512F__
-template <class W>
-DRIVING_OPS_INLINE WideVec<W> in_register(WideVec<W> values) {
-  if constexpr (WideVec<W>::kParts == 1) asm("" : "+v"(values.part[0]));
-  return values;
-}
-#endif
-
 // kLanes lanes of a vector, from `kFirst` on.
 template <int kFirst, class W, int N>
 DRIVING_OPS_INLINE Vec<W> lanes_from(Vec<W, N> values) {
