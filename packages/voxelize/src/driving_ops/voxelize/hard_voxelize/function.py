@@ -63,9 +63,9 @@ class HardVoxelize(Call[Results], OnGrid):
             offsets = array("q", accumulate(self.cloud_sizes, initial=0))
             point_offsets = torch.frombuffer(offsets, dtype=torch.int64)
             voxel_offsets = torch.empty_like(point_offsets)
-        shared = native.describe((points, point_offsets, self.native_grid(), places, voxel_offsets))
-        results = self.allocate_voxels(native.call("number_voxels", shared, self.max_voxels))
-        native.call("fill_voxels", shared, self.max_points, *results)
+        shared = points, point_offsets, self.native_grid(), places, voxel_offsets
+        results = self.allocate_voxels(native.call("number_voxels", *shared, self.max_voxels))
+        native.call("fill_voxels", *shared, self.max_points, *results)
         return *results, places
 
 
