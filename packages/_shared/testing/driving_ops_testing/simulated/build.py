@@ -41,11 +41,21 @@ def _kernel_object(mlir: str, kernel: str) -> Path:
     """Variants and releases that end in the same code share it."""
 
     def produce(path: Path) -> None:
-        llvm = chip_llvm(mlir)
+        llvm = _with_null_scratch(chip_llvm(mlir))
         own = for_host(llvm + _starter(llvm, kernel), "start", "the kernel")
         host.write_object(own, path, optimised=False)  # the time goes in what it calls
 
     return cached(produce, mlir, kernel, _RECIPE)
+
+
+def _with_null_scratch(llvm: str) -> str:
+    """Passes each library function one more argument, a null pointer.
+
+    The compiler leaves out a last scratch buffer that a function, such as a shift, will not use.
+    The function still reads its descriptor, which here would be at whatever a register last held.
+    """
+    llvm = re.sub(r"(declare void @_mlir_ciface_\w+\(.+)\)", r"\1, ptr)", llvm)
+    return re.sub(r"(call void @_mlir_ciface_\w+\(.+)\)", r"\1, ptr null)", llvm)
 
 
 def _starter(llvm: str, kernel: str) -> str:
