@@ -14,7 +14,7 @@ _SLOTS = tl.constexpr(64)
 @jit
 def _powers_of_two(exponents: Tile) -> Tile:
     """In float32. An NPU would shift by a vector of counts one lane at a time."""
-    return ((exponents + 127) << 23).to(tl.float32, bitcast=True)
+    return ((exponents + 127) * 2**23).to(tl.float32, bitcast=True)
 
 
 @jit
@@ -39,7 +39,7 @@ def _append_by_search(found: Pointer, first: Scalar, inside: Tile, count: Scalar
         rank -= tl.max(tl.where(has_begun, starts, 0.0), 0)
         is_set = (word[None, :] * _powers_of_two(-bits)[:, None]).to(tl.int32) & 1
         bit = tl.sum(tl.where(tl.cumsum(is_set.to(tl.float32), 0) <= rank[None, :], 1.0, 0.0), 0)
-        lane = (word.to(tl.int32) >> _WORD_BITS) * _WORD_BITS + bit.to(tl.int32)
+        lane = (word * (1 / 2**_WORD_BITS)).to(tl.int32) * _WORD_BITS + bit.to(tl.int32)
         tl.store(found + slots, first + lane, mask=lanes_left(first_slot, count, _SLOTS))
 
 
