@@ -12,9 +12,12 @@ _SLOTS = tl.constexpr(64)
 
 
 @jit
-def _powers_of_two(exponents: Tile) -> Tile:
-    """In float32. An NPU would shift by a vector of counts one lane at a time."""
-    return ((exponents + 127) * 2**23).to(tl.float32, bitcast=True)
+def _powers_of(BASE: tl.constexpr, exponents: Tile) -> Tile:
+    """In float32, for exponents below 16. An NPU would shift by a vector one lane at a time."""
+    powers = tl.full(exponents.shape, 1.0, tl.float32)
+    for bit in tl.static_range(4):
+        powers *= tl.where((exponents & 2**bit) == 0, 1.0, BASE ** (2**bit))
+    return powers
 
 
 @jit
@@ -30,14 +33,15 @@ def _append_by_search(found: Pointer, first: Scalar, inside: Tile, count: Scalar
     is_earlier = words[:, None] < words[None, :]
     starts = tl.sum(tl.where(is_earlier, tl.sum(by_word, 1)[:, None], 0.0), 0)[:, None]
     # A word's number lies above its bits, so a maximum picks the last word. float32 holds both.
-    packed = (words * 2**_WORD_BITS + tl.sum(by_word * _powers_of_two(bits)[None, :], 1))[:, None]
+    packed = (words * 2**_WORD_BITS + tl.sum(by_word * _powers_of(2.0, bits)[None, :], 1))[:, None]
+    right_shifts = _powers_of(0.5, bits)[:, None]
     for first_slot in range(0, count, _SLOTS):
         slots = first_slot + tl.arange(0, _SLOTS)
         rank = slots.to(tl.float32)
         has_begun = starts <= rank[None, :]
         word = tl.max(tl.where(has_begun, packed, 0.0), 0)
         rank -= tl.max(tl.where(has_begun, starts, 0.0), 0)
-        is_set = (word[None, :] * _powers_of_two(-bits)[:, None]).to(tl.int32) & 1
+        is_set = (word[None, :] * right_shifts).to(tl.int32) & 1
         bit = tl.sum(tl.where(tl.cumsum(is_set.to(tl.float32), 0) <= rank[None, :], 1.0, 0.0), 0)
         lane = (word * (1 / 2**_WORD_BITS)).to(tl.int32) * _WORD_BITS + bit.to(tl.int32)
         tl.store(found + slots, first + lane, mask=lanes_left(first_slot, count, _SLOTS))
