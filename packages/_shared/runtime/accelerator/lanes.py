@@ -31,7 +31,6 @@ def tile_lanes(
 
 def launch_lanes(kernel: Any, count: int, /, **arguments: Any) -> None:
     """`launch` for a kernel whose third parameter is the `count` of items, `LANES` to a task."""
-    limits = device_limits(device_of(kernel, arguments))
-    lanes = tile_length(LANE_BYTES[limits.kind], limits)
+    tiling = tile_lanes(1, count, device_limits(device_of(kernel, arguments)))
     arguments[kernel.arg_names[2]] = count
-    launch(kernel, split_tasks(ceil_div(count, lanes), limits), LANES=lanes, **arguments)
+    launch(kernel, tiling.split, LANES=tiling.lanes, **arguments)

@@ -26,7 +26,7 @@ def launch(kernel: Any, split: Split, /, *, num_warps: int = 4, **arguments: Any
     """
     if split.programs == 0:
         return
-    pointers, constants, _ = parameters(kernel.fn)
+    pointers, constants = parameters(kernel.fn)
     device = None
     variant: tuple[object, ...] = (kernel.fn, num_warps)
     for name in pointers:

@@ -31,11 +31,10 @@ def triton_ascend_release() -> str | None:
 
 
 class Parameters(NamedTuple):
-    """A kernel's parameters, by what Triton reads of them when it picks a variant."""
+    """The parameters that pick a kernel's variant. Its numbers never do: see `jit`."""
 
-    pointers: tuple[str, ...]  # their dtype, and whether the address is a multiple of 16
-    constants: tuple[str, ...]  # their value
-    numbers: tuple[str, ...]  # nothing: see `jit`
+    pointers: tuple[str, ...]  # by their dtype, and whether the address is a multiple of 16
+    constants: tuple[str, ...]  # by their value
 
 
 @cache
@@ -47,7 +46,6 @@ def parameters(function: Callable[..., None]) -> Parameters:
     return Parameters(
         pointers=tuple(name for name in types if types[name] is tl.tensor),
         constants=tuple(name for name in types if types[name] is tl.constexpr),
-        numbers=tuple(name for name in types if isinstance(types[name], tl.dtype)),
     )
 
 
