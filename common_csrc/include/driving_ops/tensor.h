@@ -70,6 +70,12 @@ struct Tensor {
     return {checked<T>(1), strides[0]};
   }
 
+  // An input with any `strides`.
+  template <class T>
+  const T* strided() const {
+    return checked<T>(dims);
+  }
+
   // A contiguous, freshly allocated output. Call this once, before writing.
   template <class T>
   T* result() const {
