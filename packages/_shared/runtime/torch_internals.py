@@ -58,6 +58,11 @@ def in_forward_mode() -> bool:
     return forward_ad._current_level >= 0
 
 
+def edit_count(tensor: Tensor) -> int | None:
+    """A number that grows with each edit in place, or None where torch keeps none."""
+    return None if torch.compiler.is_compiling() or tensor.is_inference() else tensor._version
+
+
 def argument_names(overload: Any) -> list[str]:
     return [argument.name for argument in overload._schema.arguments]
 
@@ -79,9 +84,16 @@ def register_named_tuple(cls: type, saved_name: str) -> None:
 
 
 def register_tensor_holder(
-    cls: type, saved_name: str, tensor_attributes: list[str], sizes_attribute: str
+    cls: type,
+    saved_name: str,
+    tensor_attributes: list[str],
+    sizes_attribute: str,
+    rebuild: Callable[[Any, Any], Any] | None = None,
 ) -> None:
-    """Makes `cls(tensors, sizes)` a pytree, which `torch.export` saves under `saved_name`."""
+    """Makes `cls(tensors, sizes)` a pytree, which `torch.export` saves under `saved_name`.
+
+    A class that takes other arguments gives `rebuild`, which takes those two.
+    """
 
     def flatten(holder: Any) -> tuple[list[Tensor], tuple[int, ...]]:
         tensors = [getattr(holder, name) for name in tensor_attributes]
@@ -94,7 +106,7 @@ def register_tensor_holder(
     pytree.register_pytree_node(
         cls,
         flatten,
-        cls,
+        rebuild or cls,
         serialized_type_name=saved_name,
         to_dumpable_context=list,
         from_dumpable_context=tuple,

@@ -17,12 +17,12 @@ Sizes = SupportsIndex | checks.Numbers
 MAX_CELLS = 2**62
 
 
-def count_axes(coors: Tensor) -> int:
-    checks.index_dtype("coors", coors)
+def count_axes(coors: Tensor, name: str = "coors") -> int:
+    checks.index_dtype(name, coors)
     axes = int(coors.shape[1]) - 1 if coors.ndim == 2 else None
     if axes not in (2, 3):
-        raise ValueError(f"coors must have shape [N, 3] or [N, 4], got {list(coors.shape)}")
-    checks.fits_int32("the rows of coors", coors.shape[0])
+        raise ValueError(f"{name} must have shape [N, 3] or [N, 4], got {list(coors.shape)}")
+    checks.fits_int32(f"the rows of {name}", coors.shape[0])
     return axes
 
 
@@ -62,6 +62,7 @@ def output_grid(
     padding: Sequence[int],
     dilation: Sequence[int],
     transposed: bool,
+    output_padding: Sequence[int] = (0, 0, 0),
 ) -> list[int]:
     """As torch's dense convolutions have it."""
     check_sizes("stride", stride, len(shape))
@@ -69,7 +70,9 @@ def output_grid(
     for axis, cells in enumerate(shape):
         span = (kernel_size[axis] - 1) * dilation[axis] + 1
         if transposed:
-            grid.append((cells - 1) * stride[axis] + span - 2 * padding[axis])
+            grid.append(
+                (cells - 1) * stride[axis] + span - 2 * padding[axis] + output_padding[axis]
+            )
         else:
             grid.append((cells + 2 * padding[axis] - span) // stride[axis] + 1)
         if checks.known_true(grid[-1] < 1) and checks.known_true(cells >= 1):
