@@ -17,6 +17,7 @@ class Sample:
     derivatives: the order of derivative that the call promises: 0 if its results need no gradient.
     fixed_shape: the result's shape follows from the inputs' shapes.
     onnx: it exports to ONNX.
+    follows_autocast: autocast casts its differentiable inputs, as for torch's convolutions.
     well_posed: whether damaged inputs still have a result that float32 can be held to.
     """
 
@@ -28,4 +29,5 @@ class Sample:
     derivatives: Literal[0, 1, 2]
     fixed_shape: bool = True
     onnx: bool = False
+    follows_autocast: bool = False
     well_posed: Callable[..., bool] = lambda *_: True

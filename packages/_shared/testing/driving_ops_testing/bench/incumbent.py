@@ -23,6 +23,7 @@ Arguments = SimpleNamespace
 class Incumbent:
     """Another library's form of a public function. It joins every case that calls that function.
 
+    replaces: that function, or one in the benchmarks' own folder that chains several.
     bind: takes our call's arguments, by name, and returns the call to time. What a model would do
         once, or would hold in that library's convention anyway, it does beforehand. It raises
         ImportError without the library, and NotImplementedError for arguments that it lacks.
@@ -94,11 +95,14 @@ class _Reached(BaseException):
 def public_call(ours: Callable[..., Any], inputs: Sequence[Any]) -> PublicCall:
     """The first call that a case makes into a package, stopped before it runs.
 
-    So a case's settings are written once, and not again for each incumbent.
+    So a case's settings are written once, and not again for each incumbent. A function that an
+    incumbent replaces counts as such a call, wherever it is defined.
     """
+    replaced = {inspect.unwrap(one.replaces).__code__ for one in declared_incumbents()}
 
     def stop_in_package(frame: FrameType, event: str, _: object) -> None:
-        if event == "call" and frame.f_globals.get("__name__", "").startswith("driving_ops."):
+        in_package = frame.f_globals.get("__name__", "").startswith("driving_ops.")
+        if event == "call" and (in_package or frame.f_code in replaced):
             names = inspect.getargs(frame.f_code).args
             arguments = Arguments(**{name: frame.f_locals[name] for name in names})
             raise _Reached(PublicCall(frame.f_code, arguments))

@@ -75,11 +75,16 @@ class Training:
             torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
 
     @pytest.mark.full_size
-    def test_autocast_changes_nothing(self, sample: Sample, backend: Backend) -> None:
-        inputs = backend.put(sample.make(2))
+    def test_autocast_casts_only_what_is_promised(self, sample: Sample, backend: Backend) -> None:
+        inputs = plain = backend.put(sample.make(2))
+        if sample.follows_autocast:
+            plain = with_features_as(inputs, torch.bfloat16)
+            inputs = with_features_as(plain, torch.float32)
         with torch.autocast(backend.device.type, torch.bfloat16):
-            under_autocast = step(sample.call, inputs)
-        assert_identical(under_autocast, step(sample.call, inputs))
+            results, grads = step(sample.call, inputs)
+        if sample.follows_autocast:
+            grads = tuple(grad.bfloat16() for grad in grads)
+        assert_identical((results, grads), step(sample.call, plain))
 
     @pytest.mark.full_size
     def test_inference_mode(self, sample: Sample, backend: Backend) -> None:
