@@ -12,6 +12,8 @@ __all__ = [
     "box_iou",
     "group_points",
     "roiaware_pool3d",
+    "sparse_conv",
+    "sparse_convolution",
     "voxelize",
     "voxelize_mmcv",
     "voxelize_sdk",
@@ -32,7 +34,8 @@ def _optional(package: str, submodule: str = "") -> ModuleType:
 
 
 if TYPE_CHECKING:
-    from driving_ops import bev_pool, box_iou, group_points, roiaware_pool3d, voxelize
+    from driving_ops import bev_pool, box_iou, group_points, roiaware_pool3d, sparse_conv, voxelize
+    from driving_ops.sparse_conv.modules import convolution as sparse_convolution
     from driving_ops.voxelize.compat import mmcv as voxelize_mmcv
     from driving_ops.voxelize.compat import mx_driving as voxelize_sdk
 else:
@@ -40,6 +43,8 @@ else:
     box_iou = _optional("box_iou")
     group_points = _optional("group_points")
     roiaware_pool3d = _optional("roiaware_pool3d")
+    sparse_conv = _optional("sparse_conv")
+    sparse_convolution = _optional("sparse_conv", ".modules.convolution")
     voxelize = _optional("voxelize")
     voxelize_mmcv = _optional("voxelize", ".compat.mmcv")
     voxelize_sdk = _optional("voxelize", ".compat.mx_driving")

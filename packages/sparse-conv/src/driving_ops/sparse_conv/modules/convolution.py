@@ -13,6 +13,8 @@ from ..sparse_conv.api import sparse_conv
 from .layer import SparseLayer
 from .tensor import SparseConvTensor
 
+__all__ = ["SparseConvolution"]  # compat builds on it
+
 
 class SparseConvolution(SparseLayer):
     """A convolution of any kind, with `weight` `[out_channels, *kernel_size, in_channels]`.
