@@ -29,6 +29,8 @@ class Watch:
     optional: str = _NO_MODULE
     # Those that get a stand-in in every case.
     never_run: str = _NO_MODULE
+    # Whether to touch a module at all, given its name and the library's own spec, if it has one.
+    when: Callable[[str, ModuleSpec | None], bool] = lambda name, own: True
 
     def load(self) -> "Adapter":
         loaded: Adapter = import_module(f"{__package__}.adapters.{self.adapter}").ADAPTER
@@ -85,11 +87,16 @@ class _Finder(MetaPathFinder):
             return None
         others = (finder for finder in sys.meta_path if finder is not self)
         spec = next(filter(None, (f.find_spec(fullname, path, target) for f in others)), None)
-        for watch in watches:
-            if spec and spec.loader:
-                own = None if re.fullmatch(watch.never_run, fullname) else spec.loader
-                spec.loader = _Loader(watch, own)
-            elif re.fullmatch(watch.optional, fullname):
+        for watch in [watch for watch in watches if watch.when(fullname, spec)]:
+            is_optional = re.fullmatch(watch.optional, fullname)
+            is_skipped = re.fullmatch(watch.never_run, fullname)
+            if is_optional and is_skipped:
+                # A new spec, so that no submodule is found among the library's files.
+                loader = _Loader(watch, None, "the library's own is not in use")
+                spec = ModuleSpec(fullname, loader, is_package=True)
+            elif spec and spec.loader:
+                spec.loader = _Loader(watch, None if is_skipped else spec.loader)
+            elif is_optional:
                 spec = ModuleSpec(fullname, _Loader(watch, None), is_package=True)
         return spec
 
@@ -97,9 +104,10 @@ class _Finder(MetaPathFinder):
 class _Loader(Loader):
     """Loads the library's own module, or failing that a stand-in, and adapts it."""
 
-    def __init__(self, watch: Watch, own: Loader | None) -> None:
-        self._watch, self._own = watch, own
-        self._reason = "the library's own is not installed"
+    def __init__(
+        self, watch: Watch, own: Loader | None, reason: str = "the library's own is not installed"
+    ) -> None:
+        self._watch, self._own, self._reason = watch, own, reason
 
     def __getattr__(self, name: str) -> Any:
         """`python -m` and `pkgutil` ask a loader for code and data without importing."""
@@ -149,7 +157,12 @@ def start(watch: Watch) -> None:
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
     names = [name for name, module in sys.modules.copy().items() if module]
-    if imported := [sys.modules[name] for name in names if re.fullmatch(watch.imports, name)]:
+    watched = {name: sys.modules[name] for name in names if re.fullmatch(watch.imports, name)}
+    if imported := [
+        module
+        for name, module in watched.items()
+        if watch.when(name, getattr(module, "__spec__", None))
+    ]:
         _adapt_imported(watch.load(), imported)
 
 

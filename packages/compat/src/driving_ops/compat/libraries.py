@@ -1,7 +1,8 @@
 """Which imports each choice of `install` adapts."""
 
 from .hooks import Watch
-from .mx_driving_layout import STAND_INS
+from .mx_driving_layout import STAND_INS, any_of
+from .spconv_choice import cumm_is_ours, spconv_is_ours, spconv_is_theirs
 
 _BEVFUSION = r"(?i).*bevfusion.*\."
 _PCDET_BINARIES = (
@@ -11,7 +12,19 @@ _PCDET_BINARIES = (
 MMDET3D_METRIC_KERNELS = r"mmdet3d\..+\.kitti_utils\.rotate_iou"
 PCDET_METRIC_KERNELS = r"pcdet\.datasets\..+\.(rotate_iou|once_eval\.iou_utils)"
 
-_SPCONV = Watch("spconv", r"spconv\.pytorch\.ops")
+_SPCONV_PARTS = "conv core functional hash identity modules ops pool spatial tables utils"
+_SPCONV_MODULES = rf"spconv(\.(constants|core|utils|pytorch(\.{any_of(_SPCONV_PARTS)})?))?"
+# Layers pickled under spconv name a class in core_cc.
+_CUMM_MODULES = r"cumm(\.tensorview|\.core_cc(\.tensorview_bind(\.gemm)?)?)?"
+
+_MENDED_SPCONV = Watch("spconv", r"spconv\.pytorch\.ops", when=spconv_is_theirs)
+_SPCONV = [
+    _MENDED_SPCONV,
+    *(
+        Watch("spconv_stand_in", modules, optional=modules, never_run=modules, when=is_ours)
+        for modules, is_ours in [(_SPCONV_MODULES, spconv_is_ours), (_CUMM_MODULES, cumm_is_ours)]
+    ),
+]
 
 LIBRARIES = {
     "mmcv": [
@@ -26,7 +39,7 @@ LIBRARIES = {
             _BEVFUSION + r"(bev_pool|voxel)\..+",
             optional=_BEVFUSION + r"(bev_pool\.bev_pool_ext|voxel\.voxel_layer)",
         ),
-        _SPCONV,
+        *_SPCONV,
     ],
     "pcdet": [
         Watch(
@@ -35,13 +48,13 @@ LIBRARIES = {
             optional=rf"pcdet\.(version|datasets\.argo2\.argo2_dataset|ops\..+\.({_PCDET_BINARIES}))",
             never_run=PCDET_METRIC_KERNELS,
         ),
-        _SPCONV,
+        *_SPCONV,
     ],
     "mx_driving": [Watch("mx_driving", r"mx_driving(\..+)?", optional=STAND_INS)],
-    "spconv": [_SPCONV],
+    "spconv": _SPCONV,
 }
 
 DEVICES = {
-    "cpu": [Watch("cpu", "torch"), _SPCONV],
+    "cpu": [Watch("cpu", "torch"), _MENDED_SPCONV],
     "npu": [Watch("npu", "torch|torch_npu")],
 }

@@ -1,4 +1,4 @@
-"""Mends spconv's path for CPU tensors. CUDA tensors pass through untouched."""
+"""Mends the path for CPU tensors where spconv itself runs. CUDA tensors pass through untouched."""
 
 import ctypes
 import inspect

@@ -50,7 +50,6 @@ class SparseLayer(SparseModule):
         self.indice_key, self.algo, self.record_voxel_count = indice_key, algo, record_voxel_count
         if record_voxel_count:
             self.register_buffer(_MOST_SITES, torch.zeros(1, dtype=torch.int32))
-            self.register_load_state_dict_pre_hook(self._allow_missing_count)  # type: ignore[no-untyped-call]
 
     def get_max_num_voxels(self) -> Tensor | None:
         """With `record_voxel_count`, the most output sites of any call."""
@@ -159,8 +158,8 @@ class SparseLayer(SparseModule):
             f"indice_key must name a map {wanted}, got {self.indice_key!r}, whose map {found}"
         )
 
-    @staticmethod
-    def _allow_missing_count(
-        layer: "SparseLayer", state_dict: dict[str, Any], prefix: str, *_: Any
-    ) -> None:
-        state_dict.setdefault(prefix + _MOST_SITES, torch.zeros(1, dtype=torch.int32))
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        """A checkpoint made without `record_voxel_count` loads into a layer with it."""
+        if _MOST_SITES in self._buffers:
+            state_dict.setdefault(prefix + _MOST_SITES, torch.zeros(1, dtype=torch.int32))
+        super()._load_from_state_dict(state_dict, prefix, *rest)  # type: ignore[no-untyped-call]
