@@ -14,7 +14,7 @@ from .launch import launch
 from .segment_tiling import OFFSET_LANES
 from .tiling import ceil_div, split_tasks
 
-_DIGIT_BITS = 24  # what a float32 holds exactly
+DIGIT_BITS = 24  # what a float32 holds exactly
 
 
 class SortedKeys(NamedTuple):
@@ -66,8 +66,8 @@ def sort_keys(
     # The NPU's vector cores sort floats only, so this is a radix sort, lowest digit first. A key
     # with all but one digit masked off is exact in float32. The highest digit includes the sign.
     orders = []
-    for shift in range(0, bits, _DIGIT_BITS):
-        mask = -1 if shift + _DIGIT_BITS >= bits else 2**_DIGIT_BITS - 1
+    for shift in range(0, bits, DIGIT_BITS):
+        mask = -1 if shift + DIGIT_BITS >= bits else 2**DIGIT_BITS - 1
         digit = torch.bitwise_and(keys, mask << shift).to(torch.float32)
         orders.append(torch.sort(digit, stable=True).indices.to(torch.int32))
         keys = keys.index_select(0, orders[-1])
@@ -84,7 +84,7 @@ def sort_into_groups(keys: Tensor, groups: int) -> tuple[Tensor, SortedKeys]:
     """
     if device_limits(keys.device).kind == "cuda":
         sorted_keys, order = torch.sort(narrow_index(keys, groups), stable=True)
-    elif groups <= 2**_DIGIT_BITS:
+    elif groups <= 2**DIGIT_BITS:
         # float32 holds every group's key exactly. Other keys may round, but not into a group.
         sorted_keys, order = torch.sort(keys.to(torch.float32), stable=True)
         order = order.to(torch.int32)

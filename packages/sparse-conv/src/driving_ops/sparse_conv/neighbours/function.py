@@ -20,8 +20,8 @@ def _new_table(coors: Tensor, kernel_size: Sequence[int], count: int) -> Tensor:
     return checks.new_result(coors, (math.prod(kernel_size) + 1, count), "kernel_size", torch.int32)
 
 
-def _on_three_axes(sizes: Sequence[int], neutral: int = 1) -> list[int]:
-    """The C++ kernels take a plane as a grid of depth 1."""
+def on_three_axes(sizes: Sequence[int], neutral: int = 1) -> list[int]:
+    """The kernels take a plane as a grid of depth 1."""
     return [neutral, *sizes][-3:]
 
 
@@ -56,9 +56,9 @@ class SubmanifoldMap(Call[tuple[Tensor, Tensor]]):
         native.call(
             "submanifold_map",
             self.coors.contiguous(),
-            *_on_three_axes(self.shape),
-            *_on_three_axes(self.kernel_size),
-            *_on_three_axes(self.dilation),
+            *on_three_axes(self.shape),
+            *on_three_axes(self.kernel_size),
+            *on_three_axes(self.dilation),
             sites,
             table,
         )
@@ -114,16 +114,16 @@ class ConvMap(Call[tuple[Tensor, Tensor, Tensor, Tensor]]):
         most_pairs = self.coors.shape[0] * math.prod(self.most_taps_per_axis())
         checks.fits_int32("the rows of coors times the outputs that each can reach", most_pairs)
         keys = self.coors.new_empty(most_pairs, dtype=torch.int64)
-        output_grid = _on_three_axes(self.output_shape)
+        output_grid = on_three_axes(self.output_shape)
         count = native.call(
             "find_outputs",
             self.coors.contiguous(),
-            *_on_three_axes(self.shape),
+            *on_three_axes(self.shape),
             *output_grid,
-            *_on_three_axes(self.kernel_size),
-            *_on_three_axes(self.stride),
-            *_on_three_axes(self.padding, 0),
-            *_on_three_axes(self.dilation),
+            *on_three_axes(self.kernel_size),
+            *on_three_axes(self.stride),
+            *on_three_axes(self.padding, 0),
+            *on_three_axes(self.dilation),
             self.transposed,
             input_sites,
             reverse,

@@ -10,17 +10,13 @@ value that ever reaches it, whatever the order of the threads.
 
 import triton.language as tl
 
+from .._runtime.accelerator.hash_kernels import any_lane, home_place, next_place
 from .._runtime.accelerator.jit import jit, lanes_left, program_tasks
 from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
 from .cloud_kernels import find_cloud, store_coors, voxel_number
 
 NO_POINT = tl.constexpr(2**31 - 1)
 _NO_ENTRY = tl.constexpr(NO_POINT.value << 32 | NO_POINT.value)
-
-
-@jit
-def _any(flags: Tile) -> Scalar:
-    return tl.max(flags.to(tl.int32), 0) != 0
 
 
 @jit
@@ -41,9 +37,7 @@ def _read_keys(
     in_grid = key != -1
     if point_offsets is not None:
         key += find_cloud(point, point_offsets, cloud_count, NPU=False) * volume
-    # The top bits of a product with 2^64 over the golden ratio spread neighbouring cells apart.
-    home = key.to(tl.uint64) * 0x9E3779B97F4A7C15 >> (64 - table_bits).to(tl.uint64)
-    return key, home.to(tl.int64), in_grid
+    return key, home_place(key, table_bits), in_grid
 
 
 @jit
@@ -72,11 +66,11 @@ def insert_kernel(
             keys, point_offsets, cloud_count, point, present, volume, table_bits
         )
         entry = key << point_bits | point
-        while _any(moving):
+        while any_lane(moving):
             found = tl.atomic_min(table + place, entry, mask=moving, sem="relaxed")
             moving &= (found != _NO_ENTRY) & (found >> point_bits != entry >> point_bits)
             entry = tl.maximum(entry, found)
-            place = (place + 1) & ((1 << table_bits) - 1)
+            place = next_place(place, table_bits)
 
 
 @jit
@@ -111,11 +105,11 @@ def look_up_kernel(
             keys, point_offsets, cloud_count, point, present, volume, table_bits
         )
         opener = tl.full((LANES,), -1, tl.int32)
-        while _any(seeking):
+        while any_lane(seeking):
             entry = tl.load(table + place, mask=seeking, other=0)
             opener = tl.where(seeking, (entry - (key << point_bits)).to(tl.int32), opener)
             seeking &= entry >> point_bits != key
-            place = (place + 1) & ((1 << table_bits) - 1)
+            place = next_place(place, table_bits)
         tl.store(openers + point, opener, mask=present)
         tl.store(opens + 1 + point, (opener == point).to(tl.int32), mask=present)
         if clouds is not None:
@@ -165,7 +159,7 @@ def queue_kernel(
         kept = has_room & (opener != -1)
         tl.store(members + voxel, point, mask=kept & (opener == point))
         carried, slot = tl.where(kept & (opener != point), point, NO_POINT), slots * 0 + 1
-        while (slot < slots) & _any(carried != NO_POINT):
+        while (slot < slots) & any_lane(carried != NO_POINT):
             spot = members + slot * most_voxels + voxel
             # A slot's value only decreases, so if it already holds an earlier point, the atomic
             # would change nothing. Skipping it spares a crowded voxel's points most of their waits.
