@@ -16,6 +16,16 @@ _POINTER_ALIGNMENT = 16  # Triton compiles apart for addresses that are multiple
 
 # By all that picks a variant. Triton takes longer to find one than a GPU takes to run most.
 _DIRECT_LAUNCHES: dict[tuple[object, ...], DirectLaunch] = {}
+_FUSING: set[Callable[..., None]] = set()
+
+
+def may_fuse(kernel: Any) -> Any:
+    """Decorates a kernel whose sums of products pick nothing, so that CUDA may fuse them.
+
+    A fused multiply-add rounds once, which elsewhere would put border points in other cells.
+    """
+    _FUSING.add(kernel.fn)
+    return kernel
 
 
 def launch(kernel: Any, split: Split, /, *, num_warps: int = 4, **arguments: Any) -> None:
@@ -65,8 +75,7 @@ def _through_triton(
 ) -> Any:
     """Compiles the variant if need be, starts it, and returns it."""
     if device_limits(device).kind == "cuda":
-        # A fused multiply-add rounds once, and would put border points in other cells.
-        arguments = {**arguments, "num_warps": num_warps, "enable_fp_fusion": False}
+        arguments = {**arguments, "num_warps": num_warps, "enable_fp_fusion": kernel.fn in _FUSING}
     is_current = device.index == active_driver().get_current_device()
     with nullcontext() if is_current else torch.get_device_module(device).device(device):
         return _retrying(partial(kernel[(programs,)], **arguments))

@@ -51,7 +51,7 @@ def _read_candidates(
 
 
 @jit
-def _keep_greater(
+def keep_greater(
     maxima: Tile, winners: Tile, values: Tile, sources: Tile, IN_ORDER: tl.constexpr
 ) -> tuple[Tile, Tile]:
     """Takes the `values` that beat the maxima so far.
@@ -102,7 +102,7 @@ def _max_of_loose_items(
             item, load_mask, live, rows=rows, index=index, row_count=row_count,
             channels=channels, channel=channel, CHANNELS=CHANNELS, NPU=NPU,
         )  # fmt: skip
-        maxima, winners = _keep_greater(
+        maxima, winners = keep_greater(
             maxima, winners, values.to(zeros.dtype), sources, IN_ORDER=True
         )
     return maxima, winners
@@ -127,7 +127,7 @@ def _include_chunks(
         values = tl.load(chunk_maxima + spots, mask=mask, other=0.0)
         sources = tl.load(chunk_winners + spots, mask=mask, other=-1)
         # The tail was read before these chunks, but comes after them.
-        maxima, winners = _keep_greater(maxima, winners, values, sources, IN_ORDER=False)
+        maxima, winners = keep_greater(maxima, winners, values, sources, IN_ORDER=False)
     return maxima, winners
 
 
@@ -218,7 +218,7 @@ def reduce_kernel(
                 item, load_mask=None, live=live, rows=rows, index=index, row_count=row_count,
                 channels=channels, channel=channel, CHANNELS=CHANNELS, NPU=NPU,
             )  # fmt: skip
-            tile, tile_winners = _keep_greater(
+            tile, tile_winners = keep_greater(
                 tile, tile_winners, values.to(tile.dtype), sources, IN_ORDER=True
             )
 

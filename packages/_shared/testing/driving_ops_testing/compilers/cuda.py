@@ -9,9 +9,8 @@ from .variants import Compiled, Variant, through_triton
 
 _RECIPE = Path(__file__).read_text()
 _MOST_STACK_BYTES = 64  # of a thread: values that did not fit its registers go there
-_INEXACT_PTX = re.compile(
-    r"\b(?:div\.full|(?:div|rcp|sqrt)\.approx|fma\.rn)(?:\.ftz)?\.f32(?:x2)?\b"
-)
+_APPROXIMATE_PTX = re.compile(r"\b(?:div\.full|(?:div|rcp|sqrt)\.approx)(?:\.ftz)?\.f32(?:x2)?\b")
+_FUSED_PTX = re.compile(r"\bfma\.rn(?:\.ftz)?\.f32(?:x2)?\b")
 # The assembler builds these correctly rounded operations out of single fused multiply-adds.
 _EXPANDED_PTX = re.compile(r"\b(?:div|rcp|sqrt)\.rn\b")
 
@@ -27,13 +26,17 @@ def compile_variant(variant: Variant) -> Compiled:
     if int(stack_bytes) > _MOST_STACK_BYTES:
         raise CompileError(f"{variant} spills {stack_bytes} bytes a thread")
     sass = _inspect(cubin, "nvdisasm", "--print-code", "--no-dataflow")
-    return Compiled(variant, triton.__version__, ptx, sass, inexact=inexact_instructions(ptx, sass))
+    inexact = inexact_instructions(ptx, sass, may_fuse=compiled.metadata.enable_fp_fusion)
+    return Compiled(variant, triton.__version__, ptx, sass, inexact=inexact)
 
 
-def inexact_instructions(ptx: str, sass: str) -> tuple[str, ...]:
+def inexact_instructions(ptx: str, sass: str, *, may_fuse: bool = False) -> tuple[str, ...]:
     """What the PTX asks for, and what the assembler fused although the PTX does not."""
-    fused = r"\bFFMA2\b" if _EXPANDED_PTX.search(ptx) else r"\bFFMA2?\b"
-    return tuple(sorted({*_INEXACT_PTX.findall(ptx), *re.findall(fused, sass)}))
+    found = set(_APPROXIMATE_PTX.findall(ptx))
+    if not may_fuse:
+        fused = r"\bFFMA2\b" if _EXPANDED_PTX.search(ptx) else r"\bFFMA2?\b"
+        found.update(_FUSED_PTX.findall(ptx), re.findall(fused, sass))
+    return tuple(sorted(found))
 
 
 def _inspect(cubin: bytes, tool: str, *options: str) -> str:

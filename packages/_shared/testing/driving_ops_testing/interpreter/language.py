@@ -36,6 +36,7 @@ def install() -> None:
     builder.binary_op = _binary_op
     tl.tensor.__index__ = lambda scalar: scalar.handle.data.item()
     _cast_bfloat16_with_torch(builder)
+    _widen_bfloat16_in_products(builder)
     interpreter._get_np_dtype = _remembering(interpreter._get_np_dtype, lambda dtype: dtype.name)
     for name in _PURE_FUNCTIONS:
         setattr(tl, name, _remembering(getattr(tl, name), _operand_key))
@@ -97,3 +98,13 @@ def _cast_bfloat16_with_torch(builder: Any) -> None:
         return interpreter.TensorHandle(data, target.scalar)
 
     builder.cast_impl = cast_impl
+
+
+def _widen_bfloat16_in_products(builder: Any) -> None:
+    """The interpreter's `tl.dot` would multiply the bits as integers."""
+    dot = builder.create_dot
+
+    def widened(tile: Any) -> Any:
+        return builder.cast_impl(tile, tl.float32) if tile.dtype.scalar.is_bf16() else tile
+
+    builder.create_dot = lambda left, right, *rest: dot(widened(left), widened(right), *rest)

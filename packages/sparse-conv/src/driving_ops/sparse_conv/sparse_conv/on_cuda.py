@@ -1,0 +1,104 @@
+"""The launches of CUDA's matrix products."""
+
+import torch
+from torch import Tensor
+
+from .._runtime.accelerator.device import device_limits
+from .._runtime.accelerator.launch import launch
+from .._runtime.dtypes import sum_dtype
+from . import kernels
+from .function import SparseConv, WeightGrad
+from .tiling import (
+    STEPS_PER_MASK,
+    Precision,
+    ProductTiling,
+    tile_convolution,
+    tile_weight_gradient,
+    weight_layout,
+)
+
+
+def convolve(call: SparseConv) -> Tensor:
+    features, weight, bias, result = call.features, call.weight, call.bias, call.allocate()
+    (inputs, in_channels), (outputs, out_channels) = features.shape, result.shape
+    precision, layout = _precision(features.dtype), weight_layout(weight)
+    limits = device_limits(features.device)
+    tiling = tile_convolution(
+        outputs, in_channels, out_channels, features.dtype, precision, layout, limits
+    )
+    out_stride, tap_stride, in_stride = weight.stride()
+    launch(
+        kernels.convolution_kernel,
+        tiling.split,
+        result=result,
+        features=features.contiguous(),
+        weight=weight,
+        bias=bias,
+        table=call.table.contiguous(),
+        inputs=inputs,
+        outputs=outputs,
+        taps=weight.shape[1],
+        in_channels=in_channels,
+        out_channels=out_channels,
+        out_stride=out_stride,
+        tap_stride=tap_stride,
+        in_stride=in_stride,
+        bias_stride=0 if bias is None else bias.stride(0),
+        DENSE_AXIS=layout.dense_axis,
+        WEIGHT_ALIGNMENT=layout.alignment,
+        PRECISION=precision,
+        **_tile_sizes(tiling),
+    )
+    return result
+
+
+def partial_weight_gradients(call: WeightGrad) -> Tensor:
+    """Widened `[sums, Cout, K, Cin]`, which add up to the gradient."""
+    features = call.features
+    (inputs, in_channels), (outputs, out_channels) = features.shape, call.grad.shape
+    taps, precision = call.table.shape[0] - 1, _precision(features.dtype)
+    limits = device_limits(features.device)
+    tiling = tile_weight_gradient(
+        outputs, taps, in_channels, out_channels, features.dtype, precision, limits
+    )
+    shape = tiling.sums, out_channels, taps, in_channels
+    sums = features.new_empty(shape, dtype=sum_dtype(features.dtype))
+    launch(
+        kernels.weight_gradient_kernel,
+        tiling.split,
+        sums=sums,
+        features=features.contiguous(),
+        grad=call.grad.contiguous(),
+        table=call.table.contiguous(),
+        sum_count=tiling.sums,
+        inputs=inputs,
+        outputs=outputs,
+        taps=taps,
+        in_channels=in_channels,
+        out_channels=out_channels,
+        PRECISION=precision,
+        **_tile_sizes(tiling),
+    )
+    return sums
+
+
+def _tile_sizes(tiling: ProductTiling) -> dict[str, int]:
+    return {
+        "ROWS": tiling.rows,
+        "IN": tiling.in_channels,
+        "OUT": tiling.out_channels,
+        "STEPS": STEPS_PER_MASK,
+        "IN_ALIGNMENT": tiling.in_alignment,
+        "OUT_ALIGNMENT": tiling.out_alignment,
+    }
+
+
+def _precision(dtype: torch.dtype) -> Precision:
+    """TF32 where torch's own convolutions may use it."""
+    if dtype != torch.float32:
+        return "ieee"
+    cudnn = torch.backends.cudnn
+    # From torch 2.9 on, setting `allow_tf32` sets this too, while reading it can raise.
+    if (switches := getattr(cudnn, "conv", None)) is not None:
+        return "tf32" if switches.fp32_precision == "tf32" else "ieee"
+    return "tf32" if cudnn.allow_tf32 else "ieee"
