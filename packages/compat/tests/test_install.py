@@ -121,6 +121,41 @@ def test_errors_name_a_binary_that_does_not_load_and_a_missing_package(python, w
     python("-c", script)
 
 
+def test_sparse_layers_name_their_package_only_when_they_are_used(python):
+    script = """
+        import sys
+        sys.modules["driving_ops.sparse_conv"] = None
+        import pytest, torch
+        from driving_ops.compat import install
+        install()
+        from mmcv import ops
+        from mx_driving import SparseSequential, SubMConv3d
+        tensor = ops.SparseConvTensor(torch.ones(1, 1), torch.zeros(1, 4).int(), [3, 3, 3], 1)
+        layer = ops.SubMConv3d(1, 1, 3)
+        for use in (lambda: layer(tensor), lambda: SubMConv3d(1, 1, 3), SparseSequential):
+            with pytest.raises(ImportError, match="the package driving-ops-sparse-conv"):
+                use()
+    """
+    python("-c", script)
+
+
+@pytest.mark.parametrize("has_package", [True, False])
+def test_an_installed_driving_sdk_keeps_its_sparse_layers_if_we_have_none(
+    python, write, has_package
+):
+    write("site/mx_driving/__init__.py", "class SubMConv3d: pass")
+    script = f"""
+        import sys
+        if not {has_package}:
+            sys.modules["driving_ops.sparse_conv"] = None
+        from driving_ops.compat import install
+        install()
+        from mx_driving import SubMConv3d
+        assert SubMConv3d.__module__.startswith("driving_ops") == {has_package}
+    """
+    python("-c", script)
+
+
 def test_an_installed_driving_sdk_keeps_its_other_ops(python, write):
     write("site/mx_driving/__init__.py", "from .ops.knn import knn\nhypot = lambda: 'theirs'")
     write("site/mx_driving/ops/__init__.py", "")

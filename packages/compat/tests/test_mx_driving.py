@@ -56,15 +56,15 @@ def test_a_name_that_no_release_has_does_not_import(statement):
 
 
 def test_what_we_lack_imports_and_names_itself_when_used():
-    from mx_driving import SparseConv3d
+    from mx_driving import NmsRotatedDistModel
     from mx_driving.fused import MultiScaleDeformableAttnFunction, npu_add_relu
     from mx_driving.ops.scatter_max import ScatterMaxFunction
 
-    class Layer(SparseConv3d):
+    class Layer(NmsRotatedDistModel):
         pass
 
     for use, name in [
-        (Layer, "SparseConv3d"),
+        (Layer, "NmsRotatedDistModel"),
         (ScatterMaxFunction.apply, "ScatterMaxFunction"),
         (npu_add_relu, "npu_add_relu"),
         (MultiScaleDeformableAttnFunction.apply, "MultiScaleDeformableAttnFunction"),

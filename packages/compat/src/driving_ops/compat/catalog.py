@@ -21,6 +21,11 @@ OPS = {
             box_iou_rotated boxes_iou3d boxes_iou_bev boxes_overlap_bev diff_iou_rotated_2d
             diff_iou_rotated_3d
         """,
+        "sparse-conv": """
+            SubMConv2d SubMConv3d SparseConv2d SparseConv3d SparseConvTranspose2d
+            SparseConvTranspose3d SparseInverseConv2d SparseInverseConv3d SparseMaxPool2d
+            SparseMaxPool3d
+        """,
         PLAIN: "sigmoid_focal_loss SigmoidFocalLoss",
         MISSING: """
             active_rotated_filter assign_score_withk bezier_align BezierAlign bias_act border_align
@@ -33,9 +38,7 @@ OPS = {
             nms_match nms_quadri pixel_group points_in_polygons prroi_pool PrRoIPool PSAMask
             riroi_align_rotated RiRoIAlignRotated roi_align roi_align_rotated roi_pool RoIAlign
             RoIAlignRotated RoIPool rotated_feature_align SAConv2d soft_nms softmax_focal_loss
-            SoftmaxFocalLoss SparseConv2d SparseConv3d SparseConvTranspose2d SparseConvTranspose3d
-            SparseInverseConv2d SparseInverseConv3d SparseMaxPool2d SparseMaxPool3d SubMConv2d
-            SubMConv3d SyncBatchNorm tin_shift TINShift upfirdn2d upsample2d
+            SoftmaxFocalLoss SyncBatchNorm tin_shift TINShift upfirdn2d upsample2d
         """,
     },
     "mmdet3d": {
@@ -70,6 +73,10 @@ OPS = {
             boxes_iou_bev npu_rotated_iou npu_rotated_overlaps nms3d npu_nms3d nms3d_normal
             npu_nms3d_normal
         """,
+        "sparse-conv": """
+            SubMConv3d SparseConv3d SparseInverseConv3d SparseConvolution SparseConvTensor
+            SparseModule SparseSequential
+        """,
         PLAIN: "sigmoid_focal_loss",
         MISSING: """
             assign_score_withk border_align box_iou_quadri cal_anchors_heading cartesian_to_frenet
@@ -85,8 +92,7 @@ OPS = {
             npu_fft_conv1d npu_fused_bias_leaky_relu npu_gaussian npu_index_select npu_max_pool2d
             npu_multi_scale_deformable_attn_function npu_scatter_mean_grad npu_unique
             patch_mmcv_version patcher pixel_group radius roi_align_rotated roi_align_rotated_v2
-            scatter_add scatter_max scatter_mean sort_pairs SparseConv3d SparseConvolution
-            SparseConvTensor SparseInverseConv3d SparseModule SparseSequential SubMConv3d
+            scatter_add scatter_max scatter_mean sort_pairs
         """,
     },
 }

@@ -31,14 +31,14 @@ _INNER_NAMES = """
     GeometricKernelAttentionFunc GraphSoftmax GridSampler2dV2Function GridSamplerFunction
     HungarianMatch Hypot IndexSelectFunction IndiceData Knn MaxPool2d MinAreaPolygonsFunction
     Nms3dFunction Nms3dOnSightFunction NmsRotatedDistFunction PixelGroupFunction
-    PointsInBoxAllFunction PointsInBoxFunction Radius RemoveGrid RoIAlignRotatedFunction
+    PointsInBoxAllFunction PointsInBoxFunction Radius RoIAlignRotatedFunction
     RoIAwarePool3dFunction RoipointPool3dFunction ScatterAddFunction ScatterMaxFunction
     ScatterMeanFunction SigmoidFocalLossFunction SortPairs SparseConvFunction
     SparseInverseConvFunction SubMConvFunction SubMConvWithKeyFunction ThreeInterpolateFunction
-    ThreeNN ToDense UniqueFunction UniqueVoxelFunction allocate_forward_outputs device_name
+    ThreeNN UniqueFunction UniqueVoxelFunction allocate_forward_outputs device_name
     generate_map get_conv_output_size get_deconv_output_size get_inverse_conv_output_size
-    indice_conv indice_inverse_conv indice_subm_conv indice_subm_conv_with_key is_sparse_conv
-    is_spconv_module is_tuple_of nms_rotated_cpu_with_category nms_rotated_cpu_wo_category
+    indice_conv indice_inverse_conv indice_subm_conv indice_subm_conv_with_key
+    is_tuple_of nms_rotated_cpu_with_category nms_rotated_cpu_wo_category
     npu_nms3d_on_sight npu_sparse_conv3d npu_sparse_conv3d_grad npu_sparse_inverse_conv3d
     npu_sparse_matmul npu_subm_sparse_conv3d_arch35 npu_subm_sparse_conv3d_grad_arch35
     npu_subm_sparse_conv3d_grad_v2 npu_subm_sparse_conv3d_v3 parse_out_size scatter_nd
@@ -51,9 +51,13 @@ def any_of(names: str) -> str:
     return f"({'|'.join(names.split())})"
 
 
-_OWN_MODULES = rf"mx_driving\.(ops\.{any_of(_OP_MODULES)}|modules\.{any_of(_LAYER_MODULES)})"
+_OWN_MODULES = (
+    rf"mx_driving\.(ops\.{any_of(_OP_MODULES)}|modules\.{any_of(_LAYER_MODULES)}"
+    r"|spconv\.ops\.sparse_(conv|functional|modules|ops|structure))"
+)
+SPARSE_CONTAINERS = r"mx_driving\.(modules|spconv\.ops)\.sparse_modules"
 
 # The same ops are imported from the top, from the older groups and from their own modules.
 WITH_OPS = rf"(mx_driving(\.{any_of(_GROUPS)})?|{_OWN_MODULES})"
-STAND_INS = rf"{WITH_OPS}|mx_driving\.(_C|ops|modules|perception)"
+STAND_INS = rf"{WITH_OPS}|mx_driving\.(_C|ops|modules|perception|spconv\.ops)"
 INNER_NAMES = rf"{_OWN_MODULES}\.{any_of(_INNER_NAMES)}"

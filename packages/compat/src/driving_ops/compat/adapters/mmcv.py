@@ -13,6 +13,7 @@ from torch import Tensor
 from ..calls import boxes, focal_loss, points, polygons, suppression, voxels
 from ..hooks import Adapter
 from ..packages import box_iou, group_points, roiaware_pool3d
+from . import mmcv_sparse
 
 # Pickles of 0.1.0 name these three here.
 ball_query, nms, nms_rotated = points.ball_query, suppression.kept_upright, suppression.nms_rotated
@@ -73,6 +74,7 @@ def diff_iou_rotated_3d(box3d1: Tensor, box3d2: Tensor) -> Tensor:
 ADAPTER = Adapter(
     stand_ins={
         "mmcv._ext": {
+            **mmcv_sparse.BINARY_STAND_INS,
             "get_compiler_version": lambda: "n/a",
             "get_compiling_cuda_version": lambda: "n/a",
         }
@@ -119,11 +121,7 @@ ADAPTER = Adapter(
         "mmcv.ops.three_interpolate": {"three_interpolate": points.three_interpolate},
         "mmcv.ops.three_nn": {"three_nn": points.three_nn},
     },
-    wrapped={"mmcv.ops.roipoint_pool3d": boxes.ROI_POINTS_MODULE},
-    missing={
-        r".+\.\w*indice_\w+": "It needs a compiled mmcv in place of mmcv-lite; but for most "
-        "models, mmdet3d takes spconv's sparse convolution if that is installed",
-        # mmcv asserts that its binary has each name, and every release and fork has other names.
-        ".+": "It needs a compiled mmcv in place of mmcv-lite",
-    },
+    wrapped={"mmcv.ops.roipoint_pool3d": boxes.ROI_POINTS_MODULE, **mmcv_sparse.WRAPPED},
+    # mmcv asserts that its binary has each name, and every release and fork has other names.
+    missing={".+": "It needs a compiled mmcv in place of mmcv-lite"},
 )

@@ -14,9 +14,9 @@ from ..calls import boxes as box_calls
 from ..calls import focal_loss, points, pooling, voxels
 from ..calls.precision import at_least_float32
 from ..hooks import Adapter
-from ..mx_driving_layout import INNER_NAMES, WITH_OPS, any_of
+from ..mx_driving_layout import INNER_NAMES, SPARSE_CONTAINERS, WITH_OPS, any_of
 from ..packages import box_iou, group_points, roiaware_pool3d, voxelize_sdk
-from . import npu
+from . import mx_driving_sparse, npu
 from .mx_driving_stages import STAGES, unique_voxel
 
 
@@ -223,9 +223,21 @@ def _transfer_to_npu(module: ModuleType) -> None:
 _MISSING = any_of(catalog.OPS["mx_driving"][catalog.MISSING])
 _REMEDY = "It needs DrivingSDK's own package, mx-driving, which runs on Ascend alone"
 
+_SPARSE = {WITH_OPS: mx_driving_sparse.NAMES, SPARSE_CONTAINERS: mx_driving_sparse.HELPERS}
+
+
+def _sparse_where_installed(module: ModuleType) -> None:
+    """Without sparse-conv, an installed DrivingSDK keeps its own sparse classes."""
+    if catalog.is_installed("sparse-conv"):
+        Adapter(replaced=_SPARSE).apply(module)
+
+
 ADAPTER = Adapter(
-    stand_ins={"mx_driving._C": {"_init_op_api_so_path": lambda path: None}},  # called on import
+    stand_ins={
+        **_SPARSE,
+        "mx_driving._C": {"_init_op_api_so_path": lambda path: None},  # called on import
+    },
     replaced={WITH_OPS: _NAMES, "mx_driving._C": STAGES},
-    edits={"mx_driving": _transfer_to_npu},
+    edits={WITH_OPS: _sparse_where_installed, "mx_driving": _transfer_to_npu},
     missing={rf"{WITH_OPS}\.{_MISSING}|{INNER_NAMES}|mx_driving\._C\.\w+": _REMEDY},
 )
