@@ -52,13 +52,15 @@ struct PanelProduct {
     WideVec<T> block[Count][Vectors];
 #pragma GCC unroll 16
     for (int row = 0; row < Count; ++row) rows[row] = features[inputs[row]];
-    for_sums(block, [&](auto& sum, int row, int lane) { sum = load_wide(sums_of(row) + lane); });
+    // A tap's products are summed apart, which rounds less than one long chain would.
+    for_sums(block, [](auto& sum, int, int) { sum = {}; });
     const T* panel = weights;
     int64_t step = 0;
     do {
       add_outer_product(block, panel, [&](int row) { return rows[row][step]; });
       panel += Vectors * kWideLanes;
     } while (++step < depth);
+    for_sums(block, [&](auto& sum, int row, int lane) { sum += load_wide(sums_of(row) + lane); });
     for_sums(block, [&](auto& sum, int row, int lane) { store(sums_of(row) + lane, sum); });
   }
 
