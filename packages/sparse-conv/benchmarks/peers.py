@@ -79,6 +79,9 @@ class _ByPairs(torch.autograd.Function):
         return _spread(grad, matrices.mT, turned, len(rows)), torch.stack(products), None, None
 
 
+_by_pairs: Callable[..., Tensor] = _ByPairs.apply
+
+
 def convolve(
     features: Tensor,
     coors: Tensor,
@@ -92,7 +95,7 @@ def convolve(
         elif needs_new_map(layers, index):
             pairs = _submanifold_pairs(coors, shape, layer)
         matrices = weight.flatten(1, 3).permute(1, 2, 0).contiguous()
-        features = _ByPairs.apply(features, matrices, pairs, len(coors))
+        features = _by_pairs(features, matrices, pairs, len(coors))
     return features
 
 

@@ -44,7 +44,8 @@ def to_dense(rows: Tensor, coors: Tensor, shape: Sequence[int], samples: int = 1
 
 
 def read_at(grid: Tensor, coors: Tensor) -> Tensor:
-    return grid.movedim(1, -1)[tuple(coors.long().T)]
+    rows: Tensor = grid.movedim(1, -1)[tuple(coors.long().T)]
+    return rows
 
 
 def output_sites(coors: Tensor, shape: Sequence[int], window: Window) -> tuple[Tensor, list[int]]:
