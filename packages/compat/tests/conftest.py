@@ -110,3 +110,8 @@ def agree(backend):
 def scan():
     """For tests too slow to run on both kinds of `scans`."""
     return real_scans() or simulated_scans()
+
+
+@pytest.fixture
+def two_threads():
+    torch.set_num_threads(2)  # the plugin restores the count after each test

@@ -1,17 +1,11 @@
-"""A training step and a prediction of each detector, from its stock config with random weights.
+"""A training step and a prediction of each of mmdet3d's models, on two threads."""
 
-To save time, grids are cropped to 25.6 m square and second stages take 16 proposals. Score
-thresholds are zero, so that suppression has boxes to work on.
-"""
-
-import logging
-from importlib import import_module
 from pathlib import Path
 
 import mmdet3d
-import numpy as np
 import pytest
 import torch
+from detectors import check_prediction, cropped, override, take_step
 from mmdet3d.registry import MODELS
 from mmdet3d.structures import (
     DepthInstance3DBoxes,
@@ -21,40 +15,12 @@ from mmdet3d.structures import (
 )
 from mmdet3d.utils import register_all_modules
 from mmengine import Config
+from mmengine.runner import load_checkpoint
 from mmengine.structures import InstanceData
 
-pytestmark = pytest.mark.integration
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("two_threads")]
 
 CONFIGS = Path(mmdet3d.__file__).parent / ".mim/configs"
-
-
-def cropped(bounds):
-    return [0, -12.8, bounds[2], 25.6, 12.8, bounds[5]]
-
-
-def override(settings, **changes):
-    """Replaces the value, or applies the function, for every key of these names at any depth."""
-    for key, value in settings.items() if isinstance(settings, dict) else enumerate(settings):
-        if key in changes:
-            settings[key] = changes[key](value) if callable(changes[key]) else changes[key]
-        elif isinstance(value, dict | list):
-            override(value, **changes)
-
-
-def take_step(model, loss):
-    """Checks that the loss reaches the first layer, which is behind every op, and updates."""
-    loss.backward()
-    gradients = [p.grad for p in model.parameters() if p.grad is not None]
-    assert loss.isfinite()
-    assert all(gradient.isfinite().all() for gradient in gradients)
-    assert next(model.parameters()).grad.any()
-    torch.optim.SGD(model.parameters(), lr=1e-4).step()
-
-
-def check_prediction(boxes, scores):
-    assert len(boxes) == len(scores) > 0
-    assert boxes.isfinite().all()
-    assert scores.isfinite().all()
 
 
 def kitti(scan, config):
@@ -80,13 +46,13 @@ def sun_rgbd(scan, config):
     return points, DepthInstance3DBoxes(box[None], origin=(0.5, 0.5, 0.5)), 0
 
 
-MMDET3D = {
+DETECTORS = {
     "PointPillars": ("pointpillars/pointpillars_hv_secfpn_8xb6-160e_kitti-3d-car.py", kitti),
     "dynamic PointPillars": (
         "dynamic_voxelization/pointpillars_dv_secfpn_8xb6-160e_kitti-3d-car.py",
         kitti,
     ),
-    "CenterPoint": (
+    "CenterPoint with pillars": (
         "centerpoint/centerpoint_pillar02_second_secfpn_8xb4-cyclic-20e_nus-3d.py",
         nuscenes,
     ),
@@ -95,12 +61,30 @@ MMDET3D = {
     "PointRCNN": ("point_rcnn/point-rcnn_8xb2_kitti-3d-3class.py", kitti_sampled),
     "Part-A2": ("parta2/parta2_hv_secfpn_8xb2-cyclic-80e_kitti-3d-3class.py", kitti),
     "PV-RCNN": ("pv_rcnn/pv_rcnn_8xb2-80e_kitti-3d-3class.py", kitti),
+    "SECOND": ("second/second_hv_secfpn_8xb6-80e_kitti-3d-3class.py", kitti),
+    "CenterPoint with voxels": (
+        "centerpoint/centerpoint_voxel01_second_secfpn_8xb4-cyclic-20e_nus-3d.py",
+        nuscenes,
+    ),
+    "MVXNet": ("mvxnet/mvxnet_fpn_dv_second_secfpn_8xb2-80e_kitti-3d-3class.py", kitti),
+}
+SEGMENTORS = {
+    "MinkUNet": "minkunet/minkunet34_w32_spconv_8xb2-laser-polar-mix-3x_semantickitti.py",
+    "Cylinder3D": "cylinder3d/cylinder3d_4xb4-3x_semantickitti.py",
+}
+# A camera of 64 x 192 pixels that looks along x.
+CAMERA = {
+    "lidar2img": [[96.0, -100, 0, 0], [32, 0, -100, 0], [1, 0, 0, 0], [0, 0, 0, 1]],
+    "img_shape": (64, 192),
 }
 
 
-@pytest.mark.parametrize("name", MMDET3D)
-def test_mmdet3d(name, scan):
-    path, scene = MMDET3D[name]
+def build(config):
+    register_all_modules()
+    return MODELS.build(config.model)
+
+
+def cropped_config(path):
     config = Config.fromfile(CONFIGS / path)
     cells = round(25.6 / config.get("voxel_size", [1])[0])
     override(
@@ -116,50 +100,77 @@ def test_mmdet3d(name, scan):
         score_thr=lambda stock: None if stock is None else 0.0,
         score_threshold=0.0,
     )
-    register_all_modules()
-    model = MODELS.build(config.model)
-    points, boxes, label = scene(scan, config)
+    return config
 
-    def batch():
-        sample = Det3DDataSample(metainfo={"box_type_3d": type(boxes)})
-        labels = torch.full((len(boxes),), label)
-        sample.gt_instances_3d = InstanceData(bboxes_3d=boxes.clone(), labels_3d=labels)
-        sample.gt_pts_seg = PointData()
-        return {"inputs": {"points": [points.clone()]}, "data_samples": [sample]}
 
+def train_and_predict(model, batch):
     losses = model(**model.data_preprocessor(batch(), training=True), mode="loss")
     take_step(model, model.parse_losses(losses)[0])
     with torch.no_grad():
-        found = model.eval().test_step(batch())[0].pred_instances_3d
+        return model.eval().test_step(batch())
+
+
+@pytest.mark.parametrize("name", DETECTORS)
+def test_detectors(name, scan):
+    path, scene = DETECTORS[name]
+    config = cropped_config(path)
+    points, boxes, label = scene(scan, config)
+    images = {"img": [torch.rand(3, 64, 192) * 255]} if config.model.get("img_backbone") else {}
+
+    def batch():
+        sample = Det3DDataSample(metainfo={"box_type_3d": type(boxes), **CAMERA})
+        labels = torch.full((len(boxes),), label)
+        sample.gt_instances_3d = InstanceData(bboxes_3d=boxes.clone(), labels_3d=labels)
+        sample.gt_pts_seg = PointData()
+        return {"inputs": {"points": [points.clone()], **images}, "data_samples": [sample]}
+
+    found = train_and_predict(build(config), batch)[0].pred_instances_3d
     check_prediction(found.bboxes_3d.tensor, found.scores_3d)
 
 
-@pytest.mark.parametrize("name", ["pointpillar", "second", "pointrcnn", "PartA2", "pv_rcnn"])
-def test_openpcdet(name, scan, openpcdet, monkeypatch):
-    models, datasets = import_module("pcdet.models"), import_module("pcdet.datasets")
-    monkeypatch.chdir(openpcdet / "tools")
-    configs = import_module("pcdet.config")
-    config = configs.cfg_from_yaml_file(f"cfgs/kitti_models/{name}.yaml", configs.EasyDict())
-    config.DATA_CONFIG.DATA_AUGMENTOR.DISABLE_AUG_LIST = ["gt_sampling"]  # needs all of KITTI
-    override(
-        config, POINT_CLOUD_RANGE=cropped, ROI_PER_IMAGE=16, NMS_POST_MAXSIZE=16, SCORE_THRESH=0.0
-    )
-    np.random.seed(0)
-    data = datasets.DatasetTemplate(config.DATA_CONFIG, config.CLASS_NAMES, logger=logging.root)
-    model = models.build_network(config.MODEL, len(config.CLASS_NAMES), data).cuda()
+@pytest.mark.parametrize("name", SEGMENTORS)
+def test_segmentors(name, scan):
+    """On two strips of the scan, with its heights as the classes."""
+    model = build(Config.fromfile(CONFIGS / SEGMENTORS[name]))
+    clouds = scan.front[scan.front[:, 1].argsort()].chunk(12)[5:7]
 
     def batch():
-        centred = scan.boxes + torch.eye(7)[2] * scan.boxes[:, 5:6] / 2
-        sample = {
-            "points": scan.front.numpy().copy(),
-            "gt_boxes": centred.numpy(),
-            "gt_names": np.array(["Car"] * len(centred)),
-        }
-        collated = data.collate_batch([data.prepare_data(sample)])
-        models.load_data_to_gpu(collated)
-        return collated
+        labels = [(cloud[:, 2] * 4).long() % 19 for cloud in clouds]
+        samples = [Det3DDataSample(gt_pts_seg=PointData(pts_semantic_mask=x)) for x in labels]
+        return {"inputs": {"points": [cloud.clone() for cloud in clouds]}, "data_samples": samples}
 
-    take_step(model, model.train()(batch())[0]["loss"])
-    with torch.no_grad():
-        (found,), _ = model.eval()(batch())
-    check_prediction(found["pred_boxes"], found["pred_scores"])
+    for cloud, found in zip(clouds, train_and_predict(model, batch), strict=True):
+        assert found.pred_pts_seg.pts_semantic_mask.shape == (len(cloud),)
+        assert found.pts_seg_logits.pts_seg_logits.isfinite().all()
+
+
+def test_seconds_checkpoints_load_in_either_layout(scan, tmp_path, monkeypatch):
+    """mmdet3d builds the backbone on mmcv's layers where it finds no spconv."""
+    from mmcv import ops
+    from mmdet3d.models.layers import sparse_block
+    from mmdet3d.models.middle_encoders import sparse_encoder
+    from mmengine.registry import MODELS as LAYERS
+
+    config = cropped_config(DETECTORS["SECOND"][0])
+
+    def features(model):
+        batch = {"inputs": {"points": [scan.front.clone()]}}
+        voxels = model.data_preprocessor(batch)["inputs"]["voxels"]
+        with torch.no_grad():
+            return model.middle_encoder(voxels["voxels"][:, 0], voxels["coors"], 1)
+
+    with monkeypatch.context() as patch:
+        for name in ("SubMConv3d", "SparseConv3d"):
+            patch.setitem(LAYERS.module_dict, name, getattr(ops, name))
+        for module in (sparse_block, sparse_encoder):
+            for name in ("SparseConvTensor", "SparseSequential"):
+                patch.setattr(module, name, getattr(ops, name))
+        saved = build(config)
+        expected = features(saved)
+    assert expected.any()
+    for layout in [(3, 3, 3, 4, 16), (16, 3, 3, 3, 4)]:
+        assert saved.middle_encoder.conv_input[0].weight.shape == layout
+        torch.save({"state_dict": saved.state_dict()}, tmp_path / "second.pth")
+        saved = build(config)
+        load_checkpoint(saved, str(tmp_path / "second.pth"), strict=True)
+        torch.testing.assert_close(features(saved), expected)

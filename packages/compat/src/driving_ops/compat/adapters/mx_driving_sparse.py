@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..calls.spconv_layers import RemoveGrid, ToDense, is_spconv_module
 from ..packages import sparse_conv, sparse_convolution
 
 
@@ -136,21 +137,6 @@ class SparseSequential(SparseModule, sparse_conv.SparseSequential):
             else:
                 modules.append(module)
         return SparseSequential(*modules)
-
-
-class ToDense(SparseModule):
-    def forward(self, x: SparseConvTensor) -> Tensor:
-        return x.dense()
-
-
-class RemoveGrid(SparseModule):
-    def forward(self, x: SparseConvTensor) -> SparseConvTensor:
-        x.grid = None
-        return x
-
-
-def is_spconv_module(module: nn.Module) -> bool:
-    return isinstance(module, SparseModule)
 
 
 def is_sparse_conv(module: nn.Module) -> bool:
