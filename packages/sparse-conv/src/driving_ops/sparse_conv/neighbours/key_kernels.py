@@ -161,11 +161,10 @@ def neighbours_kernel(
         row, present = first + tl.arange(0, LANES), lanes_left(first, count, LANES)
         sample, z, y, x = read_sites(sites, COLUMNS, 1, row, present, COLUMNS)
         seeking = pack_key(sample, z, y, x, last_sample, cells_z, cells_y, cells_x) != -1
-        # A cell that passes 2^31 wraps to a negative one, which is outside too.
         tap_z, tap_y, tap_x = split_index(tap, kernel_y, kernel_x)
-        z += (tap_z - kernel_z // 2) * dilation_z
-        y += (tap_y - kernel_y // 2) * dilation_y
-        x += (tap_x - kernel_x // 2) * dilation_x
+        z = z.to(tl.int64) + (tap_z - kernel_z // 2) * dilation_z
+        y = y.to(tl.int64) + (tap_y - kernel_y // 2) * dilation_y
+        x = x.to(tl.int64) + (tap_x - kernel_x // 2) * dilation_x
         key = pack_key(sample, z, y, x, last_sample, cells_z, cells_y, cells_x)
         seeking &= key != -1
         place, neighbour = home_place(key, hash_bits), tl.full((LANES,), -1, tl.int32)

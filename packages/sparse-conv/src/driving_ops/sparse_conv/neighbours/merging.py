@@ -37,12 +37,12 @@ def submanifold_map(call: SubmanifoldMap) -> tuple[Tensor, Tensor]:
 def conv_map(call: ConvMap) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Sorts what the inputs reach to find the outputs, and merges the two lists for each table."""
     input_sites, reverse = call.allocate_for(call.coors.shape[0])
-    samples = last_sample(call.shape, call.output_shape)
-    inputs = _sort_inputs(call.coors, input_sites, call.shape, samples)
+    last = last_sample(call.shape, call.output_shape)
+    inputs = _sort_inputs(call.coors, input_sites, call.shape, last)
     outputs = _find_outputs(call, inputs.planes)
     sites, table = call.allocate_for(outputs.planes.shape[1])
     if sites.shape[0] == 0:
-        torch.arange(reverse.shape[1], out=reverse.fill_(-1)[-1])
+        torch.arange(reverse.shape[1], out=reverse.fill_(-1)[-1], device=reverse.device)
         return sites, table, input_sites, reverse
     if sites.shape[1] == 4:
         sites.copy_(outputs.planes[:4].T)
@@ -57,8 +57,8 @@ def conv_map(call: ConvMap) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     return sites, table, input_sites, reverse
 
 
-def _sort_inputs(coors: Tensor, sites: Tensor, shape: Sequence[int], sample: int) -> _SortedSites:
-    """Also fills the int32 `sites`. A site past this `sample` is outside."""
+def _sort_inputs(coors: Tensor, sites: Tensor, shape: Sequence[int], last: int) -> _SortedSites:
+    """Also fills the int32 `sites`. A site past the `last` sample is outside."""
     count, columns = coors.shape
     sites.copy_(coors)
     if coors.dtype != torch.int32:
@@ -70,7 +70,7 @@ def _sort_inputs(coors: Tensor, sites: Tensor, shape: Sequence[int], sample: int
         planes=planes,
         digits=digits,
         sites=sites,
-        last_sample=sample,
+        last_sample=last,
         **by_axis("cells", shape),
         **_shifts(shape),
         COLUMNS=columns,
@@ -104,7 +104,7 @@ def _find_outputs(call: ConvMap, inputs: Tensor) -> _SortedSites:
     firsts = order[1:].index_select(0, group_offsets(runs, outputs)[1:])
     found = planes.new_empty(PLANES, outputs)
     torch.index_select(planes[:-1], 1, firsts, out=found[:-1])
-    torch.arange(outputs, out=found[-1])
+    torch.arange(outputs, out=found[-1], device=found.device)
     return _SortedSites(found, call.output_shape)
 
 

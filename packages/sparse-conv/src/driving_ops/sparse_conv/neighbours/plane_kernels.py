@@ -1,7 +1,7 @@
 """NPU kernels that list sites, ready to be sorted.
 
-A list is int32 `[5, count]`: a plane each for sample, z, y and x, and one for the site's row. All
-four are -1 for a site outside the grid. Its float32 `digits`, `[3, count]` and lowest first, sort
+A list is int32 `[5, count]`: a plane each for sample, z, y and x, and one for the site's row. The
+first four are -1 for an outside site. Its float32 `digits`, `[3, count]` and lowest first, sort
 as the sites do. They are the bits of the four columns, side by side and cut into pieces of 24.
 """
 
@@ -36,7 +36,7 @@ def read_planes(
 def _share_of_digit(column: Tile, shift: Scalar) -> Tile:
     """The part of `column << shift` within a digit's bits, times 2^31. `shift` may be negative.
 
-    An NPU has no right shift that all its compilers agree on, and a float scales exactly.
+    Scaling a float is exact, and takes the place of a vector shift.
     """
     one = tl.cast(1, tl.int64)
     low, high = (

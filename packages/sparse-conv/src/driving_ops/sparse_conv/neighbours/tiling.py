@@ -6,8 +6,8 @@ from .._runtime.accelerator.device import DeviceLimits
 from .._runtime.accelerator.tiling import Split, ceil_div, split_tasks
 
 _MERGE_LANES = 64  # one step of the vector unit
-_MERGE_BLOCK = 32
-_MERGE_STRIP = 512
+_MERGE_BLOCK = 32  # a longer one compares more in vain, and a shorter one takes more copies
+_MERGE_STRIP = 512  # spreads the single reads of a bisection over eight tiles
 
 
 def hash_bits(sites: int) -> int:
@@ -23,8 +23,8 @@ class MergeTiling:
     strip: int  # sites
     strips: int
     search_steps: int
-    lanes: int  # sites that are compared at once...
-    block: int  # ...with this many of the others
+    lanes: int  # the sites of a tile
+    block: int  # how many of the others a tile is compared with at once
 
 
 def tile_merge(taps: int, sites: int, others: int, limits: DeviceLimits) -> MergeTiling:
