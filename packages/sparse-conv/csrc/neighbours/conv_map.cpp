@@ -47,7 +47,7 @@ class AxisReach {
     for (size_t tap = 0; tap < taps_.size(); ++tap) {
       const int64_t output = first + taps_[tap].shift;
       outputs_[count] = {static_cast<int64_t>(tap), output};
-      count += (taps_[tap].remainder == remainder) & in_range(output, cells_);
+      count += int{taps_[tap].remainder == remainder} & int{in_range(output, cells_)};
     }
     count_ = count;
   }
