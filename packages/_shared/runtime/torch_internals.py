@@ -18,6 +18,9 @@ EXTENSION_PATH: str = torch._C.__file__
 # A context in which ops skip autograd and go on to their backend.
 below_autograd = torch._C._AutoDispatchBelowAutograd
 
+# Tells a tracer what holds for a size that it cannot know. Its graph raises if that is untrue.
+promise: Callable[[bool], None] = torch._check
+
 
 def is_jit_tracing() -> bool:
     """Whether `torch.jit.trace`, or the TorchScript ONNX exporter, is recording."""

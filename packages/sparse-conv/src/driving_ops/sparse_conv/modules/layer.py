@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.compiler import is_compiling
 
 from .._runtime import checks
+from .._runtime.torch_internals import promise
 from ..neighbours.api import map_between_grids, submanifold_map
 from ..neighbours.neighbour_map import NeighbourMap
 from ..neighbours.sizes import Sizes, check_kernel, check_sizes, output_grid, per_axis
@@ -112,6 +113,8 @@ class SparseLayer(SparseModule):
             neighbours = map_between_grids(
                 coors, grid, self._output_grid(grid), *sizes, self.transposed
             )
+            if is_compiling():
+                neighbours = _fit_for_batch_norm(neighbours)
         return SharedMap(neighbours, self._window(), coors)
 
     def _maps_after(self, input: SparseConvTensor, shared: SharedMap) -> dict[Any, SharedMap]:
@@ -163,3 +166,14 @@ class SparseLayer(SparseModule):
         if _MOST_SITES in self._buffers:
             state_dict.setdefault(prefix + _MOST_SITES, torch.zeros(1, dtype=torch.int32))
         super()._load_from_state_dict(state_dict, prefix, *rest)  # type: ignore[no-untyped-call]
+
+
+def _fit_for_batch_norm(neighbours: NeighbourMap) -> NeighbourMap:
+    """Batch norm asks whether it has 0 rows or 1, and cannot be traced without an answer."""
+    sites, count = neighbours._input_coors, neighbours.coors.shape[0]
+    if checks.known_true(sites.shape[0] == 0):
+        # The outputs' side is as empty as the inputs', whose length the tracer knows.
+        return NeighbourMap((sites, neighbours._stored_reverse) * 2, neighbours._sizes)
+    if not checks.known_true(count < 2):
+        promise(count >= 2)
+    return neighbours

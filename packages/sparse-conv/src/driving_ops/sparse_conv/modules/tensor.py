@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, SupportsIndex, TypeVar
 
+import torch
 from torch import Tensor
 
 from .._runtime import checks
@@ -11,9 +13,12 @@ from .._runtime.torch_internals import register_tensor_holder
 from ..neighbours.sizes import Sizes, count_axes, per_axis
 from .shared_map import SharedMap
 
+_PUBLIC_PATH = "driving_ops.sparse_conv.SparseConvTensor"
 _Self = TypeVar("_Self", bound="SparseConvTensor")
 
 
+# DistributedDataParallel looks for a model's results in a dataclass, and in no other class.
+@dataclass(init=False, repr=False, eq=False)
 class SparseConvTensor:
     """Features at the occupied sites of a batch of grids, as the layers take and give them.
 
@@ -27,6 +32,12 @@ class SparseConvTensor:
         batch_size: the number of samples.
         indice_dict: the maps that earlier layers left, by their `indice_key`.
     """
+
+    features: Tensor
+    indices: Tensor
+    spatial_shape: list[int]
+    batch_size: int
+    indice_dict: dict[Any, SharedMap]
 
     def __init__(
         self,
@@ -149,8 +160,10 @@ def _from_parts(parts: Sequence[Any], sizes: Sequence[int]) -> SparseConvTensor:
 
 register_tensor_holder(
     SparseConvTensor,
-    "driving_ops.sparse_conv.SparseConvTensor",
+    _PUBLIC_PATH,
     ["features", "indices", "indice_dict"],
     "_sizes",
     _from_parts,
 )
+# It only holds data, and `torch.export.load` meets it among a program's example inputs.
+torch.serialization.add_safe_globals([(SparseConvTensor, _PUBLIC_PATH)])
