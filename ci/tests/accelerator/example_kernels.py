@@ -5,6 +5,7 @@ from runtime.accelerator.cells import axis_cell, is_in_grid
 from runtime.accelerator.index_kernels import is_at_least, is_less
 from runtime.accelerator.jit import jit, lanes_left, load_padded, quotient
 from runtime.accelerator.kernel_types import Pointer
+from runtime.accelerator.launch import may_fuse
 
 
 @jit
@@ -31,6 +32,17 @@ def sum_pairs(tasks: tl.int32, tasks_per_program: tl.int32, values: Pointer) -> 
 @jit
 def divide_approximately(tasks: tl.int32, tasks_per_program: tl.int32, values: Pointer) -> None:
     tl.store(values, tl.load(values) / tl.load(values + 1))
+
+
+@jit
+def multiply_then_add(tasks: tl.int32, tasks_per_program: tl.int32, values: Pointer) -> None:
+    tl.store(values, tl.load(values) * tl.load(values + 1) + tl.load(values + 2))
+
+
+@may_fuse
+@jit
+def multiply_and_add(tasks: tl.int32, tasks_per_program: tl.int32, values: Pointer) -> None:
+    tl.store(values, tl.load(values) * tl.load(values + 1) + tl.load(values + 2))
 
 
 @jit

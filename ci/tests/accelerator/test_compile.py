@@ -38,11 +38,28 @@ def test_approximate_division_fails_on_cuda(backend, compile_kernels, kernels):
 
 
 @pytest.mark.parametrize(
+    ("name", "fused"), [("multiply_then_add", False), ("multiply_and_add", True)]
+)
+def test_only_a_kernel_that_may_fuse_does(backend, compile_kernels, kernels, name, fused):
+    if backend.kind != "cuda":
+        pytest.skip("only SASS is inspected")
+    kernel, values = getattr(kernels, name), torch.ones(3)
+    for each in compile_kernels.inspect(lambda: launch(kernel, Split(1, 1, 1), values=values)):
+        assert ("FFMA" in each.sass) == fused
+
+
+def test_leave_to_fuse_allows_nothing_else():
+    found = inexact_instructions("fma.rn.f32 div.full.f32", "FFMA FFMA2", may_fuse=True)
+    assert found == ("div.full.f32",)
+
+
+@pytest.mark.parametrize(
     ("ptx", "sass", "found"),
     [
         ("mul.rn.f32x2 add.rn.f32x2", "FMUL2 FADD2", ()),
         ("mul.rn.f32x2 add.rn.f32x2", "FMUL2 FFMA2", ("FFMA2",)),
         ("mul.rn.f32x2 add.rn.f32x2", "FMUL FFMA", ("FFMA",)),
+        ("fma.rn.f32 div.rn.f32", "FFMA", ("fma.rn.f32",)),
         ("div.rn.f32", "MUFU.RCP FFMA", ()),
         ("div.rn.f32 mul.rn.f32x2", "FFMA FFMA2", ("FFMA2",)),
     ],

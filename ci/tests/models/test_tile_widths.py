@@ -75,10 +75,20 @@ def dynamic_scatter(ops, channels):
     return scatter, features(200, channels), cells(2, 4, 4)
 
 
+def sparse_layers(ops, channels):
+    def layers(coors, rows, weight):
+        neighbours = ops.submanifold_map(coors, 9, 3)
+        return ops.sparse_conv(rows, weight, neighbours), ops.sparse_max_pool(rows, neighbours)
+
+    coors = cells(2, 9, 9).unique(dim=0)
+    return layers, coors, features(len(coors), channels), features(channels, 3, 3, channels)
+
+
 CALLS = {
     "driving_ops.bev_pool": [bev_pool, splat, bev_pool_v2],
     "driving_ops.group_points": [group_points, stacked_grouping, three_interpolate],
     "driving_ops.roiaware_pool3d": [roiaware_pool3d, roipoint_pool3d],
+    "driving_ops.sparse_conv": [sparse_layers],
     "driving_ops.voxelize": [dynamic_scatter],
 }
 CASES = [

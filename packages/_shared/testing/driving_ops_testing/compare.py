@@ -1,6 +1,8 @@
 """Comparisons of results, on whatever device they are."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -33,6 +35,16 @@ def assert_identical(actual: Any, expected: Any) -> None:
     """The same dtypes, shapes and values; NaN equals NaN."""
     for mine, theirs in _pairs(actual, expected):
         torch.testing.assert_close(mine, theirs, rtol=0, atol=0, equal_nan=True)
+
+
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """By default, a GPU's float32 convolutions keep only 11 bits of each factor."""
+    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = allowed
 
 
 def _pairs(actual: Any, expected: Any) -> list[tuple[Tensor, Tensor]]:

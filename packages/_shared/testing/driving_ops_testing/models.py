@@ -10,6 +10,7 @@ from torch import Tensor
 from .backend import Backend
 from .calls import step, tensors_in
 from .chips import CHIPS
+from .compare import without_tf32
 from .compilers.ascend import RELEASES
 from .emulation.kernel_compiler import KernelCompiler
 from .emulation.state import STATE, DeviceLog
@@ -36,7 +37,7 @@ def assert_as_on_cpu(backend: Backend, request: pytest.FixtureRequest) -> Callab
         with STATE.changed(cpu_kernels=True):
             expected = step(call, inputs)
         log = DeviceLog()
-        with STATE.changed(log=log):
+        with STATE.changed(log=log), without_tf32():
             _assert_same(step(call, backend.put(inputs)), expected)
         if backend.name != "npu-simulated" or STATE.release != RELEASES[-1]:
             return

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..backend import Backend
 from ..calls import Watch, detached, differentiable, tensors_in
+from ..compare import without_tf32
 from ..scans import Scans
 from .case import Case, Workload
 from .timing import Call, moving, peak_bytes, seconds_in_turns
@@ -39,6 +40,7 @@ class _Pass:
         results = function(*self._inputs)
         return results, torch.autograd.grad(differentiable(results), self._leaves, self._upstream)
 
+    @without_tf32()
     def check(self) -> None:
         plain = self.bind(next(iter(self._case.plain.values())))
         for mine, theirs in zip(tensors_in(self.ours()), tensors_in(plain()), strict=True):

@@ -7,16 +7,23 @@ those alone: an `if` in the loop would keep Triton from loading ahead.
 
 import triton.language as tl
 
-from .._runtime.accelerator.jit import aligned, jit, lanes_left, program_tasks, widen
-from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Scalar, Tile
+from .._runtime.accelerator.jit import aligned, jit, lanes_left, widen
+from .._runtime.accelerator.kernel_types import OptionalPointer, Pointer, Pointers, Scalar, Tile
 from .._runtime.accelerator.launch import may_fuse
+
+
+@jit
+def _read_index(pointers: Pointers, wanted: Tile, count: Scalar) -> tuple[Tile, Tile]:
+    """Indices, and which of them are `wanted` and within `count`."""
+    # Triton 3.2 fails to compile a load ahead whose `other` is not zero.
+    index = tl.load(pointers, mask=wanted, other=0)
+    return index, wanted & (index >= 0) & (index < count)
 
 
 @jit
 def _outputs_at(order: Pointer, places: Tile, outputs: Scalar) -> tuple[Tile, Tile]:
     """The outputs at these places of the table's last row, and which of them exist."""
-    output = tl.load(order + places, mask=places < outputs, other=-1)
-    return output, (output >= 0) & (output < outputs)
+    return _read_index(order + places, places < outputs, outputs)
 
 
 @jit
@@ -82,49 +89,47 @@ def convolution_kernel(
     WEIGHT_ALIGNMENT: tl.constexpr,
     PRECISION: tl.constexpr,
 ) -> None:
-    """A task sums `OUT` channels of `ROWS` outputs on chip, and writes them once."""
+    """A program sums `OUT` channels of `ROWS` outputs on chip, and writes them once."""
     in_channels = aligned(in_channels, IN_ALIGNMENT)
     out_channels = aligned(out_channels, OUT_ALIGNMENT)
     tap_stride = aligned(tap_stride, WEIGHT_ALIGNMENT)
     in_step = 1 if DENSE_AXIS == "in" else aligned(in_stride, WEIGHT_ALIGNMENT)
     out_step = 1 if DENSE_AXIS == "out" else aligned(out_stride, WEIGHT_ALIGNMENT)
     out_tiles = tl.cdiv(out_channels, OUT)
-    first_task, end_task = program_tasks(tasks, tasks_per_program)
-    for task in range(first_task, end_task):
-        first_out = task % out_tiles * OUT
-        places = (task // out_tiles).to(tl.int64) * ROWS + tl.arange(0, ROWS)
-        output, exists = _outputs_at(table + taps * outputs, places, outputs)
-        outs, is_out = first_out + tl.arange(0, OUT), lanes_left(first_out, out_channels, OUT)
-        total = widen(tl.zeros((ROWS, OUT), result.dtype.element_ty))
-        highest = tl.full((ROWS,), -1, tl.int32)
+    task = tl.program_id(0)
+    first_out = task % out_tiles * OUT
+    places = (task // out_tiles).to(tl.int64) * ROWS + tl.arange(0, ROWS)
+    output, exists = _outputs_at(table + taps * outputs, places, outputs)
+    outs, is_out = first_out + tl.arange(0, OUT), lanes_left(first_out, out_channels, OUT)
+    total = widen(tl.zeros((ROWS, OUT), result.dtype.element_ty))
+    highest = tl.full((ROWS,), -1, tl.int32)
 
-        for first_tap in range(0, taps, STEPS):
-            entries = tl.load(
-                table + (first_tap + tl.arange(0, STEPS))[:, None] * outputs + output[None, :],
-                mask=lanes_left(first_tap, taps, STEPS)[:, None] & exists[None, :],
-                other=-1,
-            )
-            highest = tl.maximum(highest, tl.max(entries, 0))
-            used_taps, count = _steps_with_work(entries >= 0)
-            for first_in in range(0, in_channels, IN):
-                ins = first_in + tl.arange(0, IN)
-                spots = ins.to(tl.int64)[:, None] * in_step + outs.to(tl.int64)[None, :] * out_step
-                in_weight = lanes_left(first_in, in_channels, IN)[:, None] & is_out[None, :]
-                left = used_taps
-                for _ in range(count):
-                    step, left = _take_step(left)
-                    tap = first_tap + step
-                    row = tl.load(table + tap * outputs + output, mask=exists, other=-1)
-                    found = (row >= 0) & (row < inputs)
-                    values = _read_rows(features, row, found, in_channels, first_in, IN)
-                    factors = tl.load(weight + tap * tap_stride + spots, mask=in_weight, other=0.0)
-                    total = _add_product(total, values, factors, PRECISION)
+    for first_tap in range(0, taps, STEPS):
+        entries = tl.load(
+            table + (first_tap + tl.arange(0, STEPS))[:, None] * outputs + output[None, :],
+            mask=lanes_left(first_tap, taps, STEPS)[:, None] & exists[None, :],
+            other=-1,
+        )
+        highest = tl.maximum(highest, tl.max(entries, 0))
+        used_taps, count = _steps_with_work(entries >= 0)
+        for first_in in range(0, in_channels, IN):
+            ins = first_in + tl.arange(0, IN)
+            spots = ins.to(tl.int64)[:, None] * in_step + outs.to(tl.int64)[None, :] * out_step
+            in_weight = lanes_left(first_in, in_channels, IN)[:, None] & is_out[None, :]
+            left = used_taps
+            for _ in range(count):
+                step, left = _take_step(left)
+                tap = first_tap + step
+                row, found = _read_index(table + tap * outputs + output, exists, inputs)
+                values = _read_rows(features, row, found, in_channels, first_in, IN)
+                factors = tl.load(weight + tap * tap_stride + spots, mask=in_weight, other=0.0)
+                total = _add_product(total, values, factors, PRECISION)
 
-        if bias is not None:
-            total += tl.load(bias + outs * bias_stride, mask=is_out).to(total.dtype)[None, :]
-        total = tl.where((highest < inputs)[:, None], total, float("nan"))
-        targets = result + output.to(tl.int64)[:, None] * out_channels + outs[None, :]
-        tl.store(targets, total, mask=exists[:, None] & is_out[None, :])
+    if bias is not None:
+        total += tl.load(bias + outs * bias_stride, mask=is_out).to(total.dtype)[None, :]
+    total = tl.where((highest < inputs)[:, None], total, float("nan"))
+    targets = result + output.to(tl.int64)[:, None] * out_channels + outs[None, :]
+    tl.store(targets, total, mask=exists[:, None] & is_out[None, :])
 
 
 @may_fuse
@@ -150,40 +155,37 @@ def weight_gradient_kernel(
     OUT_ALIGNMENT: tl.constexpr,
     PRECISION: tl.constexpr,
 ) -> None:
-    """A task writes an `[OUT, IN]` tile of one tap of `sums`, `[sum_count, Cout, K, Cin]`.
+    """A program writes an `[OUT, IN]` tile of one tap of `sums`, `[sum_count, Cout, K, Cin]`.
 
     A part is `STEPS * ROWS` outputs, and sum s takes the parts s, s + sum_count, and so on.
     """
     in_channels = aligned(in_channels, IN_ALIGNMENT)
     out_channels = aligned(out_channels, OUT_ALIGNMENT)
     in_tiles, out_tiles = tl.cdiv(in_channels, IN), tl.cdiv(out_channels, OUT)
+    # Loading ahead for `tl.dot` takes a stage for each of the order, the entry and the rows.
+    STAGES: tl.constexpr = 1 if grad.dtype.element_ty == tl.float64 else 4
     order, lanes = table + taps * outputs, tl.arange(0, ROWS)
-    first_task, end_task = program_tasks(tasks, tasks_per_program)
-    for task in range(first_task, end_task):
-        first_in, first_out = task % in_tiles * IN, task // in_tiles % out_tiles * OUT
-        sum_and_tap = task // (in_tiles * out_tiles)
-        own_sum, tap = (sum_and_tap // taps).to(tl.int64), sum_and_tap % taps
-        of_tap = table + tap * outputs
-        total = tl.zeros((OUT, IN), sums.dtype.element_ty)
+    task = tl.program_id(0)
+    first_in, first_out = task % in_tiles * IN, task // in_tiles % out_tiles * OUT
+    sum_and_tap = task // (in_tiles * out_tiles)
+    own_sum, tap = (sum_and_tap // taps).to(tl.int64), sum_and_tap % taps
+    of_tap = table + tap * outputs
+    total = tl.zeros((OUT, IN), sums.dtype.element_ty)
 
-        for first in range(own_sum * (STEPS * ROWS), outputs, sum_count * (STEPS * ROWS)):
-            places = tl.arange(0, STEPS).to(tl.int64)[:, None] * ROWS + lanes[None, :]
-            of_part, in_part = _outputs_at(order, first + places, outputs)
-            left, count = _steps_with_work(tl.load(of_tap + of_part, mask=in_part, other=-1) >= 0)
-            # Loading ahead takes a stage for each of the order, the entry and the rows.
-            for _ in tl.range(count, num_stages=4):
-                step, left = _take_step(left)
-                output, exists = _outputs_at(
-                    order, first + step.to(tl.int64) * ROWS + lanes, outputs
-                )
-                row = tl.load(of_tap + output, mask=exists, other=-1)
-                found = (row >= 0) & (row < inputs)
-                grads = _read_rows(grad, output, found, out_channels, first_out, OUT)
-                values = _read_rows(features, row, found, in_channels, first_in, IN)
-                total = _add_product(total, tl.trans(grads), values, PRECISION)
+    for first in range(own_sum * (STEPS * ROWS), outputs, sum_count * (STEPS * ROWS)):
+        places = tl.arange(0, STEPS).to(tl.int64)[:, None] * ROWS + lanes[None, :]
+        of_part, in_part = _outputs_at(order, first + places, outputs)
+        left, count = _steps_with_work(_read_index(of_tap + of_part, in_part, inputs)[1])
+        for _ in tl.range(count, num_stages=STAGES):
+            step, left = _take_step(left)
+            output, exists = _outputs_at(order, first + step.to(tl.int64) * ROWS + lanes, outputs)
+            row, found = _read_index(of_tap + output, exists, inputs)
+            grads = _read_rows(grad, output, found, out_channels, first_out, OUT)
+            values = _read_rows(features, row, found, in_channels, first_in, IN)
+            total = _add_product(total, tl.trans(grads), values, PRECISION)
 
-        outs = own_sum * out_channels + first_out + tl.arange(0, OUT)
-        targets = sums + (outs[:, None] * taps + tap) * in_channels + first_in
-        is_out = lanes_left(first_out, out_channels, OUT)
-        mask = is_out[:, None] & lanes_left(first_in, in_channels, IN)[None, :]
-        tl.store(targets + tl.arange(0, IN)[None, :], total, mask=mask)
+    outs = own_sum * out_channels + first_out + tl.arange(0, OUT)
+    targets = sums + (outs[:, None] * taps + tap) * in_channels + first_in
+    is_out = lanes_left(first_out, out_channels, OUT)
+    mask = is_out[:, None] & lanes_left(first_in, in_channels, IN)[None, :]
+    tl.store(targets + tl.arange(0, IN)[None, :], total, mask=mask)

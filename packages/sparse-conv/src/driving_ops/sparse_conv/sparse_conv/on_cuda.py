@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.dtypes import sum_dtype
 from . import kernels
@@ -22,10 +21,7 @@ def convolve(call: SparseConv) -> Tensor:
     features, weight, bias, result = call.features, call.weight, call.bias, call.allocate()
     (inputs, in_channels), (outputs, out_channels) = features.shape, result.shape
     precision, layout = _precision(features.dtype), weight_layout(weight)
-    limits = device_limits(features.device)
-    tiling = tile_convolution(
-        outputs, in_channels, out_channels, features.dtype, precision, layout, limits
-    )
+    tiling = tile_convolution(outputs, in_channels, out_channels, features.dtype, precision, layout)
     out_stride, tap_stride, in_stride = weight.stride()
     launch(
         kernels.convolution_kernel,
@@ -57,9 +53,8 @@ def partial_weight_gradients(call: WeightGrad) -> Tensor:
     features = call.features
     (inputs, in_channels), (outputs, out_channels) = features.shape, call.grad.shape
     taps, precision = call.table.shape[0] - 1, _precision(features.dtype)
-    limits = device_limits(features.device)
     tiling = tile_weight_gradient(
-        outputs, taps, in_channels, out_channels, features.dtype, precision, limits
+        outputs, taps, in_channels, out_channels, features.dtype, precision
     )
     shape = tiling.sums, out_channels, taps, in_channels
     sums = features.new_empty(shape, dtype=sum_dtype(features.dtype))

@@ -26,7 +26,7 @@ def convolve(call: SparseConv) -> Tensor:
     dtype = result.dtype if call.bias is None else torch.float32
     bias = None if call.bias is None else call.bias.to(dtype)
     weight = call.weight.to(dtype).contiguous().view(out_channels, width).T
-    features = gatherable(call.features)[: len(call.features)]
+    features = _ready_for_gathers(call.features)
     # Any negative entry stands for no neighbour.
     entries = call.table[:-1].clamp(min=-1).T.contiguous()
     rows = block_convolution(outputs, max(width, out_channels), dtype).rows
@@ -52,7 +52,7 @@ def partial_weight_gradients(call: WeightGrad) -> Tensor:
     taps = call.table.shape[0] - 1
     blocks = block_weight_gradient(outputs, taps * in_channels, out_channels)
     sums = call.grad.new_zeros(blocks.parts, out_channels, taps * in_channels, dtype=torch.float32)
-    features = gatherable(call.features)[: len(call.features)]
+    features = _ready_for_gathers(call.features)
     entries = _in_whole_parts(call.table[:-1].T, blocks.part_rows, -1)
     for first in range(0, outputs, blocks.rows):
         block = slice(first, first + blocks.rows)
@@ -65,6 +65,11 @@ def partial_weight_gradients(call: WeightGrad) -> Tensor:
         del gathered
     plain: Tensor = in_plain_memory((sums,))[0]
     return plain.view(blocks.parts, out_channels, taps, in_channels)
+
+
+def _ready_for_gathers(features: Tensor) -> Tensor:
+    """Copied once if need be, and not for each block. `gatherable` adds a row if there is none."""
+    return gatherable(features)[: len(features)]
 
 
 def _in_whole_parts(rows: Tensor, part_rows: int, filler: int) -> Tensor:

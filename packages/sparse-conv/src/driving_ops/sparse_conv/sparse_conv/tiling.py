@@ -20,12 +20,13 @@ from .._runtime.dtypes import sum_dtype
 
 # The most that any one temporary takes, unless a single weight or gathered row is larger.
 SCRATCH_BYTES = 64 * 2**20
-# A gradient is summed over this many rows at a time, and those sums are then added in order.
+# A bias's gradient, and a weight's on the NPU, is summed in parts of this many rows.
 PART_ROWS = 1024
 # CUDA notes the steps that have work in the bits of an int32.
 STEPS_PER_MASK = 32
 
 _ACCESS_BYTES = 16  # the most that a CUDA thread loads at once
+_LONG_ROW = 1024
 _NARROWEST = 16  # side of a `tl.dot`
 
 Precision = Literal["tf32", "ieee"]
@@ -35,20 +36,33 @@ class WeightLayout(NamedTuple):
     """What lets CUDA load several elements of a weight at once."""
 
     dense_axis: Literal["in", "out", "neither"]  # the channels that lie side by side
-    alignment: int  # divides their count and the other two strides
+    alignment: int  # divides their count, the other two strides and the offset in storage
 
 
-class _Sides(NamedTuple):
-    """Of the largest product `[left, summed] @ [summed, right]` that a program takes at once."""
+class _Tile(NamedTuple):
+    """The most that a program multiplies at once."""
 
-    left: int
-    summed: int
-    right: int
+    rows: int
+    in_channels: int
+    out_channels: int
+
+
+# The convolution's tile and the weight gradient's. They stay in registers, and in the 99 KiB of
+# shared memory that the smallest cards have.
+_TILES = {
+    "half": (_Tile(64, 64, 128), _Tile(32, 128, 64)),
+    "tf32": (_Tile(64, 32, 128), _Tile(32, 128, 64)),
+    # Without tensor cores, a thread holds whole lines of both factors.
+    "ieee": (_Tile(64, 16, 64), _Tile(16, 64, 64)),
+    # Each narrow load has an address of its own.
+    "unaligned": (_Tile(64, 16, 32), _Tile(32, 32, 32)),
+    "float64": (_Tile(16, 8, 16), _Tile(8, 16, 16)),
+}
 
 
 @dataclass(frozen=True)
 class ProductTiling:
-    """CUDA's tiles. The kernels say what a task is."""
+    """CUDA's tiles, which are the same on every card. The kernels say what a program does."""
 
     split: Split
     rows: int
@@ -74,10 +88,11 @@ class Blocks:
 def weight_layout(weight: torch.Tensor) -> WeightLayout:
     out_channels, _, in_channels = weight.shape
     out_stride, tap_stride, in_stride = weight.stride()
+    of_taps = _alignment(weight.dtype, int(weight.storage_offset()), tap_stride)
     if in_stride == 1:
-        return WeightLayout("in", _alignment(weight.dtype, in_channels, tap_stride, out_stride))
+        return WeightLayout("in", gcd(of_taps, in_channels, out_stride))
     if out_stride == 1:
-        return WeightLayout("out", _alignment(weight.dtype, out_channels, tap_stride, in_stride))
+        return WeightLayout("out", gcd(of_taps, out_channels, in_stride))
     return WeightLayout("neither", 1)
 
 
@@ -88,12 +103,11 @@ def tile_convolution(
     dtype: torch.dtype,
     precision: Precision,
     layout: WeightLayout,
-    limits: DeviceLimits,
 ) -> ProductTiling:
     alignments = _alignment(dtype, in_channels), _alignment(dtype, out_channels)
-    rows, summed, right = _largest_product(dtype, precision, min(*alignments, layout.alignment))
-    in_tile, out_tile = _side(in_channels, summed), _side(out_channels, right)
-    split = split_tasks(ceil_div(outputs, rows) * ceil_div(out_channels, out_tile), limits)
+    largest, _ = _largest_tiles(dtype, precision, min(*alignments, layout.alignment))
+    rows, in_tile, out_tile = _narrowed(largest, in_channels, out_channels)
+    split = _a_program_each(ceil_div(outputs, rows) * ceil_div(out_channels, out_tile))
     return ProductTiling(split, rows, in_tile, out_tile, *alignments)
 
 
@@ -104,17 +118,14 @@ def tile_weight_gradient(
     out_channels: int,
     dtype: torch.dtype,
     precision: Precision,
-    limits: DeviceLimits,
 ) -> ProductTiling:
-    """The order of the sums follows the sizes alone, and not the card."""
     alignments = _alignment(dtype, in_channels), _alignment(dtype, out_channels)
-    left, summed, right = _largest_product(dtype, precision, min(alignments))
-    rows = min(summed, PART_ROWS // STEPS_PER_MASK)
-    out_tile, in_tile = _side(out_channels, left), _side(in_channels, right)
+    _, largest = _largest_tiles(dtype, precision, min(alignments))
+    rows, in_tile, out_tile = _narrowed(largest, in_channels, out_channels)
     weight_bytes = out_channels * taps * in_channels * sum_dtype(dtype).itemsize
     sums = min(ceil_div(outputs, rows * STEPS_PER_MASK), _fitting(weight_bytes))
     tiles = ceil_div(out_channels, out_tile) * ceil_div(in_channels, in_tile)
-    split = split_tasks(sums * taps * tiles, limits)
+    split = _a_program_each(sums * taps * tiles)
     return ProductTiling(split, rows, in_tile, out_tile, *alignments, sums)
 
 
@@ -134,7 +145,17 @@ def block_weight_gradient(outputs: int, gathered_values: int, out_channels: int)
 
 def tile_sums(sums: int, columns: int, dtype: torch.dtype, limits: DeviceLimits) -> RowTiling:
     """A task for each tile of columns of each sum, which reads `tile_rows` rows at a time."""
-    return tile_rows(1, columns, dtype, limits, live_tiles=4, batches=sums, most_rows=64)
+    tiling = tile_rows(1, columns, dtype, limits, live_tiles=4, batches=sums, most_rows=64)
+    if limits.kind == "cuda" or columns <= _LONG_ROW:
+        return tiling
+    # A weight's sums are a few long rows, and each copy costs the NPU a wait.
+    rows, tiles = tiling.tile_rows * tiling.tile_channels // _LONG_ROW, ceil_div(columns, _LONG_ROW)
+    return RowTiling(split_tasks(sums * tiles, limits), rows, _LONG_ROW, 1, tiles, tiling.alignment)
+
+
+def _a_program_each(tasks: int) -> Split:
+    """A loop over tasks would cost a thread some 70 registers, for what is hoisted out of it."""
+    return Split(tasks, programs=tasks, tasks_per_program=1)
 
 
 def _fitting(item_bytes: int) -> int:
@@ -145,17 +166,18 @@ def _alignment(dtype: torch.dtype, *lengths: int) -> int:
     return gcd(_ACCESS_BYTES // dtype.itemsize, *lengths)
 
 
-def _side(channels: int, widest: int) -> int:
-    return min(power_of_two(max(channels, _NARROWEST)), widest)
+def _largest_tiles(dtype: torch.dtype, precision: Precision, alignment: int) -> tuple[_Tile, _Tile]:
+    if dtype == torch.float64:
+        return _TILES["float64"]
+    if alignment * dtype.itemsize < _ACCESS_BYTES:
+        return _TILES["unaligned"]
+    return _TILES[precision if dtype == torch.float32 else "half"]
 
 
 @cache
-def _largest_product(dtype: torch.dtype, precision: Precision, alignment: int) -> _Sides:
-    """What stays in registers, and in the 99 KiB of shared memory that the smallest cards have."""
-    if dtype == torch.float64:
-        return _Sides(16, 8, 16)
-    if dtype == torch.float32 and precision == "ieee":
-        return _Sides(64, 16, 64)  # without tensor cores, a thread holds whole rows of both tiles
-    if alignment * dtype.itemsize < _ACCESS_BYTES:
-        return _Sides(64, 32, 32)  # each narrow load has an address of its own
-    return _Sides(64, 128 // dtype.itemsize, 128)
+def _narrowed(largest: _Tile, in_channels: int, out_channels: int) -> _Tile:
+    return _Tile(
+        largest.rows,
+        min(power_of_two(max(in_channels, _NARROWEST)), largest.in_channels),
+        min(power_of_two(max(out_channels, _NARROWEST)), largest.out_channels),
+    )
