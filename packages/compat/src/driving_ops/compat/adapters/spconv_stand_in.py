@@ -9,7 +9,7 @@ from ..calls import spconv_layers as layers
 from ..calls import spconv_voxels as voxels
 from ..hooks import Adapter
 from ..mx_driving_layout import any_of
-from ..packages import sparse_conv
+from ..packages import sparse_conv, sparse_convolution
 
 
 class ConvAlgo(Enum):
@@ -36,7 +36,6 @@ def _named(source: object, names: str) -> dict[str, Any]:
     return {name: getattr(source, name) for name in names.split()}
 
 
-_BASES = {base.__name__: base for base in sparse_conv.SubMConv3d.__mro__}
 _CONVOLUTIONS = _named(
     sparse_conv,
     """
@@ -93,7 +92,7 @@ ADAPTER = Adapter(
             **_CORE,
             **_CONVOLUTIONS,
             "SparseModule": sparse_conv.SparseModule,
-            "SparseConvolution": _BASES["SparseConvolution"],
+            "SparseConvolution": sparse_convolution.SparseConvolution,
         },
         "spconv.pytorch.core": _CORE,
         "spconv.pytorch.functional": {
@@ -104,7 +103,9 @@ ADAPTER = Adapter(
         "spconv.pytorch.modules": {
             **_MODULES,
             **_named(layers, "SparseSyncBatchNorm is_spconv_module"),
-            "is_sparse_conv": lambda module: isinstance(module, _BASES["SparseConvolution"]),
+            "is_sparse_conv": lambda module: isinstance(
+                module, sparse_convolution.SparseConvolution
+            ),
         },
         "spconv.pytorch.pool": _POOLS,
         "spconv.pytorch.tables": {**_TABLES, "AddTableMisaligned": layers.AddTableMisaligned},

@@ -10,7 +10,7 @@ from torch import Tensor
 from . import voxels
 
 
-@dataclass
+@dataclass(eq=False)
 class PointToVoxel:
     """It works on the device of the points that it is given."""
 
@@ -68,7 +68,7 @@ def gather_features_by_pc_voxel_id(
     return torch.cat([seg_res_features, filler])[pc_voxel_id.to(filler.device)]
 
 
-@dataclass
+@dataclass(eq=False)
 class ArrayView:
     """As much of cumm's tensor as carries a NumPy array to a voxelizer and back."""
 
