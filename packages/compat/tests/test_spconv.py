@@ -1,6 +1,7 @@
 """What `spconv` means, and what its stand-in serves. ci/tests/workspace has the real one."""
 
 import io
+import pickle
 from importlib import import_module
 
 import numpy as np
@@ -129,6 +130,13 @@ def test_what_is_not_served_can_be_imported_and_refuses_to_run(spconv, name):
     unserved = getattr(import_module(".".join([spconv.__name__, *modules])), attribute)
     with pytest.raises(NotImplementedError, match=f"{name} has no counterpart .* CUDA build"):
         unserved(1, 1, 3)
+
+
+def test_the_activation_in_a_layer_pickled_under_spconv_loads_without_cumm_if_it_is_none():
+    as_pickled = b"\x80\x02ccumm.core_cc.tensorview_bind\nActivation\nq\x00)\x81q\x01K%cb."
+    pickle.loads(as_pickled % 0)
+    with pytest.raises(NotImplementedError, match="no fused activation, got kind 1"):
+        pickle.loads(as_pickled % 1)
 
 
 # The third is outside, the fourth finds its voxel full, and the last finds no voxel left.

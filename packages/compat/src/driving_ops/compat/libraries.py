@@ -15,7 +15,7 @@ PCDET_METRIC_KERNELS = r"pcdet\.datasets\..+\.(rotate_iou|once_eval\.iou_utils)"
 _SPCONV_PARTS = "conv core functional hash identity modules ops pool spatial tables utils"
 _SPCONV_MODULES = rf"spconv(\.(constants|core|utils|pytorch(\.{any_of(_SPCONV_PARTS)})?))?"
 # Layers pickled under spconv name a class in core_cc.
-_CUMM_MODULES = r"cumm(\.tensorview|\.core_cc(\.tensorview_bind(\.gemm)?)?)?"
+_CUMM_MODULES = r"cumm(\.tensorview|\.core_cc(\.tensorview_bind)?)?"
 
 _MENDED_SPCONV = Watch("spconv", r"spconv\.pytorch\.ops", when=spconv_is_theirs)
 _SPCONV = [

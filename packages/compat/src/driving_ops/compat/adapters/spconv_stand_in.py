@@ -111,7 +111,7 @@ ADAPTER = Adapter(
         "spconv.pytorch.tables": {**_TABLES, "AddTableMisaligned": layers.AddTableMisaligned},
         "spconv.pytorch.utils": _named(voxels, "PointToVoxel gather_features_by_pc_voxel_id"),
         "cumm.tensorview": {"Tensor": voxels.ArrayView, "from_numpy": voxels.ArrayView},
-        "cumm.core_cc.tensorview_bind.gemm": {"Activation": Activation},
+        "cumm.core_cc.tensorview_bind": {"Activation": Activation},
     },
     replaced={
         "spconv.pytorch.conv": {

@@ -91,12 +91,8 @@ class SparseConvolution(SparseLayer):
     def _weight_shape(self) -> Sequence[int]:
         return self.out_channels, *self.kernel_size, self.in_channels
 
-    def _weight_for(self, neighbours: NeighbourMap) -> Tensor:
-        """The weight as `sparse_conv` takes it."""
-        return self.weight
-
     def _compute(self, features: Tensor, neighbours: NeighbourMap) -> Tensor:
-        return sparse_conv(features, self._weight_for(neighbours), neighbours, self.bias)
+        return sparse_conv(features, self.weight, neighbours, self.bias)
 
     def _check_input(self, input: SparseConvTensor) -> None:
         super()._check_input(input)

@@ -13,7 +13,7 @@ from ..neighbours.api import map_between_grids, submanifold_map
 from ..neighbours.neighbour_map import NeighbourMap
 from ..neighbours.sizes import Sizes, check_kernel, check_sizes, output_grid, per_axis
 from .containers import SparseModule
-from .shared_map import SharedMap, Sites
+from .shared_map import SharedMap
 from .tensor import SparseConvTensor
 
 _MOST_SITES = "max_num_voxels_during_training"
@@ -138,7 +138,7 @@ class SparseLayer(SparseModule):
 
     def _checked_features(self, input: SparseConvTensor, shared: SharedMap) -> Tensor:
         """The input's features, if its sites are those which the map that it found reads."""
-        sites: Sites = shared.outputs if self.inverse else shared.inputs
+        sites = shared.outputs if self.inverse else shared.inputs
         grid = list(shared.neighbours.shape if self.inverse else shared.neighbours._sizes_at(2))
         indices, count = input.indices, sites.coors.shape[0]
         if grid != list(input.spatial_shape):
@@ -165,7 +165,7 @@ class SparseLayer(SparseModule):
         """A checkpoint made without `record_voxel_count` loads into a layer with it."""
         if _MOST_SITES in self._buffers:
             state_dict.setdefault(prefix + _MOST_SITES, torch.zeros(1, dtype=torch.int32))
-        super()._load_from_state_dict(state_dict, prefix, *rest)  # type: ignore[no-untyped-call]
+        super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
 def _fit_for_batch_norm(neighbours: NeighbourMap) -> NeighbourMap:

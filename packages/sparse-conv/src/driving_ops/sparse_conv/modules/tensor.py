@@ -83,12 +83,13 @@ class SparseConvTensor:
         features, channels = self.features, self.features.shape[1]
         sample, *cell = self.indices.to(features.device).long().unbind(1)
         # Rows go straight to their places, as transposing a whole grid costs far more.
+        places: tuple[Any, ...]
         if channels_first:
-            result = features.new_zeros(self.batch_size, channels, *self.spatial_shape)
-            result[(sample, slice(None), *cell)] = features
+            shape, places = (channels, *self.spatial_shape), (sample, slice(None), *cell)
         else:
-            result = features.new_zeros(self.batch_size, *self.spatial_shape, channels)
-            result[(sample, *cell)] = features
+            shape, places = (*self.spatial_shape, channels), (sample, *cell)
+        result = features.new_zeros(self.batch_size, *shape)
+        result[places] = features
         return result
 
     def replace_feature(self: _Self, feature: Tensor) -> _Self:
