@@ -1,7 +1,10 @@
 """What `--list` says, against what the libraries export."""
 
+from operator import attrgetter
+
 import mx_driving
 import pytest
+import spconv.pytorch
 from mmcv import ops
 
 from driving_ops.compat import catalog
@@ -35,3 +38,11 @@ def test_driving_sdks_names_are_served_or_missing_as_listed():
     for name in names("mx_driving", True):
         with pytest.raises(NotImplementedError, match=name):
             getattr(mx_driving, name)()
+
+
+def test_spconvs_names_are_served_or_missing_as_listed():
+    for name in names("spconv", False):
+        assert attrgetter(name)(spconv.pytorch).__module__.startswith("driving_ops")
+    for name in names("spconv", True):
+        with pytest.raises(NotImplementedError, match=name):
+            attrgetter(name)(spconv.pytorch)()

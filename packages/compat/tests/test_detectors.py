@@ -133,6 +133,7 @@ def test_segmentors(name, scan):
     """On two strips of the scan, with its heights as the classes."""
     model = build(Config.fromfile(CONFIGS / SEGMENTORS[name]))
     clouds = scan.front[scan.front[:, 1].argsort()].chunk(12)[5:7]
+    clouds[0][:2, :3] = torch.tensor([[-60.0, 0, 3], [-60, -1e-9, -5]])  # past Cylinder3D's grid
 
     def batch():
         labels = [(cloud[:, 2] * 4).long() % 19 for cloud in clouds]

@@ -139,32 +139,30 @@ def test_sparse_layers_name_their_package_only_when_they_are_used(python):
     python("-c", script)
 
 
-@pytest.mark.parametrize("has_package", [True, False])
-def test_an_installed_driving_sdk_keeps_its_sparse_layers_if_we_have_none(
-    python, write, has_package
-):
-    write("site/mx_driving/__init__.py", "class SubMConv3d: pass")
-    script = f"""
+def test_without_sparse_conv_an_installed_driving_sdk_keeps_its_layers(python, write):
+    write("site/mx_driving/__init__.py", "SubMConv3d = 'theirs'")
+    script = """
         import sys
-        if not {has_package}:
-            sys.modules["driving_ops.sparse_conv"] = None
+        sys.modules["driving_ops.sparse_conv"] = None
         from driving_ops.compat import install
         install()
         from mx_driving import SubMConv3d
-        assert SubMConv3d.__module__.startswith("driving_ops") == {has_package}
+        assert SubMConv3d == "theirs"
     """
     python("-c", script)
 
 
 def test_an_installed_driving_sdk_keeps_its_other_ops(python, write):
     write("site/mx_driving/__init__.py", "from .ops.knn import knn\nhypot = lambda: 'theirs'")
+    write("site/mx_driving/spconv.py", "SubMConv3d = 'theirs'")
     write("site/mx_driving/ops/__init__.py", "")
     write("site/mx_driving/ops/knn.py", "knn = lambda *_: 'theirs'")
     write(
         "model.py",
         """
         import torch
-        from mx_driving import hypot, knn
+        from mx_driving import hypot, knn, spconv
+        assert issubclass(spconv.SubMConv3d, torch.nn.Module)
         print(hypot(), knn(1, torch.eye(3)[None]).tolist())
         """,
     )

@@ -15,7 +15,8 @@ def install(*libraries: str, cpu: bool = False, npu: bool = False) -> None:
     The libraries are "mmcv" (with mmdet and mmdet3d), "pcdet", "mx_driving" and "spconv"; naming
     none means all. Each is adapted when it is imported, or now if it already was. Its calls keep
     their own signatures and conventions. Ops that we lack stay with the library's binary, and raise
-    `NotImplementedError` if that is absent. Repeating a call changes nothing.
+    `NotImplementedError` if that is absent. Repeating a call changes nothing. `spconv` means
+    driving-ops-sparse-conv, unless a CUDA build of it is installed.
 
     With `cpu`, code that names CUDA as its device gets the CPU. With `npu` it gets the NPU, through
     torch_npu's `transfer_to_npu`.

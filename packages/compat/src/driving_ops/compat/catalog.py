@@ -57,6 +57,22 @@ OPS = {
             pointnet2_stack.three_nn_for_vector_pool_by_two_step
         """,
     },
+    "spconv": {
+        "sparse-conv": """
+            SparseConvTensor SparseModule SparseSequential SubMConv2d SubMConv3d SparseConv2d
+            SparseConv3d SparseConvTranspose2d SparseConvTranspose3d SparseInverseConv2d
+            SparseInverseConv3d SparseMaxPool2d SparseMaxPool3d SparseGlobalMaxPool
+            SparseGlobalAvgPool SparseReLU SparseBatchNorm ToDense AddTable ConcatTable JoinTable
+            functional.sparse_add
+        """,
+        "voxelize": "utils.PointToVoxel",
+        MISSING: """
+            SubMConv1d SubMConv4d SparseConv1d SparseConv4d SparseConvTranspose1d
+            SparseConvTranspose4d SparseInverseConv1d SparseInverseConv4d SparseMaxPool1d
+            SparseMaxPool4d SparseAvgPool1d SparseAvgPool2d SparseAvgPool3d hash.HashTable
+            spatial.RemoveDuplicate ops.get_indice_pairs ops.indice_conv
+        """,
+    },
     "mx_driving": {
         "voxelize": "Voxelization voxelization dynamic_scatter npu_dynamic_scatter unique_voxel",
         "bev-pool": "bev_pool bev_pool_v2 bev_pool_v3 npu_voxel_pooling_train",
