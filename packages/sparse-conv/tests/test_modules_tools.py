@@ -18,7 +18,8 @@ pytestmark = pytest.mark.integration
 @pytest.fixture
 def model(backend):
     torch.compiler.reset()
-    return UNet().to(backend.device)
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=torch.__version__ < "2.10"):
+        yield UNet().to(backend.device)
 
 
 @pytest.fixture
@@ -87,6 +88,13 @@ def test_compiles_to_one_graph(model, scene, compiler):
     for x in (scene(40), scene(50)):
         results = outcome(model, x, compiled), outcome(model, x)
         torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_part_compiled_with_graph_breaks_takes_and_leaves_maps(model, scene):
+    x, partly = scene(), copy.deepcopy(model)
+    partly.down_and_up.compile(backend="eager")
+    assert_identical(outcome(partly, x), outcome(model, x))
 
 
 def test_a_tensor_without_sites_is_made_and_used_in_one_graph(backend, model):

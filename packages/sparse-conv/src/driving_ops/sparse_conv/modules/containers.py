@@ -1,7 +1,7 @@
 """The public `SparseModule` and `SparseSequential`."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from torch import nn
@@ -51,7 +51,8 @@ class SparseSequential(SparseModule):
         return list(self._modules.values())[idx]
 
     def forward(self, input: Any) -> Any:
-        for module in self:
+        modules: Iterable[Any] = self._modules.values()
+        for module in modules:
             if isinstance(input, SparseConvTensor) and not isinstance(module, SparseModule):
                 # Also without sites: other ranks wait for this one's batch norm and gradients.
                 input = input.replace_feature(module(input.features))

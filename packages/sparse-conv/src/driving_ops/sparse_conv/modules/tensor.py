@@ -94,7 +94,7 @@ class SparseConvTensor:
 
     def replace_feature(self: _Self, feature: Tensor) -> _Self:
         """A tensor with these features, and the same sites and maps."""
-        return type(self)(
+        return self.__class__(  # torch 2.6 cannot compile a call of type(self)
             feature,
             self.indices,
             self.spatial_shape,
@@ -111,7 +111,7 @@ class SparseConvTensor:
     def select_by_index(self: _Self, valid_indices: Tensor) -> _Self:
         """The rows that an index or a mask picks, without the maps, which no longer fit."""
         features, indices = self.features[valid_indices], self.indices[valid_indices]
-        return type(self)(features, indices, self.spatial_shape, self.batch_size)
+        return self.__class__(features, indices, self.spatial_shape, self.batch_size)
 
     def find_indice_pair(self, key: object) -> SharedMap | None:
         """What a layer left under `key`, if any did. Its contents are internal."""
