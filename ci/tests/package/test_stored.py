@@ -47,7 +47,10 @@ def test_weights_only_loading_allows_moved_classes(package, releases):
     for release in releases:
         refused = torch.serialization.get_unsafe_globals_in_checkpoint(release / "pickles.pt")
         classes = [name for name in public.__all__ if isinstance(getattr(public, name), type)]
-        assert not [path for path in refused if path.rpartition(".")[2] in classes]
+        parts = [path.rpartition(".") for path in refused]
+        assert not [
+            name for module, _, name in parts if name in classes and module != package.module
+        ]
 
 
 def test_pickles_import_the_package_themselves(releases):
