@@ -15,6 +15,7 @@ TABLE = random_table(27, 8)
 PRODUCTS = {"convolution_kernel", "weight_gradient_kernel"}
 # The instructions of sm_80 and sm_120, of sm_90, and of sm_100.
 TENSOR_CORES = re.compile(r"\b(HMMA|HGMMA|UTCHMMA)\b")
+ASYNC_COPY_BYTES = re.compile(r"cp\.async\.c[ag]\S* \[.*?\], \[.*?\], (\w+)")
 
 
 def slow(*values):
@@ -63,10 +64,12 @@ def test_convolution(compile_kernels, backend, monkeypatch, inputs, outputs, dty
             continue
         assert bool(TENSOR_CORES.search(each.sass)) == (tf32 or dtype.itemsize == 2)
         assert ("tf32" in each.code) == tf32
-        if inputs % 8 == outputs % 8 == 0:  # both factors are loaded ahead, 16 bytes at a time
-            sizes = re.findall(r"cp\.async\.c[ag]\S* \[.*?\], \[.*?\], (\w+)", each.code)
-            assert "0x10" in sizes
-            assert not re.search(r"ld\.global\S*\.v\d", each.code)
+        if inputs % 8 == outputs % 8 == 0:
+            loads_ahead = "0x10" in ASYNC_COPY_BYTES.findall(each.code)
+            loads_to_registers = 128 in compiled_code.access_bits(each.code, "ld")
+            # The weight gradient may transpose a factor on its way through registers.
+            assert loads_ahead or loads_to_registers
+            assert each.kernel != "convolution_kernel" or not loads_to_registers
 
 
 @pytest.mark.slow

@@ -43,7 +43,7 @@ def convolve(call: SparseConv) -> Tensor:
         DENSE_AXIS=layout.dense_axis,
         WEIGHT_ALIGNMENT=layout.alignment,
         PRECISION=precision,
-        **_tile_sizes(tiling),
+        **_launch_sizes(tiling),
     )
     return result
 
@@ -72,13 +72,14 @@ def partial_weight_gradients(call: WeightGrad) -> Tensor:
         in_channels=in_channels,
         out_channels=out_channels,
         PRECISION=precision,
-        **_tile_sizes(tiling),
+        **_launch_sizes(tiling),
     )
     return sums
 
 
-def _tile_sizes(tiling: ProductTiling) -> dict[str, int]:
+def _launch_sizes(tiling: ProductTiling) -> dict[str, int]:
     return {
+        "num_warps": tiling.warps,
         "ROWS": tiling.rows,
         "IN": tiling.in_channels,
         "OUT": tiling.out_channels,

@@ -72,6 +72,11 @@ class ProductTiling:
     out_alignment: int
     sums: int = 1  # of a weight's gradient, which take the parts in turns
 
+    @property
+    def warps(self) -> int:
+        """With four, some Tritons spill the convolution's widest tile."""
+        return 8 if self.out_channels > 64 else 4
+
 
 @dataclass(frozen=True)
 class Blocks:
