@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, NoReturn, ParamSpec, TypeVar, cast
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from . import torch_internals
 from .accelerator.device import require_triton
@@ -161,6 +162,8 @@ class Operator(Generic[_Arguments, _Result]):
         return call
 
     def _on_cpu(self, *arguments: Any) -> _Result:
+        if is_dynamo_compiling():
+            return _uncompiled(self._on_cpu, arguments)
         # No device check: a tensor on any other device would have sent the call there.
         return self._checked(*arguments).cpu()
 
@@ -171,6 +174,8 @@ class Operator(Generic[_Arguments, _Result]):
         return self._accelerator(call)
 
     def _on_device(self, *arguments: Any) -> _Result:
+        if is_dynamo_compiling():
+            return _uncompiled(self._on_device, arguments)
         require_triton(self._common_device(arguments))
         return self._accelerator(self._checked(*in_plain_memory(arguments)))
 
@@ -184,6 +189,8 @@ class Operator(Generic[_Arguments, _Result]):
     # torch.library.register_autograd would let forward-mode derivatives through as zeros, whereas
     # a Function without a `jvp` refuses them.
     def _with_autograd(self, *arguments: Any) -> Any:
+        if is_dynamo_compiling():
+            return _uncompiled(self._with_autograd, arguments)
         if _needs_gradient(arguments) or torch_internals.in_forward_mode():
             return self._function.apply(*arguments)
         return self.without_autograd(*arguments)
@@ -207,6 +214,15 @@ class Operator(Generic[_Arguments, _Result]):
             f"driving_ops::{self.name} cannot be exported to ONNX: no standard operators express "
             "it. Run it outside the exported model and pass its result in."
         )
+
+
+def _uncompiled(implementation: Callable[..., _Result], arguments: tuple[Any, ...]) -> _Result:
+    """Where `torch.compile` breaks its graph at an op, it would go on to compile the op's insides.
+
+    Decorating with `disable` would cost every program the import of the compiler.
+    """
+    disable: Any = torch.compiler.disable
+    return cast(_Result, disable(implementation)(*arguments))
 
 
 def _needs_gradient(arguments: tuple[Any, ...]) -> bool:

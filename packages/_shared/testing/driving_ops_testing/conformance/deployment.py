@@ -69,6 +69,23 @@ class Deployment:
     def test_compile_traces(self, sample: Sample, backend: Backend) -> None:
         _assert_compiles(sample.call, sample.make, backend, "aot_eager")
 
+    @pytest.mark.integration
+    @pytest.mark.filterwarnings("error:Dynamo")
+    def test_a_graph_break_leaves_the_op_whole(self, sample: Sample, backend: Backend) -> None:
+        if sample.fixed_shape:
+            pytest.skip("breaks no graph")
+        files = set()
+
+        def note_files(graph: Any, _: Any) -> Any:
+            files.update(re.findall(r"\w+\.py", graph.print_readable(print_output=False)))
+            return graph
+
+        torch.compiler.reset()
+        inputs = backend.put(sample.make(2))
+        compiled = torch.compile(_Model(sample.call), backend=note_files)
+        assert_identical(step(compiled, inputs), step(sample.call, inputs))
+        assert not files & {"function.py", "accelerator.py", "native.py"}
+
     @pytest.mark.inductor
     @pytest.mark.integration
     def test_compile_generates_code(self, samples: list[Sample], backend: Backend) -> None:
