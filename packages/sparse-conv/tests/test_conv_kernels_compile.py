@@ -64,12 +64,15 @@ def test_convolution(compile_kernels, backend, monkeypatch, inputs, outputs, dty
             continue
         assert bool(TENSOR_CORES.search(each.sass)) == (tf32 or dtype.itemsize == 2)
         assert ("tf32" in each.code) == tf32
-        if inputs % 8 == outputs % 8 == 0:
-            loads_ahead = "0x10" in ASYNC_COPY_BYTES.findall(each.code)
-            loads_to_registers = 128 in compiled_code.access_bits(each.code, "ld")
-            # The weight gradient may transpose a factor on its way through registers.
+        if inputs % 8 or outputs % 8:
+            continue
+        loads_ahead = "0x10" in ASYNC_COPY_BYTES.findall(each.code)
+        loads_to_registers = 128 in compiled_code.access_bits(each.code, "ld")
+        if each.kernel == "convolution_kernel":
+            assert loads_ahead
+            assert not loads_to_registers
+        elif not tf32:  # from sm_90 on, TF32 factors are transposed as they are copied
             assert loads_ahead or loads_to_registers
-            assert each.kernel != "convolution_kernel" or not loads_to_registers
 
 
 @pytest.mark.slow

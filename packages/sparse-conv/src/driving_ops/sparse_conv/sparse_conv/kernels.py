@@ -23,7 +23,8 @@ def _read_index(pointers: Pointers, wanted: Tile, count: Scalar) -> tuple[Tile, 
 @jit
 def _outputs_at(order: Pointer, places: Tile, outputs: Scalar) -> tuple[Tile, Tile]:
     """The outputs at these places of the table's last row, and which of them exist."""
-    return _read_index(order + places, places < outputs, outputs)
+    output, exists = _read_index(order + places, places < outputs, outputs)
+    return output, exists
 
 
 @jit
