@@ -32,7 +32,10 @@ CASES = [
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_as_on_cpu(assert_as_on_cpu, model_scans, case):
+def test_as_on_cpu(assert_as_on_cpu, model_scans, case, backend, pytestconfig):
+    is_simulated = backend.name == "npu-simulated"
+    if case.slow_to_simulate and is_simulated and not pytestconfig.getoption("full"):
+        pytest.skip("is simulated with --full")
     with STATE.changed(cpu_kernels=True):
         inputs = case.make(Workload(model_scans))
     assert_as_on_cpu(case.ours, *inputs)

@@ -95,6 +95,7 @@ def _chain(name: str, model: Model, first: int, end: int | None, channels: int) 
         plain={"pairs": partial(peers.convolve, shape=shape, layers=layers)},
         libraries={"spconv": by_spconv},
         tiny=lambda: _inputs(tiny_sites, channels, layers),
+        slow_to_simulate=model is CENTER_POINT,
     )
 
 

@@ -34,6 +34,7 @@ class Case:
         run. The plain forms must take them too.
     awkward: by name, functions that turn the inputs into ones on which a search might turn
         quadratic. These are only timed; the package's tests check the results on such inputs.
+    slow_to_simulate: it would take the NPU's simulator minutes, which runs it only with --full.
     """
 
     name: str
@@ -43,3 +44,4 @@ class Case:
     tiny: Callable[[], tuple[Any, ...]]
     libraries: dict[str, Callable[..., Any]] = field(default_factory=dict)
     awkward: dict[str, Callable[..., tuple[Any, ...]]] = field(default_factory=dict)
+    slow_to_simulate: bool = False
