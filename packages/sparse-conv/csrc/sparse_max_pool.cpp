@@ -13,21 +13,27 @@ template <class Body>
 void for_vectors_of_outputs(const Threads& threads, const Table& table, int64_t channels,
                             const Body& body) {
   if (channels == 0) return;
-  threads.for_ranges(table.outputs, ceil_div(1 << 15, channels + table.taps), [&](Range range) {
-    const Buffer<int32_t> rows(table.taps);
+  const auto walk = [&](Range range) __attribute__((flatten)) {
+    // Copies, which the compiler knows that the stores leave alone.
+    const Body each_vector = body;
+    const Table own = table;
+    const int64_t whole = channels / kLanes * kLanes, left = channels - whole;
+    const Buffer<int32_t> list(own.taps);
+    int32_t* rows = list.data();
     for (int64_t output = range.begin; output < range.end; ++output) {
       int64_t count = 0;
-      for (int64_t tap = 0; tap < table.taps; ++tap) {
-        const int32_t row = rows[count] = table.of_tap(tap)[output];
-        table.check(row);
+      for (int64_t tap = 0; tap < own.taps; ++tap) {
+        const int32_t row = rows[count] = own.of_tap(tap)[output];
+        own.check(row);
         count += row >= 0;
       }
-      for (int64_t channel = 0; channel < channels; channel += kLanes) {
-        const int lanes = std::min<int64_t>(channels - channel, kLanes);
-        body(output, channel, lanes, rows.data(), count);
+      for (int64_t channel = 0; channel < whole; channel += kLanes) {
+        each_vector(output, channel, kLanes, rows, count);
       }
+      if (left > 0) each_vector(output, whole, left, rows, count);
     }
-  });
+  };
+  threads.for_ranges(table.outputs, ceil_div(1 << 15, channels + table.taps), walk);
 }
 
 void sparse_max_pool(const Threads& threads, Tensor features, Tensor table, Tensor maxima,
