@@ -35,6 +35,7 @@ def main() -> None:
         speedups = [row["speedup"] for row in shown]
         bars = axes.barh(places, [value - 1 for value in speedups], 0.4, left=1, label=label)
         axes.bar_label(bars, [f"{value:.1f}x" for value in speedups], padding=2, fontsize=8)
+    axes.margins(x=0.1)  # room for the longest bar's label
     axes.axvline(1, color="black", linewidth=1)
     axes.set_yticks(range(len(names)), names)
     axes.set(xscale="log", xlabel="speed-up over the fastest peer", ylim=(len(names) - 0.4, -0.6))
