@@ -202,6 +202,21 @@ def test_tf32_follows_torchs_switch_for_convolutions(neighbours, device_log):
         assert precisions() == {"ieee"}
 
 
+def test_tf32_takes_the_nearest_factors(backend):
+    if backend.kind != "cuda":
+        pytest.skip("is CUDA's")
+    torch.backends.cudnn.allow_tf32 = True  # conftest.py restores it
+    unit, full_nan = 2.0**-10, torch.tensor([2**31 - 1], dtype=torch.int32).view(torch.float32)
+    given = torch.cat([torch.tensor([1 + 0.75 * unit, -1 - 0.25 * unit, math.inf]), full_nan])
+    nearest = torch.tensor([1 + unit, -1, math.inf, math.nan])[:, None]
+    table = torch.arange(4, dtype=torch.int32).repeat(2, 1)
+    given, table, one = backend.put(given[:, None], table, torch.ones(1, 1, 1))
+    assert_identical(convolve(given, one, table), nearest)
+    assert_identical(convolve(one[0], given[:, None], table[:, :1]).T, nearest)
+    found = ops.sparse_conv_weight_grad(one[0], given.T, table[:, :1], None)
+    assert_identical(found[:, 0], nearest)
+
+
 def test_offsets_past_2_to_the_31(backend, emulated):
     """Memory that is never touched costs nothing, and at full size the backend copies none."""
     if backend.kind != "cuda":

@@ -53,7 +53,16 @@ def _read_rows(
 
 
 @jit
+def _nearest_tf32(values: Tile) -> Tile:
+    """Tensor cores would cut off the last 13 bits, which shrinks every layer's results."""
+    bits = (values.to(tl.int32, bitcast=True) + 0x1000) & -0x2000
+    return tl.where(values == values, bits.to(tl.float32, bitcast=True), float("nan"))
+
+
+@jit
 def _add_product(total: Tile, left: Tile, right: Tile, PRECISION: tl.constexpr) -> Tile:
+    if PRECISION == "tf32":
+        left, right = _nearest_tf32(left), _nearest_tf32(right)
     if left.dtype == tl.float64:  # older Tritons have no such `tl.dot`
         total += tl.sum(tl.trans(left)[:, :, None] * right[:, None, :], 0)
     else:
