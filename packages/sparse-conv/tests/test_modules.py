@@ -32,7 +32,12 @@ def dense_form(layer, grid, weight, bias=None):
     sizes = {"stride": layer.stride, "padding": layer.padding, "dilation": layer.dilation}
     if layer.subm:
         sizes.update(stride=1, padding="same")
-    return getattr(functional, f"{kind}{layer.ndim}d")(grid, weight, bias, **sizes)
+    result = getattr(functional, f"{kind}{layer.ndim}d")(grid, weight, bias, **sizes)
+    if not layer.transposed:
+        return result
+    # As in spconv, the cells that dilation would add to the grid are left off.
+    spans = zip(layer.kernel_size[::-1], layer.dilation[::-1], strict=True)
+    return functional.pad(result, [end for k, step in spans for end in (0, (k - 1) * (1 - step))])
 
 
 @pytest.mark.parametrize(
@@ -74,16 +79,45 @@ def test_an_inverse_layer_returns_to_the_original_rows(backend):
     assert (result.indices.tolist(), result.spatial_shape) == (indices.tolist(), [6, 1, 1])
 
 
+@pytest.mark.parametrize("kind", [spconv.SubMConv3d, spconv.SparseConv3d])
+def test_a_pointwise_layer_reads_its_weight_as_in_by_out(backend, kind):
+    layer, x = kind(3, 2, 1), random_tensor(device=backend.device)
+    weight = torch.arange(6.0).view(2, 1, 1, 1, 3)
+    layer.load_state_dict({"weight": weight, "bias": torch.ones(2)})
+    result, features = layer.to(backend.device)(x), x.features.detach().cpu()
+    assert_close(result.features, features @ torch.tensor([[0.0, 1], [2, 3], [4, 5]]) + 1, 9)
+    assert result.indices is x.indices
+
+
 @pytest.mark.cpu_only
 class TestWhatNoKernelDecides:
-    @pytest.mark.parametrize("kind", [spconv.SubMConv3d, spconv.SparseConv3d])
-    def test_a_pointwise_layer_reads_its_weight_as_in_by_out(self, kind):
-        layer, x = kind(3, 2, 1), random_tensor()
-        weight = torch.arange(6.0).view(2, 1, 1, 1, 3)
-        layer.load_state_dict({"weight": weight, "bias": torch.ones(2)})
-        result = layer(x)
-        assert_close(result.features, x.features @ torch.tensor([[0.0, 1], [2, 3], [4, 5]]) + 1, 9)
-        assert result.indices is x.indices
+    def test_a_pointwise_layer_has_the_dtype_rules_of_the_others(self):
+        layer, x = spconv.SubMConv3d(3, 2, 1), random_tensor()
+        layer.weight.data = layer.weight.data.half()
+        assert layer(x.replace_feature(x.features.half())).features.dtype == torch.float16
+        with pytest.raises(TypeError, match="weight must have the dtype of features"):
+            layer(x)
+
+    @pytest.mark.parametrize("stride", [1, 2])
+    def test_a_pointwise_inverse_layer_returns_to_the_original_rows(self, stride):
+        x, down = random_tensor(), spconv.SparseConv3d(3, 3, 1, stride, indice_key="down")
+        result = spconv.SparseInverseConv3d(3, 3, 1, "down")(down(x))
+        assert (result.indices.tolist(), result.spatial_shape) == (x.indices.tolist(), [4, 5, 6])
+
+    @pytest.mark.parametrize("site", [[-1, 0, 0], [2, 0, 0], [1, -1, 0], [1, 0, 3]], ids=str)
+    def test_dense_refuses_a_site_outside_and_a_graph_marks_it(self, site):
+        x = spconv.SparseConvTensor(torch.ones(2, 1), torch.tensor([[0, 1, 1], site]), 3, 2)
+        with pytest.raises(ValueError, match=rf"indices must .* \[2, 3, 3\], got \[{site[0]}, "):
+            x.dense()
+        marked = torch.compile(x.dense, fullgraph=True, backend="eager")()
+        assert (marked[0, 0, 1, 1], marked.nansum(), marked.isnan().sum()) == (1, 1, 1)
+
+    def test_a_grid_may_come_as_whole_floats(self):
+        x, grid = random_tensor(), np.array([4.0, 5.0, 6.0], np.float32)
+        for held in (grid, list(grid), torch.tensor(grid), (4.0, 5, 6)):
+            assert repr(type(x)(x.features, x.indices, held, 2).spatial_shape) == "[4, 5, 6]"
+        with pytest.raises(TypeError, match=r"spatial_shape must be an integer, got 4\.5"):
+            type(x)(x.features, x.indices, grid + 0.5, 2)
 
     def test_output_padding_adds_cells_that_the_kernel_reaches(self):
         x = random_tensor(20, (4, 5))

@@ -21,6 +21,7 @@ LAYERS = [
     ("SparseConv", (3, 4, 1, 2)),
     ("SparseConvTranspose", (3, 4, 3, 2, 1)),
     ("SparseConvTranspose", (3, 4, 2, 2)),
+    ("SparseConvTranspose", (3, 4, 3, 2, 0, 2)),
     ("SparseMaxPool", (2,)),
     ("SparseMaxPool", (3, 2, 1)),
 ]

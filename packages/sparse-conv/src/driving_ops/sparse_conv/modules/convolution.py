@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from .._runtime import checks
+from ..neighbours.api import identity_map
 from ..neighbours.neighbour_map import NeighbourMap
 from ..neighbours.sizes import Sizes, check_sizes, per_axis
 from ..sparse_conv.api import sparse_conv
@@ -22,6 +24,9 @@ class SparseConvolution(SparseLayer):
     `algo`, `fp32_accum` and `large_kernel_fast_algo` choose among spconv's kernels, and have no
     effect: sums always accumulate in at least float32.
     """
+
+    # mmdet3d makes every `SparseModule` read a weight of any other version in mmcv's layout.
+    _version = 2
 
     def __init__(
         self,
@@ -85,7 +90,10 @@ class SparseConvolution(SparseLayer):
         self, input: SparseConvTensor, add_input: SparseConvTensor | None = None
     ) -> SparseConvTensor:
         """`add_input`, which must have the result's sites, is added to it."""
-        output = self._pointwise(input) if self.conv1x1 else super().forward(input)
+        self._check_input(input)
+        leads_back = self.inverse and self.indice_key in input.indice_dict
+        is_pointwise = self.conv1x1 and not leads_back
+        output = self._pointwise(input) if is_pointwise else self._over_map(input)
         return output if add_input is None else output + add_input
 
     def _weight_shape(self) -> Sequence[int]:
@@ -109,10 +117,20 @@ class SparseConvolution(SparseLayer):
         return True
 
     def _pointwise(self, input: SparseConvTensor) -> SparseConvTensor:
-        self._check_input(input)
         # Not a transpose: spconv reads this weight's memory so, and its checkpoints depend on it.
         matrix = self.weight.reshape(self.in_channels, self.out_channels)
-        output = input.replace_feature(nn.functional.linear(input.features, matrix.t(), self.bias))
+        weight = matrix.t().reshape(self.weight.shape)
+        neighbours = identity_map(input.indices, input.spatial_shape)
+        output = input.replace_feature(sparse_conv(input.features, weight, neighbours, self.bias))
         if self.transposed:
             output.spatial_shape = self._output_grid(input.spatial_shape)
         return output
+
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Any], prefix: str, metadata: dict[str, Any], *rest: Any
+    ) -> None:
+        """A weight whose shape shows that it has our layout needs no version: see `_version`."""
+        shape = getattr(state_dict.get(f"{prefix}weight"), "shape", None)
+        if shape == self.weight.shape and len(set(self.weight.shape)) > 1:
+            metadata = {**metadata, "version": self._version}
+        super()._load_from_state_dict(state_dict, prefix, metadata, *rest)

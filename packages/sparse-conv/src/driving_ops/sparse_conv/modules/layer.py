@@ -62,6 +62,9 @@ class SparseLayer(SparseModule):
 
     def forward(self, input: SparseConvTensor) -> SparseConvTensor:
         self._check_input(input)
+        return self._over_map(input)
+
+    def _over_map(self, input: SparseConvTensor) -> SparseConvTensor:
         features, shared = input.features, input.find_indice_pair(self.indice_key)
         if shared is None:
             shared = self._build_map(input)
@@ -94,10 +97,11 @@ class SparseLayer(SparseModule):
         return *self.stride, *self.padding, *self.dilation, *extra
 
     def _output_grid(self, grid: Sequence[int]) -> list[int]:
-        sizes = self.kernel_size, self.stride, self.padding, self.dilation
+        sizes = self.kernel_size, self.stride, self.padding
         if self.transposed:
-            return output_grid(grid, *sizes, True, self.output_padding)
-        return output_grid(grid, *sizes, False)
+            # spconv's grid takes no account of dilation here, unlike torch's.
+            return output_grid(grid, *sizes, [1] * self.ndim, True, self.output_padding)
+        return output_grid(grid, *sizes, self.dilation, False)
 
     def _build_map(self, input: SparseConvTensor) -> SharedMap:
         if self.inverse:

@@ -7,6 +7,7 @@ from typing import Any, SupportsIndex, TypeVar
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from .._runtime import checks
 from .._runtime.torch_internals import register_tensor_holder
@@ -59,7 +60,7 @@ class SparseConvTensor:
         self.features = features
         self.indices = indices
         self.spatial_shape = per_axis(
-            "spatial_shape", spatial_shape, count_axes(indices, "indices")
+            "spatial_shape", _without_whole_floats(spatial_shape), count_axes(indices, "indices")
         )
         self.batch_size = checks.integer("batch_size", batch_size)
         checks.at_least("batch_size", self.batch_size, 0)
@@ -80,8 +81,8 @@ class SparseConvTensor:
     def dense(self, channels_first: bool = True) -> Tensor:
         """`[B, C, *spatial_shape]`, or `[B, *spatial_shape, C]`, with zeros where no site is."""
         self._check_rows()
-        features, channels = self.features, self.features.shape[1]
-        sample, *cell = self.indices.to(features.device).long().unbind(1)
+        features, (sample, *cell) = self._within_the_grid()
+        channels = features.shape[1]
         # Rows go straight to their places, as transposing a whole grid costs far more.
         places: tuple[Any, ...]
         if channels_first:
@@ -145,9 +146,35 @@ class SparseConvTensor:
             ("features", self.features, ("N", "C")),
         )
 
+    def _within_the_grid(self) -> tuple[Tensor, list[Tensor]]:
+        """The features and the columns of `indices`, safe to index with."""
+        features, sites = self.features, self.indices.to(self.features.device).long()
+        sizes = [self.batch_size, *self.spatial_shape]
+        columns = [sites[:, axis].clamp(0, size - 1) for axis, size in enumerate(sizes)]
+        outside = (torch.stack(columns, 1) != sites).any(1)
+        if is_compiling() or not sites.is_cpu:
+            # Raising would take a wait for the device, or a break in the graph.
+            return features.masked_fill(outside[:, None], math.nan), columns
+        if outside.any():
+            raise ValueError(
+                f"indices must lie within batch_size and spatial_shape, {sizes}, "
+                f"got {sites[outside][0].tolist()}"
+            )
+        return features, columns
+
     @property
     def _sizes(self) -> tuple[int, ...]:
         return self.batch_size, *self.spatial_shape
+
+
+def _without_whole_floats(sizes: Any) -> Any:
+    """Models divide their range by the voxel's size, round, and pass the floats to spconv."""
+    if isinstance(sizes, (int, torch.SymInt)):
+        return sizes
+    plain = sizes.tolist() if hasattr(sizes, "tolist") else sizes
+    if isinstance(plain, (list, tuple)):
+        return [_without_whole_floats(size) for size in plain]
+    return int(plain) if isinstance(plain, float) and plain.is_integer() else sizes
 
 
 def _from_parts(parts: Sequence[Any], sizes: Sequence[int]) -> SparseConvTensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from .._runtime import checks
@@ -64,6 +65,12 @@ def conv_map(
         bool(transposed),
     )
     return map_between_grids(coors, grid, output_grid(grid, *window), *window)
+
+
+def identity_map(coors: Tensor, shape: Sequence[int]) -> NeighbourMap:
+    """The submanifold map of a kernel of one cell, for which no site has to be read."""
+    table = torch.arange(coors.shape[0], dtype=torch.int32, device=coors.device).repeat(2, 1)
+    return NeighbourMap((coors, table, coors, table), (True, *[1] * len(shape), *shape, *shape))
 
 
 def map_between_grids(
