@@ -6,6 +6,7 @@ import pytest
 import sparse_definitions as theirs
 import torch
 from mmcv import ops
+from mmcv.ops import sparse_ops
 from mmcv.ops.sparse_conv import SparseConvolution, SubMConv4d
 from sparse_definitions import run
 
@@ -150,6 +151,28 @@ def test_a_sequence_and_its_fused_form(backend):
     for form in (layers, layers.fused()):
         dense = form.to(tensor.features.device)(tensor).dense()
         torch.testing.assert_close(dense.cpu(), expected.movedim(-1, 1))
+
+
+def test_the_calls_under_the_layers(backend):
+    coors = theirs.sites(30, GRID)
+    outputs, pairs = theirs.pairs(coors, [3, 3, 4], [3] * 3, 2, 1)
+    leaves = [torch.randn(shape, requires_grad=True) for shape in [(30, 3), (3, 3, 3, 3, 3)]]
+    grad = torch.randn(len(outputs), 3)
+    convolved = theirs.convolve(*leaves, outputs, pairs)
+    pooled = theirs.max_pool(leaves[0], outputs, pairs)
+    expected = [convolved, *torch.autograd.grad(convolved, leaves, grad)]
+    expected += [pooled, *torch.autograd.grad(pooled, leaves[0], grad)]
+
+    features, filters, grad, coors = backend.put(*leaves, grad, coors)
+    _, pairs, counts = sparse_ops.get_indice_pairs(coors, 2, GRID, 3, 2, 1)
+    named = {"indice_pairs": pairs, "indice_pair_num": counts}
+    found = [
+        sparse_ops.indice_conv(features, filters, pairs, counts, len(outputs)),
+        *sparse_ops.indice_conv_backward(features, filters, grad, **named),
+        maxima := sparse_ops.indice_maxpool(features, **named, num_activate_out=len(outputs)),
+        sparse_ops.indice_maxpool_backward(features, maxima, grad, pairs, counts),
+    ]
+    torch.testing.assert_close(found, expected, check_device=False, check_dtype=False)
 
 
 def test_four_axes_are_left_to_the_binary():

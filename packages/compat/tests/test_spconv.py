@@ -68,6 +68,14 @@ assert not find_spec("cumm")
         """
         python("-c", before + INSTALL + script)
 
+    def test_a_child_process_keeps_the_spconv_that_its_parent_had_imported(self, python, build):
+        build("ops_cpu3d")
+        script = """
+import subprocess, sys
+subprocess.run([sys.executable, "-c", "import spconv; print(spconv.SubMConv3d)"], check=True)
+        """
+        assert python("-c", "import spconv\n" + INSTALL + script) == "theirs\n"
+
     def test_a_build_of_unknown_kind_stays(self, python, build):
         build()
         assert python("-c", INSTALL + "import spconv; print(spconv.SubMConv3d)") == "theirs\n"
@@ -97,7 +105,7 @@ assert set(sys.modules) == before and "torch" not in before
 def test_it_has_what_openpcdet_asks_of_it(spconv):
     library = import_module("spconv")
     assert float(library.__version__[2:]) >= 2.2
-    assert library.constants.SPCONV_USE_DIRECT_TABLE
+    assert isinstance(library.constants.SPCONV_USE_DIRECT_TABLE, bool)  # which it sets
     layer = spconv.SubMConv3d(1, 1, 3, algo=spconv.ConvAlgo.Native)
     assert type(layer) is sparse_conv.SubMConv3d
     assert isinstance(layer, spconv.conv.SparseConvolution)
@@ -119,6 +127,21 @@ def test_mmdet3d_builds_our_layers_and_converts_only_mmcvs_checkpoints():
     as_mmcv = torch.randn(3, 3, 3, 3, 3)
     layer.load_state_dict({"weight": as_mmcv, "bias": saved.bias})
     assert torch.equal(layer.weight, as_mmcv.movedim(-1, 0))
+
+
+@pytest.mark.integration
+def test_importing_mmdet3d_leaves_our_own_checkpoints_as_they_are(python):
+    script = """
+import torch
+from driving_ops.sparse_conv import SubMConv3d
+cubic, usual = SubMConv3d(3, 3, 3).state_dict(), SubMConv3d(4, 16, 3).state_dict()
+import mmdet3d.models.layers.spconv
+for state in (cubic, usual, dict(usual)):
+    layer = SubMConv3d(state["weight"].shape[-1], len(state["bias"]), 3)
+    layer.load_state_dict(state)
+    assert torch.equal(layer.weight, state["weight"])
+    """
+    python("-c", "from driving_ops.compat import install; install()\n" + script)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from . import children, hooks
+from . import children, hooks, spconv_choice
 from .libraries import DEVICES, LIBRARIES
 
 __all__ = ["install"]
@@ -31,6 +31,7 @@ def install(*libraries: str, cpu: bool = False, npu: bool = False) -> None:
         raise ModuleNotFoundError("npu needs the package torch-npu", name="torch_npu")
     chosen = [*(libraries or LIBRARIES), *devices]
     children.pass_on(chosen)
+    spconv_choice.keep_if_imported()
     for choice in chosen:
         for watch in (LIBRARIES | DEVICES)[choice]:
             hooks.start(watch)

@@ -5,7 +5,16 @@ from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from pathlib import Path
 
+from . import children
 from .catalog import is_installed
+
+_KEPT = "own-spconv"
+
+
+def keep_if_imported() -> None:
+    """A child process imports nothing before `install`, and must get the same spconv."""
+    if sys.modules.get("spconv") and spconv_is_theirs("spconv", None):
+        children.pass_on([_KEPT])
 
 
 def spconv_is_ours(name: str, own: ModuleSpec | None) -> bool:
@@ -13,7 +22,7 @@ def spconv_is_ours(name: str, own: ModuleSpec | None) -> bool:
     # Once spconv is imported, the rest of it must come from the same place.
     if library := sys.modules.get("spconv"):
         return _is_stand_in(getattr(library, "__spec__", None))
-    if not is_installed("sparse-conv"):
+    if not is_installed("sparse-conv") or _KEPT in children.choices():
         return False
     # A folder that is merely named spconv, such as a clone, has no origin.
     return own is None or own.origin is None or _is_cpu_only_build(Path(own.origin).parent)

@@ -7,12 +7,13 @@ kernels. They get a `Pairs` where the binary would give tensors of index pairs.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ..calls.gradients import gradients
 from ..catalog import is_installed
 from ..packages import sparse_conv
 
@@ -117,6 +118,31 @@ def convolve_back(features: Tensor, filters: Tensor, pairs: Pairs, *counts: Any)
     return sparse_conv.sparse_conv(features, pairs.weight(filters), pairs.neighbours.inverse())
 
 
+def indice_conv(
+    features: Tensor,
+    filters: Tensor,
+    indice_pairs: Pairs,
+    indice_pair_num: Pairs,
+    num_activate_out: int,
+    inverse: bool = False,
+    subm: bool = False,
+) -> Tensor:
+    return (convolve_back if inverse else convolve)(features, filters, indice_pairs)
+
+
+def indice_conv_backward(
+    features: Tensor,
+    filters: Tensor,
+    out_bp: Tensor,
+    indice_pairs: Pairs,
+    indice_pair_num: Pairs,
+    inverse: bool = False,
+    subm: bool = False,
+) -> tuple[Tensor, ...]:
+    forward = partial(convolve_back if inverse else convolve, pairs=indice_pairs)
+    return gradients(forward, out_bp, features, filters)
+
+
 def convolve_with_bias(
     features: Tensor,
     filters: Tensor,
@@ -130,11 +156,22 @@ def convolve_with_bias(
     return (convolve_back if inverse else convolve)(features, filters, pairs).add_(bias)
 
 
-def max_pool(features: Tensor, pairs: Pairs, *counts: Any) -> Tensor:
+def max_pool(features: Tensor, indice_pairs: Pairs, *counts: Any, **named_counts: Any) -> Tensor:
     """On every device, mmcv's maximum starts from zero."""
+    pairs = indice_pairs
     if any(pairs.spare_taps):
         raise ValueError(f"kernel_size must be odd in submanifold pooling, got {pairs.kernel_size}")
     return pairs.kept(sparse_conv.sparse_max_pool(features, pairs.neighbours)).clamp(min=0)
+
+
+def max_pool_backward(
+    features: Tensor,
+    out_features: Tensor,
+    out_bp: Tensor,
+    indice_pairs: Pairs,
+    indice_pair_num: Pairs,
+) -> Tensor:
+    return gradients(partial(max_pool, indice_pairs=indice_pairs), out_bp, features)[0]
 
 
 _Call = Callable[..., Any]
@@ -158,7 +195,7 @@ def _can_map(indices: Tensor, *arguments: Any, **keywords: Any) -> bool:
 
 
 def _has_our_pairs(*arguments: Any, **keywords: Any) -> bool:
-    return any(isinstance(argument, Pairs) for argument in arguments)
+    return any(isinstance(argument, Pairs) for argument in (*arguments, *keywords.values()))
 
 
 _IS_INSTALLED = is_installed("sparse-conv")
@@ -174,6 +211,10 @@ WRAPPED = {
     "mmcv.ops.sparse_ops": {
         "get_indice_pairs": _where(_can_map, get_indice_pairs),
         "fused_indice_conv": _where(_has_our_pairs, convolve_with_bias),
+        "indice_conv": _where(_has_our_pairs, indice_conv),
+        "indice_conv_backward": _where(_has_our_pairs, indice_conv_backward),
+        "indice_maxpool": _where(_has_our_pairs, max_pool),
+        "indice_maxpool_backward": _where(_has_our_pairs, max_pool_backward),
     },
     "mmcv.ops.sparse_functional": {
         "indice_conv": _where(_has_our_pairs, convolve),
