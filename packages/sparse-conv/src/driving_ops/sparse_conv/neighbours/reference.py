@@ -27,12 +27,10 @@ class Window:
         """`grid` is `[B, Cin, *shape]`, and `weight` `[Cout, *kernel_size, Cin]`."""
         axes, weight = len(self.kernel_size), weight.movedim(-1, 1)
         sizes = {"stride": self.stride, "padding": self.padding, "dilation": self.dilation}
-        result: Tensor
+        kind = "conv"
         if self.transposed:
-            spread = getattr(functional, f"conv_transpose{axes}d")
-            result = spread(grid, weight.transpose(0, 1), **sizes)
-        else:
-            result = getattr(functional, f"conv{axes}d")(grid, weight, **sizes)
+            kind, weight = "conv_transpose", weight.transpose(0, 1)
+        result: Tensor = getattr(functional, f"{kind}{axes}d")(grid, weight, **sizes)
         return result
 
 
