@@ -51,7 +51,8 @@ class _Tile(NamedTuple):
 # shared memory that the smallest cards have.
 _TILES = {
     "half": (_Tile(64, 64, 128), _Tile(32, 128, 64)),
-    "tf32": (_Tile(64, 32, 128), _Tile(32, 128, 64)),
+    # Its factors are rounded in registers.
+    "tf32": (_Tile(64, 32, 128), _Tile(32, 64, 64)),
     # Without tensor cores, a thread holds whole lines of both factors.
     "ieee": (_Tile(64, 16, 64), _Tile(16, 64, 64)),
     # Each narrow load has an address of its own.
