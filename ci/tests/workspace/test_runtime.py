@@ -45,7 +45,7 @@ print(*set(re.findall(r"_lib/kernels_(.*).so", open("/proc/self/maps").read())))
 
 
 def test_private_torch_names_stand_in_one_file():
-    private = re.compile(r"\b(torch|forward_ad|pytree)(\.\w+)*(\.| import .*\b)_[a-zA-Z]|_dynamo")
+    private = re.compile(r"\b((torch|forward_ad|pytree)(\.\w+)*(\.| import .*\b)_[a-zA-Z]|_dynamo)")
     shipped = [*ROOT.glob("packages/_shared/runtime/**/*.py"), *ROOT.glob("packages/*/src/**/*.py")]
     users = {path.name for path in shipped if private.search(path.read_text())}
     assert users == {"torch_internals.py"}
