@@ -96,4 +96,11 @@ char* core_store_global(const char* function, Register, Register) {
                  []() -> char* { fail("no model of a store to a tensor through the cache"); });
 }
 
+// LLVM calls this on a processor without bfloat16 instructions, and GCC's runtime has it only from
+// release 13. The result is the low half of a float's register.
+float __truncsfbf2(float value) {
+  const u32 bits = bf16(value).bits;
+  return value_at<float>(&bits);
+}
+
 }  // extern "C"
