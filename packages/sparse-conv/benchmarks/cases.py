@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import networks
+import backbones
 import peers
 import torch
-from networks import Layer
+from backbones import Layer
 from torch import Tensor
 
 from driving_ops.sparse_conv import conv_map, sparse_max_pool
@@ -29,14 +29,14 @@ SECOND = Model(
     (0, -40, -3),
     (0.05, 0.05, 0.1),
     (41, 1600, 1408),
-    networks.backbone((16, 32, 64, 64), (2, 2, 2, 2)),
+    backbones.backbone((16, 32, 64, 64), (2, 2, 2, 2)),
 )
 CENTER_POINT = Model(
     Scans.sweeps,
     (-54, -54, -5),
     (0.075, 0.075, 0.2),
     (41, 1440, 1440),
-    networks.backbone((16, 32, 64, 128), (5, 4, 4, 4)),
+    backbones.backbone((16, 32, 64, 128), (5, 4, 4, 4)),
 )
 ROI_GRID = (14, 14, 14)
 
@@ -91,7 +91,7 @@ def _chain(name: str, model: Model, first: int, end: int | None, channels: int) 
     return Case(
         f"sparse_conv {name}",
         make=make,
-        ours=partial(networks.convolve, shape=shape, layers=layers),
+        ours=partial(backbones.convolve, shape=shape, layers=layers),
         plain={"pairs": partial(peers.convolve, shape=shape, layers=layers)},
         libraries={"spconv": by_spconv},
         tiny=lambda: _inputs(tiny_sites, channels, layers),

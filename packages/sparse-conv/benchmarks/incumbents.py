@@ -3,7 +3,7 @@
 from functools import partial
 from importlib import import_module
 
-import networks
+import backbones
 import peers
 
 from driving_ops_testing.bench.incumbent import Arguments, Incumbent, require
@@ -22,5 +22,5 @@ def _spconv_triton(call: Arguments) -> Call:
     return peers.with_modules("spconv_triton.pytorch", **vars(call))
 
 
-_on_cuda = partial(Incumbent, devices=["cuda"], replaces=networks.convolve, tolerance=_TOLERANCE)
+_on_cuda = partial(Incumbent, devices=["cuda"], replaces=backbones.convolve, tolerance=_TOLERANCE)
 INCUMBENTS = [_on_cuda("spconv", bind=_spconv), _on_cuda("spconv-triton", bind=_spconv_triton)]

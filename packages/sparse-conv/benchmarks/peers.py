@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 import torch
-from networks import Layer, needs_new_map
+from backbones import Layer, needs_new_map
 from torch import Tensor
 
 # For each tap: the input rows that it reads, and the output rows that they go to.
