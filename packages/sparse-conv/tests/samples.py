@@ -24,13 +24,16 @@ def _inputs(shape, *parameters):
 
 
 def _has_a_dense_form(shape):
-    """A dense grid has one value a cell, and multiplies its empty cells by the weights too."""
+    """A dense grid has one value a cell, and multiplies its empty cells by the weights too.
+
+    torch's convolutions also need a channel.
+    """
 
     def check(coors, features, *parameters):
         bounds = coors.new_tensor([20, *shape])
         inside = bool(((coors >= 0) & (coors < bounds)).all())
-        finite = all(math.isfinite(tensor.detach().sum()) for tensor in parameters)
-        return inside and finite and len(set(map(tuple, coors.tolist()))) == len(coors)
+        usable = all(x.numel() and math.isfinite(x.detach().sum()) for x in parameters)
+        return inside and usable and len(set(map(tuple, coors.tolist()))) == len(coors)
 
     return check
 
