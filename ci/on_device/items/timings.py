@@ -1,6 +1,7 @@
 """Times each case beside each of its peers, forward and backward apart."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from driving_ops_testing.bench.device_time import kernel_seconds
 from driving_ops_testing.bench.incumbent import Incumbent, declared_incumbents, public_call
 from driving_ops_testing.bench.passes import TOLERANCE, Passes, differing_share
 from driving_ops_testing.bench.timing import moving, seconds_in_turns
+from driving_ops_testing.compare import without_tf32
 
 from .cases import CASES, hardware, inputs_of
 
@@ -60,8 +62,10 @@ class _Contest:
             self.compared = partial(peer.compared, called.arguments)
         elif peer:
             theirs = partial(case.plain[peer], *inputs)
-        self.ours = Passes(ours, inputs)
-        self.theirs = Passes(theirs, inputs) if theirs else self.ours
+        # A plain form checks our answer, so both give theirs in full. The timed calls come later.
+        with without_tf32() if isinstance(peer, str) else nullcontext():
+            self.ours = Passes(ours, inputs)
+            self.theirs = Passes(theirs, inputs) if theirs else self.ours
         self.names = [name for name in self.ours.calls if name in self.theirs.calls]
         self.bytes = self.ours.bytes(vars(called.arguments))
 
