@@ -12,11 +12,18 @@ from torch.utils._pytree import tree_leaves
 
 from driving_ops import compat
 from driving_ops_testing.backend import Backend
+from driving_ops_testing.compare import without_tf32
 from driving_ops_testing.scans import real_scans, simulated_scans
 
 
 def pytest_configure(config):
     compat.install(cpu=config.getoption("backend") not in ("cuda", "npu"))
+
+
+@pytest.fixture(autouse=True)
+def _full_float32():
+    with without_tf32():
+        yield
 
 
 def checkout(variable):
