@@ -62,7 +62,7 @@ class _Contest:
             self.compared = partial(peer.compared, called.arguments)
         elif peer:
             theirs = partial(case.plain[peer], *inputs)
-        # A plain form checks our answer, so both give theirs in full. The timed calls come later.
+        # TF32 would fail the comparison with a plain form. The timed calls keep torch's default.
         with without_tf32() if isinstance(peer, str) else nullcontext():
             self.ours = Passes(ours, inputs)
             self.theirs = Passes(theirs, inputs) if theirs else self.ours

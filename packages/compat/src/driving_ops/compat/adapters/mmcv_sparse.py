@@ -153,15 +153,17 @@ def convolve_with_bias(
     inverse: bool,
     subm: bool,
 ) -> Tensor:
-    return (convolve_back if inverse else convolve)(features, filters, pairs).add_(bias)
+    return indice_conv(features, filters, pairs, pair_counts, output_count, inverse).add_(bias)
 
 
 def max_pool(features: Tensor, indice_pairs: Pairs, *counts: Any, **named_counts: Any) -> Tensor:
     """On every device, mmcv's maximum starts from zero."""
-    pairs = indice_pairs
-    if any(pairs.spare_taps):
-        raise ValueError(f"kernel_size must be odd in submanifold pooling, got {pairs.kernel_size}")
-    return pairs.kept(sparse_conv.sparse_max_pool(features, pairs.neighbours)).clamp(min=0)
+    if any(indice_pairs.spare_taps):
+        raise ValueError(
+            f"kernel_size must be odd in submanifold pooling, got {indice_pairs.kernel_size}"
+        )
+    maxima = sparse_conv.sparse_max_pool(features, indice_pairs.neighbours)
+    return indice_pairs.kept(maxima).clamp(min=0)
 
 
 def max_pool_backward(

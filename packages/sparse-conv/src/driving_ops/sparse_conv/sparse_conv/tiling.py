@@ -51,7 +51,7 @@ class _Tile(NamedTuple):
 # shared memory that the smallest cards have.
 _TILES = {
     "half": (_Tile(64, 64, 128), _Tile(32, 128, 64)),
-    # Its factors are rounded in registers.
+    # Rounding the factors takes registers, so a wider tile for the gradient would spill.
     "tf32": (_Tile(64, 32, 128), _Tile(32, 64, 64)),
     # Without tensor cores, a thread holds whole lines of both factors.
     "ieee": (_Tile(64, 16, 64), _Tile(16, 64, 64)),
