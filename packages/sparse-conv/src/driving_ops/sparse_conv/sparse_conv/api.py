@@ -1,9 +1,9 @@
 """The public `sparse_conv`."""
 
-import torch
 from torch import Tensor
 
 from .._runtime import checks
+from .._runtime.conv_precision import as_autocast_wants
 from ..neighbours.neighbour_map import NeighbourMap, check_neighbours
 from . import function
 
@@ -30,16 +30,7 @@ def sparse_conv(
         checks.tensors(bias=bias)
     check_neighbours(neighbours)
     checks.shapes(("weight", weight, ("Cout", *neighbours._kernel_size, "Cin")))
-    weight = _as_autocast_wants(weight).flatten(1, -2)
+    weight = as_autocast_wants(weight).flatten(1, -2)
     return function.sparse_conv(
-        _as_autocast_wants(features), weight, bias, neighbours._table, neighbours._reverse
+        as_autocast_wants(features), weight, bias, neighbours._table, neighbours._reverse
     )
-
-
-def _as_autocast_wants(tensor: Tensor) -> Tensor:
-    device = tensor.device.type
-    # Autocast leaves float64 alone, and knows nothing of meta tensors.
-    is_eligible = tensor.is_floating_point() and tensor.dtype != torch.float64 and device != "meta"
-    if is_eligible and torch.is_autocast_enabled(device):
-        return tensor.to(torch.get_autocast_dtype(device))
-    return tensor

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .._runtime.accelerator.launch import launch
+from .._runtime.conv_precision import convolutions_allow_tf32
 from .._runtime.dtypes import sum_dtype
 from . import kernels
 from .function import SparseConv, WeightGrad
@@ -91,10 +92,4 @@ def _launch_sizes(tiling: ProductTiling) -> dict[str, int]:
 
 def _precision(dtype: torch.dtype) -> Precision:
     """TF32 where torch's own convolutions may use it."""
-    if dtype != torch.float32:
-        return "ieee"
-    cudnn = torch.backends.cudnn
-    # From torch 2.9 on, setting `allow_tf32` sets this too, while reading it can raise.
-    if (switches := getattr(cudnn, "conv", None)) is not None:
-        return "tf32" if switches.fp32_precision == "tf32" else "ieee"
-    return "tf32" if cudnn.allow_tf32 else "ieee"
+    return "tf32" if dtype == torch.float32 and convolutions_allow_tf32() else "ieee"
