@@ -1,0 +1,1 @@
+"""The gradient of `features` on CUDA and the NPU."""

@@ -1,0 +1,1 @@
+"""The gradient of `value` on CUDA and the NPU."""
