@@ -53,6 +53,11 @@ def _strided(convolve):
     )
 
 
+def _no_infinite_weights(*inputs):
+    """An infinite weight or mask gives inf or NaN, by whether pixels are mixed or weighed first."""
+    return not inputs[-1].isinf().any()
+
+
 SAMPLES = [
     Sample(
         "multi_scale_deformable_attn",
@@ -61,6 +66,7 @@ SAMPLES = [
         _attention_inputs,
         derivatives=1,
         onnx=True,
+        well_posed=_no_infinite_weights,
     ),
     Sample(
         "deformable_aggregation",
@@ -69,6 +75,7 @@ SAMPLES = [
         _aggregation_inputs,
         derivatives=1,
         onnx=True,
+        well_posed=_no_infinite_weights,
     ),
     Sample(
         "deform_conv2d",
@@ -78,5 +85,7 @@ SAMPLES = [
         derivatives=1,
         onnx=True,
         follows_autocast=True,
+        torch_products=True,
+        well_posed=_no_infinite_weights,
     ),
 ]

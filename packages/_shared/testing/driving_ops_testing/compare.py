@@ -31,6 +31,13 @@ def assert_close(actual: Any, expected: Any, terms: int = 1, scale: float = 1.0)
         )
 
 
+def assert_close_to_largest(actual: Any, expected: Any) -> None:
+    """For sums whose terms were rounded to the result's dtype: two roundings of the largest."""
+    for mine, theirs in _pairs(actual, expected):
+        slack = torch.finfo(mine.dtype).eps * theirs.abs().max().item()
+        torch.testing.assert_close(mine.double(), theirs.double(), rtol=0, atol=slack)
+
+
 def assert_identical(actual: Any, expected: Any) -> None:
     """The same dtypes, shapes and values; NaN equals NaN."""
     for mine, theirs in _pairs(actual, expected):

@@ -18,6 +18,8 @@ class Sample:
     fixed_shape: the result's shape follows from the inputs' shapes.
     onnx: it exports to ONNX.
     follows_autocast: autocast casts its differentiable inputs, as for torch's convolutions.
+    torch_products: it uses torch's matrix products. Their last bits may follow the thread count,
+        and on accelerators their half-precision factors are intermediate results, rounded to half.
     well_posed: whether damaged inputs still have a result that float32 can be held to.
     """
 
@@ -30,4 +32,5 @@ class Sample:
     fixed_shape: bool = True
     onnx: bool = False
     follows_autocast: bool = False
+    torch_products: bool = False
     well_posed: Callable[..., bool] = lambda *_: True

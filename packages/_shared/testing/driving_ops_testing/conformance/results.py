@@ -19,7 +19,7 @@ from ..calls import (
     tensors_in,
     with_features_as,
 )
-from ..compare import assert_close, assert_identical
+from ..compare import assert_close, assert_close_to_largest, assert_identical
 from ..sample import Sample
 
 _THREADED_SIZE = 1000
@@ -32,6 +32,10 @@ def assert_like_reference(actual: Any, expected: Any) -> None:
     assert_close(actual, expected, terms=4, scale=scale)
 
 
+def _assert_same_across_threads(sample: Sample, actual: Any, expected: Any) -> None:
+    (assert_like_reference if sample.torch_products else assert_identical)(actual, expected)
+
+
 class Results:
     def test_matches_reference(self, sample: Sample, backend: Backend, dtype: torch.dtype) -> None:
         inputs = with_features_as(sample.make(2), dtype)
@@ -39,7 +43,10 @@ class Results:
             pytest.skip("takes no features")
         results, grads = step(sample.call, backend.put(inputs))
         expected = step(sample.reference, with_features_as(inputs, torch.float64))
-        assert_like_reference((results, grads), expected)
+        if sample.torch_products and backend.accelerated and dtype.itemsize == 2:
+            assert_close_to_largest((results, grads), expected)
+        else:
+            assert_like_reference((results, grads), expected)
         assert all(tensor.dtype == dtype for tensor in (*differentiable(results), *grads))
 
     def test_takes_any_strides_and_int64(self, sample: Sample, backend: Backend) -> None:
@@ -83,7 +90,7 @@ class Results:
         expected = step(sample.call, inputs)
         for threads in (2, 5):
             torch.set_num_threads(threads)
-            assert_identical(step(sample.call, inputs), expected)
+            _assert_same_across_threads(sample, step(sample.call, inputs), expected)
 
     @pytest.mark.accelerator_only
     @pytest.mark.full_size
@@ -122,4 +129,5 @@ class Results:
         loader = DataLoader(
             jobs, None, num_workers=2, collate_fn=run, multiprocessing_context="fork", timeout=120
         )
-        assert_identical(list(loader), expected)
+        for sample, actual, in_parent in zip(samples, loader, expected, strict=True):
+            _assert_same_across_threads(sample, actual, in_parent)

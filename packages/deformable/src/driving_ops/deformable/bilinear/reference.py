@@ -24,7 +24,7 @@ def sample(images: Tensor, x: Tensor, y: Tensor, weights: Tensor) -> Tensor:
     # The border holds the zeros outside the map.
     padded = torch.nn.functional.pad(images, (0, 0, 1, 2, 1, 2))
     samples = torch.arange(batch, device=images.device)[:, None]
-    total = 0 * weights[..., None]
+    total = images.new_zeros(())
     for right, below in itertools.product((0, 1), repeat=2):
         pixels = padded[samples, y.floor().long() + below + 1, x.floor().long() + right + 1]
         share = _share(x, right) * _share(y, below) * weights
