@@ -34,6 +34,16 @@ def unfused_product(left: Tile, right: Tile) -> Tile:
             is_pure=True,
             pack=1,
         )
+    elif _COMPILES_TO_PTX and product.dtype == tl.float64:
+        # Nothing packs these, but a kernel that `may_fuse` would fuse them.
+        product = tl.inline_asm_elementwise(
+            "mul.rn.f64 $0, $1, $2;",
+            "=d,d,d",
+            [left.to(tl.float64), right.to(tl.float64)],
+            dtype=tl.float64,
+            is_pure=True,
+            pack=1,
+        )
     return product
 
 
