@@ -1,0 +1,98 @@
+"""Moves the points of a task, which has `ROWS` queries of one head and a lane for each point.
+
+A query has `POINTS` neighbouring lanes, for as many consecutive points. The NPU has one, and goes
+through the tables of `table_kernels.py`, since the queries' points lie `stride` points apart.
+"""
+
+import triton.language as tl
+
+from .._runtime.accelerator.jit import jit, lanes_left
+from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
+from .._runtime.accelerator.row_kernels import gather_tile, put_row, tile_pointers
+from .._runtime.accelerator.table_kernels import open_table, read_column
+
+
+@jit
+def _lane_points(
+    stride: Scalar, queries: Scalar, ROWS: tl.constexpr, POINTS: tl.constexpr
+) -> tuple[Tile, Tile]:
+    """How far each lane's point is from the first lane's, and whether its query exists."""
+    lanes = tl.arange(0, ROWS * POINTS)
+    query = lanes // POINTS
+    return query.to(tl.int64) * stride + lanes % POINTS, query < queries
+
+
+@jit
+def read_points(
+    locations: Pointer, weights: Pointer, first: Scalar, stride: Scalar, queries: Scalar,
+    ROWS: tl.constexpr, POINTS: tl.constexpr, NPU: tl.constexpr,
+) -> tuple[Tile, Tile, Tile]:  # fmt: skip
+    """The x, y and weight from point `first` on. Lanes past `queries` get arbitrary values."""
+    if NPU:
+        table = open_table(locations + 2 * first, 2 * stride, queries, 2, ROWS, NPU)
+        x, y = read_column(table, 0, NPU), read_column(table, 1, NPU)
+        weight = read_column(open_table(weights + first, stride, queries, 1, ROWS, NPU), 0, NPU)
+    else:
+        points, present = _lane_points(stride, queries, ROWS, POINTS)
+        pairs = locations + 2 * first + 2 * points
+        x, y = tl.load(pairs, mask=present, other=0), tl.load(pairs + 1, mask=present, other=0)
+        weight = tl.load(weights + first + points, mask=present, other=0)
+    return x, y, weight
+
+
+@jit
+def write_points(
+    locations: Pointer, weights: Pointer, x: Tile, y: Tile, weight: Tile, first: Scalar,
+    stride: Scalar, queries: Scalar, ROWS: tl.constexpr, POINTS: tl.constexpr, NPU: tl.constexpr,
+) -> None:  # fmt: skip
+    """The inverse of `read_points`."""
+    if NPU:
+        _write_columns(locations + 2 * first, 2 * stride, queries, x, y)
+        _write_columns(weights + first, stride, queries, weight, None)
+    else:
+        points, present = _lane_points(stride, queries, ROWS, POINTS)
+        pairs = locations + 2 * first + 2 * points
+        tl.store(pairs, x, mask=present)
+        tl.store(pairs + 1, y, mask=present)
+        tl.store(weights + first + points, weight, mask=present)
+
+
+@jit
+def _write_columns(rows: Pointer, stride: Scalar, count: Scalar, left: Tile, right: Tile) -> None:
+    """The NPU transposes one or two columns on chip, to rows of 32 bytes, and copies their heads."""
+    LANES: tl.constexpr = left.shape[0]
+    WIDTH: tl.constexpr = 256 // rows.dtype.element_ty.primitive_bitwidth
+    table = put_row(tl.zeros((WIDTH, LANES), tl.float32), tl.cast(0, tl.int32), left, True)
+    if right is not None:
+        table = put_row(table, tl.cast(1, tl.int32), right, True)
+    pointers, mask = tile_pointers(rows, stride, count, 1 + (right is not None), LANES, WIDTH)
+    tl.store(pointers, tl.trans(table, 1, 0), mask=mask)
+
+
+@jit
+def read_pixels(
+    maps: Pointer, pixel: Tile, exists: Tile, stride: Scalar, channels: Scalar,
+    CHANNELS: tl.constexpr, NPU: tl.constexpr,
+) -> Tile:  # fmt: skip
+    """The first `channels` of each lane's pixel, or zeros. The NPU's further ones are arbitrary."""
+    if NPU:
+        tile = gather_tile(maps, tl.where(exists, pixel, 0), exists, stride, 0, CHANNELS, NPU)
+    else:
+        pointers = maps + tl.arange(0, CHANNELS)[None, :] + pixel.to(tl.int64)[:, None] * stride
+        mask = exists[:, None] & lanes_left(0, channels, CHANNELS)[None, :]
+        tile = tl.load(pointers, mask=mask, other=0)
+    return tile
+
+
+@jit
+def read_query_rows(
+    rows: Pointer, stride: Scalar, queries: Scalar, channels: Scalar, ROWS: tl.constexpr,
+    POINTS: tl.constexpr, CHANNELS: tl.constexpr,
+) -> Tile:  # fmt: skip
+    """For each lane, the first `channels` of its query's row, and then zeros."""
+    query = tl.arange(0, ROWS * POINTS)
+    if POINTS > 1:
+        query //= POINTS
+    pointers = rows + query.to(tl.int64)[:, None] * stride + tl.arange(0, CHANNELS)[None, :]
+    mask = (query < queries)[:, None] & lanes_left(0, channels, CHANNELS)[None, :]
+    return tl.load(pointers, mask=mask, other=0)
