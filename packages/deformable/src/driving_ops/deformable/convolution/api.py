@@ -21,13 +21,13 @@ def deform_conv2d(
 ) -> Tensor:
     """`[B, Cout, h, w]`: a convolution whose taps are each moved by an offset, as in torchvision.
 
-    Sampling is bilinear, with zeros outside the map. A tap whose offset is not finite, or whose four
-    pixels are all outside, adds nothing and gets no gradient.
+    Sampling is bilinear, with zeros outside the map. A tap whose offset is not finite, or whose
+    four pixels are all outside, adds nothing and gets no gradient.
 
     Args:
         input: `[B, Cin, H, W]`.
-        offset: `[B, G * kh * kw * 2, h, w]`: for each group and tap, (dy, dx) in pixels. Each of the
-            G groups moves a run of Cin / G channels.
+        offset: `[B, G * kh * kw * 2, h, w]`: for each group and tap, (dy, dx) in pixels. Each of
+            the G groups moves a run of Cin / G channels.
         weight: `[Cout, Cin / groups, kh, kw]`, in the dtype of `input`. Under autocast both take
             its dtype, while `offset` and `mask` keep theirs.
         bias: `[Cout]`.

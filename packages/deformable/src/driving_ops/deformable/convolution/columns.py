@@ -2,33 +2,33 @@
 
 Each tap of each output is a query with one point, and each group of offsets is a head. Columns are
 made for a block of outputs at a time, and again in the backward pass, so they are never all held.
-torch's products have `out=` or work in place, and autocast leaves such calls alone.
+torch's products have `out=`, and autocast leaves such calls alone.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from .._runtime.accelerator.formats import in_plain_memory
 from .._runtime.conv_precision import convolutions_allow_tf32, products_allow_tf32
 from .._runtime.dtypes import sum_dtype
 from ..attention import function as attention
 from .layer import Layer
 
-# A CPU multiplies columns faster while they are in its cache. A device needs few, large launches.
-_CPU_BLOCK_BYTES = 8 << 20
+# The allocator reuses a CPU block of this size without page faults. A device needs few launches.
+_CPU_BLOCK_BYTES = 16 << 20
 _DEVICE_BLOCK_BYTES = 256 << 20
 
+_Points = tuple[Tensor, Tensor]  # attention's locations and weights
 
-class _Block(NamedTuple):
-    samples: slice
-    lines: slice  # of the outputs
 
-    def of(self, outputs: Tensor) -> Tensor:
-        """This part of a `[B, channels, h, w]` tensor."""
-        return outputs[self.samples, :, self.lines]
+class Grads(NamedTuple):
+    """Tensors to fill, or None for those that are not wanted. `mask` comes only with `offset`."""
+
+    input: Tensor | None
+    offset: Tensor | None
+    weight: Tensor | None
+    mask: Tensor | None
 
 
 class Columns:
@@ -36,11 +36,9 @@ class Columns:
         self._layer = layer
         device, dtype = layer.input.device, layer.input.dtype
         # Few processors multiply half floats as fast as float32.
-        self._dtype = sum_dtype(dtype) if device.type == "cpu" else dtype
-        is_tf32_forced = device.type == "cuda" and products_allow_tf32() > convolutions_allow_tf32()
-        self._product_dtype = (
-            torch.float64 if dtype == torch.float32 and is_tf32_forced else self._dtype
-        )
+        self._dtype = self._product_dtype = sum_dtype(dtype) if device.type == "cpu" else dtype
+        if device.type == "cuda" and dtype == torch.float32 and _is_tf32_only_for_products():
+            self._product_dtype = torch.float64
         # Built on the device, since a copy from the host would wait for it.
         sizes = torch.zeros(3, dtype=torch.int32, device=device)
         sizes[0].fill_(layer.input.shape[2])
@@ -54,116 +52,111 @@ class Columns:
         self._taps = torch.stack(torch.broadcast_tensors(xs, ys), -1)[..., None, :]
 
     def convolve(self, bias: Tensor | None, result: Tensor) -> None:
-        groups = self._layer.weight_groups
         if bias is not None:
-            bias = bias.to(self._product_dtype).reshape(groups, -1, 1)
-        for samples in self._sample_runs():
+            bias = bias.to(self._product_dtype).reshape(self._layer.weight_groups, -1, 1)
+        sample_runs, line_runs = self._blocks()
+        for samples in sample_runs:
             maps = self._maps(samples)
-            for block in self._blocks(samples):
-                columns = self._gather(maps, self._points(block))
-                products = columns.new_empty(*self._weight.shape[:2], columns.shape[1])
+            for lines in line_runs:
+                columns = self._gather(maps, self._points(samples, lines)).mT
+                products = columns.new_empty(*self._weight.shape[:2], columns.shape[2])
                 if bias is None:
-                    torch.bmm(self._weight, columns.mT, out=products)
+                    torch.bmm(self._weight, columns, out=products)
                 else:
-                    torch.baddbmm(bias, self._weight, columns.mT, out=products)
-                target = block.of(result).transpose(0, 1)
-                target.copy_(products.view(target.shape))
+                    torch.baddbmm(bias, self._weight, columns, out=products)
+                _fill(result[samples, :, lines].transpose(0, 1), products)
                 del columns  # so that the next block reuses its memory
 
-    def weight_grad(self, grad: Tensor, result: Tensor) -> None:
-        sums = torch.zeros_like(self._weight, dtype=sum_dtype(self._product_dtype))
-        products = torch.empty_like(self._weight)
-        for samples in self._sample_runs():
-            maps = self._maps(samples)
-            for block in self._blocks(samples):
-                columns = self._gather(maps, self._points(block))
-                sums += torch.bmm(self._in_groups(block.of(grad)), columns, out=products)
-                del columns
-        by_tap = result.permute(0, 2, 3, 1)
-        by_tap.copy_(sums.view(by_tap.shape))
-
-    def sampling_grads(
-        self,
-        grad: Tensor,
-        of_input: Tensor | None,
-        of_offset: Tensor | None,
-        of_mask: Tensor | None,
-    ) -> None:
-        """Fills those given. A block has whole samples, as any output may read any pixel."""
-        layer = self._layer
-        for samples in self._sample_runs():
-            block = _Block(samples, slice(None))
-            points, of_columns = self._points(block), self._columns_grad(block.of(grad))
-            if of_input is not None:
-                pixels = layer.input.shape[2] * layer.input.shape[3]
-                target = of_input[samples].permute(0, 2, 3, 1)
-                of_maps = attention.value_grad(of_columns, *self._level, *points, True, pixels)
-                target.copy_(of_maps.view(target.shape))
-            if of_offset is not None:
-                of_locations, of_weights = attention.point_grads(
-                    of_columns, self._maps(samples), *self._level, *points, True
+    def differentiate(self, grad: Tensor, grads: Grads) -> None:
+        of_weight = None
+        # Any output may read any pixel, so each block has a gradient for its whole samples. Blocks
+        # with more columns than that has values keep the cost of adding those up in proportion.
+        sample_runs, line_runs = self._blocks(least_values=2 * self._layer.input[0].numel())
+        # Parts of a sum must not be rounded to half.
+        part_dtype = self._dtype if len(line_runs) == 1 else sum_dtype(self._dtype)
+        pixels = self._layer.input[0, 0].numel()
+        for samples in sample_runs:
+            maps, of_maps = self._maps(samples), None
+            for lines in line_runs:
+                points, rows = (
+                    self._points(samples, lines),
+                    self._in_groups(grad[samples, :, lines]),
                 )
-                target = self._by_tap(of_offset[samples], 2)
-                target.copy_(of_locations.view(target.shape).flip(-1))
-                if of_mask is not None:
-                    target = self._by_tap(of_mask[samples], 1)
-                    target.copy_(of_weights.view(target.shape))
-            del of_columns
+                if grads.weight is None:
+                    columns = rows.new_empty(len(rows), rows.shape[2], self._weight.shape[2])
+                else:
+                    columns = self._gather(maps, points)
+                    part = torch.bmm(rows, columns, out=torch.empty_like(self._weight))
+                    of_weight = _add(of_weight, part)
+                if grads.input is not None or grads.offset is not None:
+                    columns = self._by_head(torch.bmm(rows.mT, self._weight, out=columns), maps)
+                if grads.offset is not None:
+                    found = attention.point_grads(columns, maps, *self._level, *points, True)
+                    self._fill_tap_grads(grads, samples, lines, found)
+                if grads.input is not None:
+                    columns = columns.to(part_dtype)
+                    part = attention.value_grad(columns, *self._level, *points, True, pixels)
+                    of_maps = _add(of_maps, part)
+                del columns
+            if grads.input is not None and of_maps is not None:
+                _fill(grads.input[samples].permute(0, 2, 3, 1), of_maps)
+        if grads.weight is not None and of_weight is not None:
+            _fill(grads.weight.permute(0, 2, 3, 1), of_weight)
 
-    def _lines_in_block(self) -> int:
+    def _blocks(self, least_values: int = 0) -> tuple[list[slice], list[slice]]:
+        """Runs of samples, and runs of a sample's output lines. Each pair of them is a block."""
         layer = self._layer
+        batch, _, height, width = layer.offset.shape
         limit = _CPU_BLOCK_BYTES if layer.input.device.type == "cpu" else _DEVICE_BLOCK_BYTES
-        line = layer.offset.shape[3] * layer.taps * layer.input.shape[1]
-        return max(limit // (line * self._product_dtype.itemsize), 1)
-
-    def _sample_runs(self) -> Iterator[slice]:
-        batch, _, lines, _ = self._layer.offset.shape
-        return _even_slices(batch, max(self._lines_in_block() // lines, 1))
-
-    def _blocks(self, samples: slice) -> Iterator[_Block]:
-        for lines in _even_slices(self._layer.offset.shape[2], self._lines_in_block()):
-            yield _Block(samples, lines)
+        values = max(limit // self._product_dtype.itemsize, least_values)
+        lines = max(values // (width * layer.taps * layer.input.shape[1]), 1)
+        return _even_runs(batch, max(lines // height, 1)), _even_runs(height, lines)
 
     def _maps(self, samples: slice) -> Tensor:
         """Attention's `value`."""
         pixels = _dense(self._layer.input[samples].permute(0, 2, 3, 1), self._dtype)
         return pixels.flatten(1, 2).unflatten(2, (self._layer.offset_groups, -1))
 
-    def _by_tap(self, outputs: Tensor, each: int) -> Tensor:
-        """A view `[B, h, w, kh, kw, G, each]` of offsets or masks."""
-        sizes = (self._layer.offset_groups, *self._layer.weight.shape[2:], each)
-        return outputs.unflatten(1, sizes).permute(0, 5, 6, 2, 3, 1, 4)
+    def _by_tap(self, outputs: Tensor, samples: slice, lines: slice) -> Tensor:
+        """A block of offsets or masks as a view `[B, h, w, kh, kw, G, 2 or 1]`."""
+        sizes = (self._layer.offset_groups, *self._layer.weight.shape[2:], -1)
+        return outputs[samples, :, lines].unflatten(1, sizes).permute(0, 5, 6, 2, 3, 1, 4)
 
-    def _points(self, block: _Block) -> tuple[Tensor, Tensor]:
-        """Attention's locations and weights."""
-        layer, taps = self._layer, self._taps[block.lines]
-        offsets = self._by_tap(block.of(layer.offset), 2).flip(-1)
+    def _points(self, samples: slice, lines: slice) -> _Points:
+        layer, taps = self._layer, self._taps[lines]
+        offsets = self._by_tap(layer.offset, samples, lines).flip(-1)
         locations = torch.add(offsets, taps, out=taps.new_empty(offsets.shape))
-        shape = (offsets.shape[0], -1, layer.offset_groups, 1, 1)
+        shape = (len(offsets), -1, layer.offset_groups, 1, 1)
         locations = locations.view(*shape, 2)
         if layer.mask is None:
             return locations, locations.new_ones(locations.shape[:-1])
-        return locations, self._by_tap(block.of(layer.mask), 1).reshape(shape).contiguous()
+        return locations, self._by_tap(layer.mask, samples, lines).contiguous().view(shape)
 
-    def _gather(self, maps: Tensor, points: tuple[Tensor, Tensor]) -> Tensor:
+    def _fill_tap_grads(self, grads: Grads, samples: slice, lines: slice, found: _Points) -> None:
+        for target, values in ((grads.offset, found[0].flip(-1)), (grads.mask, found[1])):
+            if target is not None:
+                _fill(self._by_tap(target, samples, lines), values)
+
+    def _gather(self, maps: Tensor, points: _Points) -> Tensor:
         """`[groups, outputs, taps * Cin / groups]`."""
         layer = self._layer
         columns = attention.attention.without_autograd(maps, *self._level, *points, True)
         columns = columns.view(-1, layer.taps, layer.weight_groups, layer.weight.shape[1])
         return _dense(columns.permute(2, 0, 1, 3), self._product_dtype).flatten(2)
 
+    def _by_head(self, columns: Tensor, maps: Tensor) -> Tensor:
+        """Undoes the grouping of `_gather`, into the shape of attention's `grad`."""
+        by_tap = columns.unflatten(2, (self._layer.taps, -1)).permute(1, 2, 0, 3)
+        return _dense(by_tap, self._dtype).view(len(maps), -1, *maps.shape[2:])
+
     def _in_groups(self, grad: Tensor) -> Tensor:
         """`[groups, Cout / groups, outputs]`."""
         return _dense(grad.transpose(0, 1), self._product_dtype).view(*self._weight.shape[:2], -1)
 
-    def _columns_grad(self, grad: Tensor) -> Tensor:
-        """In the shape of attention's `grad`."""
-        layer, rows = self._layer, self._in_groups(grad).mT
-        products = rows.new_empty(*rows.shape[:2], self._weight.shape[2])
-        torch.bmm(rows, self._weight, out=products)
-        by_tap = in_plain_memory((products,))[0].unflatten(2, (layer.taps, -1)).permute(1, 2, 0, 3)
-        depth = layer.input.shape[1] // layer.offset_groups
-        return _dense(by_tap, self._dtype).view(grad.shape[0], -1, layer.offset_groups, depth)
+
+def _is_tf32_only_for_products() -> bool:
+    """Then a float32 product would be less precise than a convolution may be."""
+    return products_allow_tf32() and not convolutions_allow_tf32()
 
 
 def _dense(tensor: Tensor, dtype: torch.dtype) -> Tensor:
@@ -171,6 +164,14 @@ def _dense(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     return tensor.to(dtype, memory_format=torch.contiguous_format).contiguous()
 
 
-def _even_slices(count: int, most: int) -> Iterator[slice]:
-    parts = -(-count // most)
-    return (slice(count * part // parts, count * (part + 1) // parts) for part in range(parts))
+def _fill(target: Tensor, values: Tensor) -> None:
+    target.copy_(values.view(target.shape))
+
+
+def _add(total: Tensor | None, part: Tensor) -> Tensor:
+    return part if total is None else total.to(sum_dtype(total.dtype)).add_(part)
+
+
+def _even_runs(count: int, most: int) -> list[slice]:
+    runs = -(-count // most)
+    return [slice(count * run // runs, count * (run + 1) // runs) for run in range(runs)]

@@ -9,7 +9,7 @@ from .._runtime import checks
 from .._runtime.dtypes import sum_dtype
 from .._runtime.operator import Call, Operator, OpFunction
 from . import onnx_form
-from .columns import Columns
+from .columns import Columns, Grads
 from .layer import Layer
 
 _SIZES = "SymInt[] stride, SymInt[] padding, SymInt[] dilation"
@@ -92,15 +92,13 @@ class ConvolutionGrads(Layer, Call[_Grads]):
         )
 
     def on_any_device(self) -> _Grads:
-        grads = of_input, of_offset, of_weight, of_mask = self.allocate()
+        grads = self.allocate()
         if self.grad.numel() == 0:
-            return of_input.zero_(), of_offset.zero_(), of_weight.zero_(), of_mask.zero_()
-        columns = Columns(self)
-        if self.for_weight:
-            columns.weight_grad(self.grad, of_weight)
-        if self.for_input or self.for_taps:
-            wanted = (grad if grad.ndim == 4 else None for grad in (of_input, of_offset, of_mask))
-            columns.sampling_grads(self.grad, *wanted)
+            for grad in grads:
+                grad.zero_()
+        else:
+            wanted = Grads(*[grad if grad.ndim == 4 else None for grad in grads])
+            Columns(self).differentiate(self.grad, wanted)
         return grads
 
     cpu = on_any_device

@@ -95,8 +95,8 @@ class Layer:
         reach = [(self.weight.shape[2 + axis] - 1) * self.dilation[axis] + 1 for axis in (0, 1)]
         if any(checks.known_true(padded[axis] < reach[axis]) for axis in (0, 1)):
             raise ValueError(
-                f"input must be at least as large as the dilated kernel, {reach}, with its padding, "
-                f"got {padded}"
+                f"input must be at least as large as the dilated kernel, {reach}, with its "
+                f"padding, got {padded}"
             )
         outputs = [(padded[axis] - reach[axis]) // self.stride[axis] + 1 for axis in (0, 1)]
         if any(checks.known_true(self.offset.shape[2 + axis] != outputs[axis]) for axis in (0, 1)):
