@@ -26,19 +26,22 @@ OPS = {
             SparseConvTranspose3d SparseInverseConv2d SparseInverseConv3d SparseMaxPool2d
             SparseMaxPool3d
         """,
+        "deformable": """
+            MultiScaleDeformableAttention deform_conv2d DeformConv2d DeformConv2dPack
+            modulated_deform_conv2d ModulatedDeformConv2d ModulatedDeformConv2dPack SAConv2d
+        """,
         PLAIN: "sigmoid_focal_loss SigmoidFocalLoss",
         MISSING: """
             active_rotated_filter assign_score_withk bezier_align BezierAlign bias_act border_align
             BorderAlign box_iou_quadri carafe CARAFE carafe_naive CARAFENaive CARAFEPack
-            chamfer_distance contour_expand convex_giou convex_iou Correlation deform_conv2d
-            deform_roi_pool DeformConv2d DeformConv2dPack DeformRoIPool DeformRoIPoolPack filter2d
-            filtered_lrelu fused_bias_leakyrelu FusedBiasLeakyReLU masked_conv2d MaskedConv2d
-            min_area_polygons modulated_deform_conv2d ModulatedDeformConv2d
-            ModulatedDeformConv2dPack ModulatedDeformRoIPoolPack MultiScaleDeformableAttention
-            nms_match nms_quadri pixel_group points_in_polygons prroi_pool PrRoIPool PSAMask
-            riroi_align_rotated RiRoIAlignRotated roi_align roi_align_rotated roi_pool RoIAlign
-            RoIAlignRotated RoIPool rotated_feature_align SAConv2d soft_nms softmax_focal_loss
-            SoftmaxFocalLoss SyncBatchNorm tin_shift TINShift upfirdn2d upsample2d
+            chamfer_distance contour_expand convex_giou convex_iou Correlation deform_roi_pool
+            DeformRoIPool DeformRoIPoolPack filter2d filtered_lrelu fused_bias_leakyrelu
+            FusedBiasLeakyReLU masked_conv2d MaskedConv2d min_area_polygons
+            ModulatedDeformRoIPoolPack nms_match nms_quadri pixel_group points_in_polygons
+            prroi_pool PrRoIPool PSAMask riroi_align_rotated RiRoIAlignRotated roi_align
+            roi_align_rotated roi_pool RoIAlign RoIAlignRotated RoIPool rotated_feature_align
+            soft_nms softmax_focal_loss SoftmaxFocalLoss SyncBatchNorm tin_shift TINShift upfirdn2d
+            upsample2d
         """,
     },
     "mmdet3d": {
@@ -93,22 +96,23 @@ OPS = {
             SubMConv3d SparseConv3d SparseInverseConv3d SparseConvolution SparseConvTensor
             SparseModule SparseSequential
         """,
+        "deformable": """
+            multi_scale_deformable_attn npu_multi_scale_deformable_attn_function
+            MultiScaleDeformableAttnFunction deformable_aggregation npu_deformable_aggregation
+            deform_conv2d DeformConv2dFunction modulated_deform_conv2d ModulatedDeformConv2dFunction
+        """,
         PLAIN: "sigmoid_focal_loss",
         MISSING: """
             assign_score_withk border_align box_iou_quadri cal_anchors_heading cartesian_to_frenet
-            cylinder_query dataset default_patcher_builder deform_conv2d deformable_aggregation
-            DeformConv2dFunction Dsmi_dc_Func FftConv1dFunction fused_adamw_custom
-            geometric_kernel_attention graph_softmax grid_sampler2d_v2 grid_sampler3d_v1
-            hungarian_match hypot min_area_polygons modulated_deform_conv2d
-            ModulatedDeformConv2dFunction multi_scale_deformable_attn
-            MultiScaleDeformableAttnFunction nms3d_on_sight nms_rotated_dist NmsRotatedDistModel
-            npu_add_relu npu_assign_target_of_single_head npu_batch_matmul npu_box_iou_quadri
-            npu_box_iou_rotated npu_deformable_aggregation npu_draw_gaussian_to_heatmap
+            cylinder_query dataset default_patcher_builder Dsmi_dc_Func FftConv1dFunction
+            fused_adamw_custom geometric_kernel_attention graph_softmax grid_sampler2d_v2
+            grid_sampler3d_v1 hungarian_match hypot min_area_polygons nms3d_on_sight
+            nms_rotated_dist NmsRotatedDistModel npu_add_relu npu_assign_target_of_single_head
+            npu_batch_matmul npu_box_iou_quadri npu_box_iou_rotated npu_draw_gaussian_to_heatmap
             npu_fake_tensor_quant npu_fake_tensor_quant_inplace npu_fake_tensor_quant_with_axis
             npu_fft_conv1d npu_fused_bias_leaky_relu npu_gaussian npu_index_select npu_max_pool2d
-            npu_multi_scale_deformable_attn_function npu_scatter_mean_grad npu_unique
-            patch_mmcv_version patcher pixel_group radius roi_align_rotated roi_align_rotated_v2
-            scatter_add scatter_max scatter_mean sort_pairs
+            npu_scatter_mean_grad npu_unique patch_mmcv_version patcher pixel_group radius
+            roi_align_rotated roi_align_rotated_v2 scatter_add scatter_max scatter_mean sort_pairs
         """,
     },
 }

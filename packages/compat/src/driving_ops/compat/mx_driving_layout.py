@@ -22,7 +22,7 @@ _GROUPS = r"""
 """
 # Autograd Functions and helpers, which only an op's or a layer's own module has.
 _INNER_NAMES = """
-    AddReluFunction AdsDeformableAggregation AdsFurthestPointSampling
+    AddReluFunction AdsFurthestPointSampling
     AdsFurthestPointSamplingWithDistFunction AdsGroupPoints AdsNms3dNormalFunction
     AdsVoxelPoolingFunction AssignScoreWithkFunction AssignTargetOfSingleHead BEVPool BEVPoolV2
     BEVPoolV3 BacthMatmulFunction BorderAlignFunction BoxIouQuadri BoxIouRotated BoxesOverlapBev

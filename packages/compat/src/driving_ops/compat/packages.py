@@ -10,6 +10,7 @@ from .missing import placeholder
 __all__ = [
     "bev_pool",
     "box_iou",
+    "deformable",
     "group_points",
     "roiaware_pool3d",
     "sparse_conv",
@@ -34,13 +35,22 @@ def _optional(package: str, submodule: str = "") -> ModuleType:
 
 
 if TYPE_CHECKING:
-    from driving_ops import bev_pool, box_iou, group_points, roiaware_pool3d, sparse_conv, voxelize
+    from driving_ops import (
+        bev_pool,
+        box_iou,
+        deformable,
+        group_points,
+        roiaware_pool3d,
+        sparse_conv,
+        voxelize,
+    )
     from driving_ops.sparse_conv.modules import convolution as sparse_convolution
     from driving_ops.voxelize.compat import mmcv as voxelize_mmcv
     from driving_ops.voxelize.compat import mx_driving as voxelize_sdk
 else:
     bev_pool = _optional("bev_pool")
     box_iou = _optional("box_iou")
+    deformable = _optional("deformable")
     group_points = _optional("group_points")
     roiaware_pool3d = _optional("roiaware_pool3d")
     sparse_conv = _optional("sparse_conv")

@@ -13,7 +13,7 @@ from torch import Tensor
 from ..calls import boxes, focal_loss, points, polygons, suppression, voxels
 from ..hooks import Adapter
 from ..packages import box_iou, group_points, roiaware_pool3d
-from . import mmcv_sparse
+from . import mmcv_deformable, mmcv_sparse
 
 # Pickles of 0.1.0 name these three here.
 ball_query, nms, nms_rotated = points.ball_query, suppression.kept_upright, suppression.nms_rotated
@@ -74,6 +74,7 @@ def diff_iou_rotated_3d(box3d1: Tensor, box3d2: Tensor) -> Tensor:
 ADAPTER = Adapter(
     stand_ins={
         "mmcv._ext": {
+            **mmcv_deformable.BINARY_STAND_INS,
             **mmcv_sparse.BINARY_STAND_INS,
             "get_compiler_version": lambda: "n/a",
             "get_compiling_cuda_version": lambda: "n/a",
@@ -81,6 +82,7 @@ ADAPTER = Adapter(
     },
     replaced={
         "mmcv._ext": {
+            **mmcv_deformable.BINARY,
             **voxels.SCATTER_BINARY,
             "hard_voxelize_forward": hard_voxelize_forward,
             "dynamic_voxelize_forward": dynamic_voxelize_forward,
@@ -94,6 +96,7 @@ ADAPTER = Adapter(
             "sigmoid_focal_loss_forward": focal_loss.fill_loss,
             "sigmoid_focal_loss_backward": focal_loss.fill_gradient,
         },
+        **mmcv_deformable.REPLACED,
         "mmcv.ops.ball_query": {"ball_query": ball_query},
         "mmcv.ops.box_iou_rotated": {"box_iou_rotated": boxes.box_iou_rotated},
         "mmcv.ops.diff_iou_rotated": {

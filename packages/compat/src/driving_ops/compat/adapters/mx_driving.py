@@ -16,7 +16,7 @@ from ..calls.precision import at_least_float32
 from ..hooks import Adapter
 from ..mx_driving_layout import INNER_NAMES, SPARSE_CONTAINERS, WITH_OPS, any_of
 from ..packages import box_iou, group_points, roiaware_pool3d, voxelize_sdk
-from . import mx_driving_sparse, npu
+from . import mx_driving_deformable, mx_driving_sparse, npu
 from .mx_driving_stages import STAGES, unique_voxel
 
 
@@ -224,20 +224,27 @@ _MISSING = any_of(catalog.OPS["mx_driving"][catalog.MISSING])
 _REMEDY = "It needs DrivingSDK's own package, mx-driving, which runs on Ascend alone"
 
 _SPARSE = {WITH_OPS: mx_driving_sparse.NAMES, SPARSE_CONTAINERS: mx_driving_sparse.HELPERS}
+_DEFORMABLE = {
+    WITH_OPS: mx_driving_deformable.NAMES,
+    "mx_driving.ops.npu_deformable_aggregation": mx_driving_deformable.AGGREGATION_MODULE,
+}
 
 
-def _sparse_where_installed(module: ModuleType) -> None:
-    """Without sparse-conv, an installed DrivingSDK keeps its own sparse classes."""
-    if catalog.is_installed("sparse-conv"):
-        Adapter(replaced=_SPARSE).apply(module)
+def _where_installed(module: ModuleType) -> None:
+    """Without one of these packages, an installed DrivingSDK keeps its own names for those ops."""
+    for package, names in (("sparse-conv", _SPARSE), ("deformable", _DEFORMABLE)):
+        if catalog.is_installed(package):
+            Adapter(replaced=names).apply(module)
 
 
 ADAPTER = Adapter(
     stand_ins={
         **_SPARSE,
+        **_DEFORMABLE,
+        WITH_OPS: {**_SPARSE[WITH_OPS], **_DEFORMABLE[WITH_OPS]},
         "mx_driving._C": {"_init_op_api_so_path": lambda path: None},  # called on import
     },
     replaced={WITH_OPS: _NAMES, "mx_driving._C": STAGES},
-    edits={WITH_OPS: _sparse_where_installed, "mx_driving": _transfer_to_npu},
+    edits={WITH_OPS: _where_installed, "mx_driving": _transfer_to_npu},
     missing={rf"{WITH_OPS}\.{_MISSING}|{INNER_NAMES}|mx_driving\._C\.\w+": _REMEDY},
 )

@@ -1,0 +1,98 @@
+"""The two deformable convolutions, which mmcv and DrivingSDK call alike."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor
+
+from ..packages import deformable
+from .precision import at_least_float32, is_under_autocast
+
+Sizes = int | Sequence[int]
+
+
+def deform_conv2d(
+    x: Tensor,
+    offset: Tensor,
+    weight: Tensor,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+    deformable_groups: int = 1,
+    bias: bool = False,
+    im2col_step: int = 32,
+) -> Tensor:
+    if bias is not False and bias is not None:
+        raise ValueError(f"bias must be False, as only the modulated form has one, got {bias}")
+    window = stride, padding, dilation
+    return modulated_deform_conv2d(
+        x, offset, None, weight, None, *window, groups, deformable_groups
+    )
+
+
+def modulated_deform_conv2d(
+    x: Tensor,
+    offset: Tensor,
+    mask: Tensor | None,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+    deformable_groups: int = 1,
+) -> Tensor:
+    """Computes in the dtype of `offset`, whatever autocast would pick."""
+    _check_groups(x, offset, weight, groups, deformable_groups)
+    window = pair(stride), pair(padding), pair(dilation)
+    if offset.requires_grad and torch.is_grad_enabled():
+        offset = _without_slope_at_minus_one(offset, weight.shape[2:], *window)
+    x, weight = x.to(offset.dtype), weight.to(offset.dtype)
+    with torch.autocast(x.device.type, enabled=False) if is_under_autocast(x) else nullcontext():
+        return deformable.deform_conv2d(x, offset, weight, bias, *window, mask)
+
+
+def pair(sizes: Sizes) -> tuple[int, ...]:
+    return tuple(sizes) if isinstance(sizes, Sequence) else (sizes, sizes)
+
+
+def _check_groups(
+    x: Tensor, offset: Tensor, weight: Tensor, groups: int, deformable_groups: int
+) -> None:
+    """The package reads both counts from the shapes, so it cannot see that they disagree."""
+    for name, tensor in (("input", x), ("offset", offset), ("weight", weight)):
+        if tensor.ndim != 4:
+            raise ValueError(f"{name} must have 4 dimensions, got {list(tensor.shape)}")
+    if weight.shape[1] * groups != x.shape[1]:
+        raise ValueError(
+            f"groups must split the input's {x.shape[1]} channels into the weight's "
+            f"{weight.shape[1]}, got {groups}"
+        )
+    per_group = 2 * weight.shape[2] * weight.shape[3]
+    if offset.shape[1] != deformable_groups * per_group:
+        raise ValueError(
+            f"offset must have {per_group} channels for each of the {deformable_groups} deformable "
+            f"groups, got {offset.shape[1]}"
+        )
+
+
+def _without_slope_at_minus_one(
+    offset: Tensor, kernel: Sequence[int], *window: Sequence[int]
+) -> Tensor:
+    """The same offsets, with no gradient for one that puts its tap on row or column -1 exactly.
+
+    The sample has a kink there. mmcv takes the slope outside the map, and the package the one
+    inside. Every padded layer starts on this kink, as its offsets start at zero.
+    """
+    moves = at_least_float32(offset.detach()).unflatten(1, (-1, *kernel, 2))
+    lines = []
+    for axis, (stride, padding, dilation) in enumerate(zip(*window, strict=True)):
+        taps = torch.arange(kernel[axis], device=offset.device) * dilation - padding
+        outputs = torch.arange(offset.shape[2 + axis], device=offset.device) * stride
+        lines.append(taps[:, None] + outputs)
+    rows, columns = lines[0][:, None, :, None], lines[1][None, :, None, :]
+    undeformed = torch.stack(torch.broadcast_tensors(rows, columns), 2)
+    is_on_kink = (moves + undeformed == -1).flatten(1, 4)
+    return torch.where(is_on_kink, offset.detach(), offset)
