@@ -38,9 +38,11 @@ def read_level(
 @jit
 def in_sum_dtype(values: Tile, maps: Pointer, locations: Pointer, weights: Pointer) -> Tile:
     """`values` in float64 if any of the three tensors is that, and otherwise in float32."""
-    if maps.dtype.element_ty == tl.float64:  # noqa: SIM114 - Triton 3.2 refuses a chain of `or`
-        values = values.to(tl.float64)
-    elif locations.dtype.element_ty == tl.float64 or weights.dtype.element_ty == tl.float64:
+    if (
+        (maps.dtype.element_ty == tl.float64)
+        | (locations.dtype.element_ty == tl.float64)
+        | (weights.dtype.element_ty == tl.float64)
+    ):
         values = values.to(tl.float64)
     else:
         values = values.to(tl.float32)
