@@ -8,6 +8,7 @@ from torch import Tensor
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.dtypes import sum_dtype
+from ..bilinear.gather_tiling import WARPS
 from . import (
     function,
     kernels,
@@ -60,7 +61,7 @@ def _walk_views(kernel: Any, tiling: AggregationTiling, call: _Gather, **argumen
     launch(
         kernel,
         tiling.split,
-        num_warps=tiling.tile.warps,
+        num_warps=WARPS,
         **arguments,
         features=call.features.contiguous(),
         shapes=call.spatial_shapes.contiguous(),

@@ -42,7 +42,7 @@ def aggregation_kernel(
     ALIGNMENT: tl.constexpr,
     LEVELS: tl.constexpr,
 ) -> None:
-    """A task writes one tile of `sums`, which has a row for each part. `LEVELS` divides `levels`."""
+    """A task writes one tile of a part's row of `sums`. `LEVELS` divides `levels`."""
     depth = aligned(depth, ALIGNMENT)
     stride = groups * depth
     first_task, end_task = program_tasks(tasks, tasks_per_program)
@@ -54,7 +54,7 @@ def aggregation_kernel(
         maps = features + (sample * pixels * stride + group * depth + channel)
         groups_left, left = groups - group, depth - channel
         total = in_sum_dtype(tl.zeros((GROUPS, CHANNELS), tl.float32), features, locations, weights)
-        misfits = 0
+        unreadable = 0
         for own_view in range(first_view, end_view):
             view = anchor * views + own_view
             x = tl.load(locations + 2 * view).to(total.dtype)
@@ -66,7 +66,7 @@ def aggregation_kernel(
                     height, width, start, fits = read_level(
                         shapes, starts, camera * levels + level, pixels
                     )
-                    misfits = tl.where(fits, misfits, 1)
+                    unreadable = tl.where(fits, unreadable, 1)
                     first_weight = (view * levels + level) * groups + group
                     weight = read_weights(weights + first_weight, groups_left, GROUPS)
                     pixel, across, down, counts, has_0, has_1, has_2, has_3 = find_corners(
@@ -85,7 +85,7 @@ def aggregation_kernel(
                     total += share_3[:, None] * tile_3
         own_sums = sums + (part.to(tl.int64) * stride + group * depth + channel)
         targets, mask = tile_pointers(own_sums, depth, groups_left, left, GROUPS, CHANNELS)
-        tl.store(targets, total + tl.where(misfits > 0, float("nan"), 0.0), mask=mask)
+        tl.store(targets, total + tl.where(unreadable > 0, float("nan"), 0.0), mask=mask)
 
 
 @may_fuse

@@ -8,16 +8,15 @@ from typing import NamedTuple
 import torch
 
 from .._runtime.accelerator.device import DeviceLimits
-from .._runtime.accelerator.tiling import Split, ceil_div, line_alignment, power_of_two, tile_length
-from ..bilinear.gather_tiling import WARP_THREADS, split_in_order
+from .._runtime.accelerator.tiling import Split, ceil_div, line_alignment, power_of_two
+from ..bilinear.gather_tiling import npu_tile_height, split_gather, warp_accesses
 
 # An anchor with more views is shared, at the cost of a launch that adds up its parts.
 _GATHER_VIEWS = 128
 # The gradients of views need no adding up. This many hold a few that are seen.
 _GRADIENT_VIEWS = 12
 _LEVELS_AT_ONCE = {"cuda": 4, "npu": 1}
-# Four pixels, the sums or the gradient, and their masks and addresses.
-_LIVE_TILES = 8
+_NPU_WIDTHS = 16, 256
 
 
 class TileShape(NamedTuple):
@@ -28,7 +27,6 @@ class TileShape(NamedTuple):
     group_tiles: int
     channel_tiles: int
     alignment: int
-    warps: int
 
 
 @dataclass(frozen=True)
@@ -48,16 +46,16 @@ def tile_gather(
     tile = _tile_shape(groups, depth, dtype, limits, accesses=1)
     parts = max(ceil_div(views, _GATHER_VIEWS), 1)
     tasks = anchors * parts * tile.group_tiles * tile.channel_tiles
-    return AggregationTiling(split_in_order(tasks, limits), parts, ceil_div(views, parts), tile)
+    return AggregationTiling(split_gather(tasks, limits), parts, ceil_div(views, parts), tile)
 
 
 def tile_point_grads(
     anchors: int, views: int, groups: int, depth: int, dtype: torch.dtype, limits: DeviceLimits
 ) -> AggregationTiling:
-    """A task is one part."""
+    """A task is one part. It walks all tiles of a pixel, so on CUDA they are larger."""
     tile = _tile_shape(groups, depth, dtype, limits, accesses=2)
     parts = ceil_div(views, _GRADIENT_VIEWS)
-    return AggregationTiling(split_in_order(anchors * parts, limits), parts, _GRADIENT_VIEWS, tile)
+    return AggregationTiling(split_gather(anchors * parts, limits), parts, _GRADIENT_VIEWS, tile)
 
 
 def levels_at_once(levels: int, limits: DeviceLimits) -> int:
@@ -69,14 +67,15 @@ def levels_at_once(levels: int, limits: DeviceLimits) -> int:
 def _tile_shape(
     groups: int, depth: int, dtype: torch.dtype, limits: DeviceLimits, accesses: int
 ) -> TileShape:
-    """On CUDA a program is one warp, which needs no barrier, with `accesses` for each thread."""
+    """`accesses` are a CUDA thread's loads from a pixel."""
     alignment = line_alignment(depth, dtype, limits)
     if limits.kind == "npu":
-        width = min(max(power_of_two(depth), 16), 256)
-        height = min(power_of_two(groups), tile_length(width * 4 * _LIVE_TILES, limits))
+        narrowest, widest = _NPU_WIDTHS
+        width = min(max(power_of_two(depth), narrowest), widest)
+        most_groups = npu_tile_height(width, limits)
     else:
-        # Each access has its own address and mask, and takes as many registers if it is narrow.
-        elements = tile_length(16 * _LIVE_TILES * 8 // accesses, limits) * alignment
+        elements = warp_accesses(limits) * accesses * alignment
         width = min(power_of_two(depth), elements)
-        height = min(power_of_two(groups), elements // width, WARP_THREADS // 2)
-    return TileShape(height, width, ceil_div(groups, height), ceil_div(depth, width), alignment, 1)
+        most_groups = elements // width
+    height = min(power_of_two(groups), most_groups)
+    return TileShape(height, width, ceil_div(groups, height), ceil_div(depth, width), alignment)

@@ -1,6 +1,5 @@
 """`multi_scale_deformable_attn` on CUDA and the NPU."""
 
-from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
@@ -8,6 +7,7 @@ from torch import Tensor
 from .._runtime.accelerator.device import device_limits
 from .._runtime.accelerator.launch import launch
 from .._runtime.accelerator.rows import gatherable
+from ..bilinear.gather_tiling import WARPS
 from . import (
     function,
     kernels,
@@ -19,42 +19,49 @@ from .tiling import AttentionTiling, tile_gather, tile_point_grads
 @function.attention.on_accelerator
 def attention(call: function.Attention) -> Tensor:
     result = call.allocate()
-    _walk_points(kernels.attention_kernel, tile_gather, call, result=result)
+    batch, _, heads, depth = call.value.shape
+    limits = device_limits(result.device)
+    tiling = tile_gather(batch * heads, result.shape[1], depth, result.dtype, limits)
+    _walk_points(kernels.attention_kernel, tiling, call, result=result)
     return result
 
 
 @function.point_grads.on_accelerator
 def point_grads(call: function.PointGrads) -> tuple[Tensor, Tensor]:
     of_locations, of_weights = call.allocate()
-    if of_weights.numel() == 0 or call.grad.numel() == 0:
+    grad = call.grad.contiguous()
+    if of_weights.numel() == 0 or grad.numel() == 0:
         return of_locations.zero_(), of_weights.zero_()
+    (batch, queries, heads, depth), points = grad.shape, of_weights.shape[4]
+    limits = device_limits(grad.device)
+    tiling = tile_point_grads(batch * heads, queries, points, depth, grad.dtype, limits)
     _walk_points(
         kernels.attention_point_grads_kernel,
-        tile_point_grads,
+        tiling,
         call,
         of_locations=of_locations,
         of_weights=of_weights,
-        grad=call.grad.contiguous(),
+        grad=grad,
+        POINTS=tiling.tile.points,
     )
     return of_locations, of_weights
 
 
 def _walk_points(
     kernel: Any,
-    plan: Callable[..., AttentionTiling],
+    tiling: AttentionTiling,
     call: function.Attention | function.PointGrads,
-    **tensors: Tensor,
+    **arguments: Any,
 ) -> None:
-    value, limits = call.value, device_limits(call.value.device)
+    value = call.value
     _, pixels, _, depth = value.shape
-    batch, queries, heads, levels, points = call.attention_weights.shape
-    tiling = plan(batch * heads, queries, points, depth, value.dtype, limits)
-    on_npu = limits.kind == "npu"
+    _, queries, heads, levels, points = call.attention_weights.shape
+    on_npu = device_limits(value.device).kind == "npu"
     launch(
         kernel,
         tiling.split,
-        num_warps=tiling.tile.warps,
-        **tensors,
+        num_warps=WARPS,
+        **arguments,
         value=_npu_rows(value) if on_npu else value.contiguous(),
         shapes=call.spatial_shapes.contiguous(),
         starts=call.level_start_index.contiguous(),
@@ -69,7 +76,6 @@ def _walk_points(
         row_tiles=tiling.row_tiles,
         CHANNEL_TILES=tiling.tile.channel_tiles,
         ROWS=tiling.tile.rows,
-        POINTS=tiling.tile.points,
         CHANNELS=tiling.tile.channels,
         ALIGNMENT=tiling.tile.alignment,
         IN_PIXELS=call.in_pixels,

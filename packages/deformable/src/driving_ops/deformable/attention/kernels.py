@@ -1,8 +1,8 @@
 """Attention's gather and its points' gradients.
 
-A task has `ROWS` queries of one head, whose points tend to share pixels, and walks the levels
-`POINTS` points at a time. Tasks are ordered by sample and head, so that those running together read
-the same part of `value`.
+A task has `ROWS` queries of one head, whose points tend to share pixels, and walks their levels and
+points. Tasks are ordered by sample and head, so that those running together read the same part of
+`value`.
 """
 
 import triton.language as tl
@@ -13,7 +13,7 @@ from .._runtime.accelerator.launch import may_fuse
 from .._runtime.accelerator.row_kernels import row_sums, tile_pointers
 from ..bilinear.gather_kernels import corner_shares, find_corners, point_slopes
 from ..bilinear.geometry_kernels import in_sum_dtype, read_level
-from .lane_kernels import read_pixels, read_points, read_query_rows, write_points
+from .lane_kernels import read_corners, read_points, read_query_rows, write_points
 
 
 @jit
@@ -52,7 +52,6 @@ def attention_kernel(
     row_tiles: tl.int32,
     CHANNEL_TILES: tl.constexpr,
     ROWS: tl.constexpr,
-    POINTS: tl.constexpr,
     CHANNELS: tl.constexpr,
     ALIGNMENT: tl.constexpr,
     IN_PIXELS: tl.constexpr,
@@ -60,31 +59,29 @@ def attention_kernel(
 ) -> None:
     """A task sums one tile of its queries' channels."""
     depth = aligned(depth, ALIGNMENT)
-    stride, per_row = heads * depth, levels.to(tl.int64) * points
+    stride, per_query = heads * depth, heads.to(tl.int64) * levels * points
     first_task, end_task = program_tasks(tasks, tasks_per_program)
     for task in range(first_task, end_task):
         value_row, row, count, channel = _locate_task(
             task, pixels, queries, heads, row_tiles, CHANNEL_TILES, ROWS, CHANNELS
         )
         maps, left = value + (value_row * depth + channel), depth - channel
-        total = tl.zeros((ROWS * POINTS, CHANNELS), tl.float32)
-        total = in_sum_dtype(total, value, locations, weights)
-        misfits = 0
+        total = in_sum_dtype(tl.zeros((ROWS, CHANNELS), tl.float32), value, locations, weights)
+        unreadable = 0
         for level in range(levels):
             height, width, start, fits = read_level(shapes, starts, level, pixels)
-            misfits = tl.where(fits, misfits, points)
+            unreadable = tl.where(fits, unreadable, points)
             first = (row * levels + level) * points
-            for point in range(0, points, POINTS):
+            for point in range(points):
                 x, y, weight = read_points(
-                    locations, weights, first + point, heads * per_row, count, ROWS, POINTS, NPU
+                    locations, weights, first + point, per_query, count, ROWS, 1, NPU
                 )
                 pixel, across, down, counts, has_0, has_1, has_2, has_3 = find_corners(
                     x.to(total.dtype), y.to(total.dtype), height, width, start, IN_PIXELS
                 )
-                tile_0 = read_pixels(maps, pixel, has_0, stride, left, CHANNELS, NPU)
-                tile_1 = read_pixels(maps, pixel + 1, has_1, stride, left, CHANNELS, NPU)
-                tile_2 = read_pixels(maps, pixel + width, has_2, stride, left, CHANNELS, NPU)
-                tile_3 = read_pixels(maps, pixel + width + 1, has_3, stride, left, CHANNELS, NPU)
+                tile_0, tile_1, tile_2, tile_3 = read_corners(
+                    maps, pixel, width, has_0, has_1, has_2, has_3, stride, left, CHANNELS, NPU
+                )
                 share_0, share_1, share_2, share_3 = corner_shares(
                     weight.to(total.dtype), across, down, counts
                 )
@@ -92,14 +89,10 @@ def attention_kernel(
                 total += share_1[:, None] * tile_1
                 total += share_2[:, None] * tile_2
                 total += share_3[:, None] * tile_3
-        if POINTS > 1:  # noqa: SIM108
-            sums = tl.sum(total.reshape(ROWS, POINTS, CHANNELS), 1)
-        else:
-            sums = total
         targets, mask = tile_pointers(
             result + (row * depth + channel), stride, count, left, ROWS, CHANNELS
         )
-        tl.store(targets, sums + tl.where(misfits > 0, float("nan"), 0.0), mask=mask)
+        tl.store(targets, total + tl.where(unreadable > 0, float("nan"), 0.0), mask=mask)
 
 
 @may_fuse
@@ -130,7 +123,7 @@ def attention_point_grads_kernel(
     IN_PIXELS: tl.constexpr,
     NPU: tl.constexpr,
 ) -> None:
-    """A task owns its queries' points, and so walks all the tiles of their channels."""
+    """A task walks all its queries' channels, for `POINTS` points of each at a time."""
     depth = aligned(depth, ALIGNMENT)
     stride, per_query = heads * depth, heads.to(tl.int64) * levels * points
     first_task, end_task = program_tasks(tasks, tasks_per_program)
@@ -155,11 +148,9 @@ def attention_point_grads_kernel(
                     given = read_query_rows(
                         grad + (row * depth + channel), stride, count, left, ROWS, POINTS, CHANNELS
                     ).to(zeros.dtype)
-                    below = pixel + width
-                    tile_0 = read_pixels(maps, pixel, has_0, stride, left, CHANNELS, NPU)
-                    tile_1 = read_pixels(maps, pixel + 1, has_1, stride, left, CHANNELS, NPU)
-                    tile_2 = read_pixels(maps, below, has_2, stride, left, CHANNELS, NPU)
-                    tile_3 = read_pixels(maps, below + 1, has_3, stride, left, CHANNELS, NPU)
+                    tile_0, tile_1, tile_2, tile_3 = read_corners(
+                        maps, pixel, width, has_0, has_1, has_2, has_3, stride, left, CHANNELS, NPU
+                    )
                     dot_0 += row_sums(given * tile_0, left, NPU)
                     dot_1 += row_sums(given * tile_1, left, NPU)
                     dot_2 += row_sums(given * tile_2, left, NPU)

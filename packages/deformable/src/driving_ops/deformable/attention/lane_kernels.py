@@ -59,7 +59,7 @@ def write_points(
 
 @jit
 def _write_columns(rows: Pointer, stride: Scalar, count: Scalar, left: Tile, right: Tile) -> None:
-    """The NPU transposes one or two columns on chip, to rows of 32 bytes, and copies their heads."""
+    """The NPU transposes one or two columns to rows of 32 bytes, and copies their heads."""
     LANES: tl.constexpr = left.shape[0]
     WIDTH: tl.constexpr = 256 // rows.dtype.element_ty.primitive_bitwidth
     table = put_row(tl.zeros((WIDTH, LANES), tl.float32), tl.cast(0, tl.int32), left, True)
@@ -70,18 +70,35 @@ def _write_columns(rows: Pointer, stride: Scalar, count: Scalar, left: Tile, rig
 
 
 @jit
-def read_pixels(
-    maps: Pointer, pixel: Tile, exists: Tile, stride: Scalar, channels: Scalar,
-    CHANNELS: tl.constexpr, NPU: tl.constexpr,
-) -> Tile:  # fmt: skip
-    """The first `channels` of each lane's pixel, or zeros. The NPU's further ones are arbitrary."""
+def read_corners(
+    maps: Pointer, pixel: Tile, width: Scalar, has_0: Tile, has_1: Tile, has_2: Tile, has_3: Tile,
+    stride: Scalar, channels: Scalar, CHANNELS: tl.constexpr, NPU: tl.constexpr,
+) -> tuple[Tile, Tile, Tile, Tile]:  # fmt: skip
+    """The first `channels` of the pixels from `find_corners`. Those that do not exist are zeros.
+
+    On the NPU, further channels are arbitrary.
+    """
     if NPU:
-        tile = gather_tile(maps, tl.where(exists, pixel, 0), exists, stride, 0, CHANNELS, NPU)
+        tile_0 = _copy_pixels(maps, pixel, has_0, stride, CHANNELS)
+        tile_1 = _copy_pixels(maps, pixel + 1, has_1, stride, CHANNELS)
+        tile_2 = _copy_pixels(maps, pixel + width, has_2, stride, CHANNELS)
+        tile_3 = _copy_pixels(maps, pixel + width + 1, has_3, stride, CHANNELS)
     else:
-        pointers = maps + tl.arange(0, CHANNELS)[None, :] + pixel.to(tl.int64)[:, None] * stride
-        mask = exists[:, None] & lanes_left(0, channels, CHANNELS)[None, :]
-        tile = tl.load(pointers, mask=mask, other=0)
-    return tile
+        upper = maps + tl.arange(0, CHANNELS)[None, :] + pixel.to(tl.int64)[:, None] * stride
+        lower = upper + width.to(tl.int64) * stride
+        in_row = lanes_left(0, channels, CHANNELS)[None, :]
+        tile_0 = tl.load(upper, mask=has_0[:, None] & in_row, other=0)
+        tile_1 = tl.load(upper + stride, mask=has_1[:, None] & in_row, other=0)
+        tile_2 = tl.load(lower, mask=has_2[:, None] & in_row, other=0)
+        tile_3 = tl.load(lower + stride, mask=has_3[:, None] & in_row, other=0)
+    return tile_0, tile_1, tile_2, tile_3
+
+
+@jit
+def _copy_pixels(
+    maps: Pointer, pixel: Tile, exists: Tile, stride: Scalar, CHANNELS: tl.constexpr
+) -> Tile:
+    return gather_tile(maps, tl.where(exists, pixel, 0), exists, stride, 0, CHANNELS, True)
 
 
 @jit

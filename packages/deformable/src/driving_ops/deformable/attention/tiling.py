@@ -14,14 +14,15 @@ from .._runtime.accelerator.tiling import (
     line_alignment,
     npu_gather_width,
     power_of_two,
-    tile_length,
 )
-from ..bilinear.gather_tiling import WARP_THREADS, split_in_order
+from ..bilinear.gather_tiling import npu_tile_height, split_gather, warp_accesses
 
-# Four pixels, the sums or the gradient, and their masks and addresses.
-_LIVE_TILES = {"cuda": 8, "npu": 8}
 _NPU_MOST_ROWS = 64
-_CUDA_POINTS = 4  # their locations fill a sector of memory
+# The most loads across a row of a CUDA tile. The gather's rows are wide, so that a point is located
+# once. The gradients walk narrow ones, whose sums over channels involve few threads.
+_GATHER_ACCESSES, _GRADIENT_ACCESSES = 128, 8
+# CUDA writes the gradients of this many points together, which fills a sector of memory.
+_GRADIENT_POINTS = 4
 
 
 class TileShape(NamedTuple):
@@ -32,7 +33,6 @@ class TileShape(NamedTuple):
     channels: int
     channel_tiles: int
     alignment: int
-    warps: int
 
 
 @dataclass(frozen=True)
@@ -43,41 +43,36 @@ class AttentionTiling:
 
 
 def tile_gather(
-    planes: int, queries: int, points: int, depth: int, dtype: torch.dtype, limits: DeviceLimits
+    planes: int, queries: int, depth: int, dtype: torch.dtype, limits: DeviceLimits
 ) -> AttentionTiling:
     """`planes` counts the heads of all samples. A task is a tile of queries and of channels."""
-    tile = _tile_shape(points, depth, dtype, limits, warps=4, most_bytes=512)
+    tile = _tile_shape(depth, dtype, limits, _GATHER_ACCESSES, 1)
     row_tiles = ceil_div(queries, tile.rows)
     tasks = planes * row_tiles * tile.channel_tiles
-    return AttentionTiling(split_in_order(tasks, limits), row_tiles, tile)
+    return AttentionTiling(split_gather(tasks, limits), row_tiles, tile)
 
 
 def tile_point_grads(
     planes: int, queries: int, points: int, depth: int, dtype: torch.dtype, limits: DeviceLimits
 ) -> AttentionTiling:
-    """A task is a tile of queries. On CUDA it has one warp, whose sums then need no barrier."""
-    tile = _tile_shape(points, depth, dtype, limits, warps=1, most_bytes=128)
+    """A task is a tile of queries, with all their channels."""
+    tile = _tile_shape(depth, dtype, limits, _GRADIENT_ACCESSES, math.gcd(points, _GRADIENT_POINTS))
     row_tiles = ceil_div(queries, tile.rows)
-    return AttentionTiling(split_in_order(planes * row_tiles, limits), row_tiles, tile)
+    return AttentionTiling(split_gather(planes * row_tiles, limits), row_tiles, tile)
 
 
 @cache
 def _tile_shape(
-    points: int, depth: int, dtype: torch.dtype, limits: DeviceLimits, warps: int, most_bytes: int
+    depth: int, dtype: torch.dtype, limits: DeviceLimits, most_accesses: int, most_points: int
 ) -> TileShape:
-    """`warps` and the `most_bytes` of a tile's row are CUDA's."""
-    live_tiles = _LIVE_TILES[limits.kind]
     if limits.kind == "npu":
         width = npu_gather_width(depth)
-        rows = min(tile_length(width * 4 * live_tiles, limits), _NPU_MOST_ROWS)
+        rows = min(npu_tile_height(width, limits), _NPU_MOST_ROWS)
         # The compiler would pad each element of a square tile.
         rows //= 2 if rows == width else 1
-        return TileShape(rows, 1, width, ceil_div(depth, width), 1, warps)
+        return TileShape(rows, 1, width, ceil_div(depth, width), 1)
     alignment = line_alignment(depth, dtype, limits)
-    width = min(power_of_two(max(depth, 4)), most_bytes // 16 * alignment)
-    # Each access has its own address and mask, and takes as many registers if it is narrow.
-    lanes = tile_length(width // alignment * 16 * live_tiles * 4 // warps, limits)
-    # Triton reads fewer points than it has threads straight into the threads that need them.
-    lanes = min(lanes, warps * WARP_THREADS // 2)
-    at_once = math.gcd(points, _CUDA_POINTS, lanes, WARP_THREADS * alignment // width)
-    return TileShape(lanes // at_once, at_once, width, ceil_div(depth, width), alignment, warps)
+    accesses = min(power_of_two(max(depth // alignment, 1)), most_accesses)
+    width, lanes = accesses * alignment, max(warp_accesses(limits) // accesses, 1)
+    points = min(most_points, lanes)
+    return TileShape(lanes // points, points, width, ceil_div(depth, width), alignment)
