@@ -20,5 +20,6 @@ def features_grad(call: function.FeaturesGrad) -> Tensor:
         groups=groups,
         depth=call.grad.shape[2] // groups,
         pixels=call.pixels,
+        seen_only=True,
     )
-    return spread(call.allocate(), call.grad, call.points, layout, seen_only=True)
+    return spread(call.allocate(), call.grad, call.points, layout)

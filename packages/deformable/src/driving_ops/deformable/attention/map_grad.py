@@ -21,5 +21,6 @@ def value_grad(call: function.ValueGrad) -> Tensor:
         groups=1,
         depth=call.grad.shape[3],
         pixels=call.pixels,
+        in_pixels=call.in_pixels,
     )
-    return spread(call.allocate(), call.grad, call.points, layout, in_pixels=call.in_pixels)
+    return spread(call.allocate(), call.grad, call.points, layout)

@@ -34,12 +34,6 @@ def _points_of_chunk(
     return first, tl.where((key < no_square) & (end - start >= CHUNK), last, first)
 
 
-@jit
-def _weighted_sum(tile: Tile, shares: Pointer, present: Tile) -> Tile:
-    weights = tl.load(shares + tl.arange(0, tile.shape[0]), mask=present, other=0.0)
-    return tl.sum(tile * weights[:, None], 0)
-
-
 @may_fuse
 @jit
 def chunk_sums_kernel(
@@ -76,13 +70,17 @@ def chunk_sums_kernel(
                 place = first + tl.cast(step, tl.int32) * ROWS
                 lanes, present = tl.arange(0, ROWS), lanes_left(place, end, ROWS)
                 row = tl.load(rows + place + lanes, mask=present, other=0)
+                plane = shares + (group * 4 * points + place)
+                share_0 = tl.load(plane + lanes, mask=present, other=0.0)
+                share_1 = tl.load(plane + points + lanes, mask=present, other=0.0)
+                share_2 = tl.load(plane + 2 * points + lanes, mask=present, other=0.0)
+                share_3 = tl.load(plane + 3 * points + lanes, mask=present, other=0.0)
                 live = is_less(lanes, end - place)
                 tile = gather_tile(grad, row, live, channels, column, CHANNELS, NPU).to(zeros.dtype)
-                plane = shares + group * 4 * points + place
-                upper_left += _weighted_sum(tile, plane, present)
-                upper_right += _weighted_sum(tile, plane + points, present)
-                lower_left += _weighted_sum(tile, plane + 2 * points, present)
-                lower_right += _weighted_sum(tile, plane + 3 * points, present)
+                upper_left += tl.sum(tile * share_0[:, None], 0)
+                upper_right += tl.sum(tile * share_1[:, None], 0)
+                lower_left += tl.sum(tile * share_2[:, None], 0)
+                lower_right += tl.sum(tile * share_3[:, None], 0)
 
             sums = chunk_sums + (chunk * 4 * channels + column)
             spots, in_group = tl.arange(0, CHANNELS), lanes_left(channel, depth, CHANNELS)

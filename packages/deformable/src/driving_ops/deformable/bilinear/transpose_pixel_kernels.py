@@ -1,12 +1,13 @@
 """Each pixel's sum over the four squares around it. `transpose.py` explains the terms.
 
-The pixels of a tile advance together, and each step reads one term of every pixel. A pixel walks
-its four squares as one list, since the lists' lengths differ less than those of single squares.
+A term is what one point, or one chunk, sends a pixel. The pixels of a tile advance together, by
+`STEPS` terms a turn: lane `step * PIXELS + pixel` looks up one of them. A pixel walks its four
+squares as one list, since such lists differ less in length than single squares do.
 """
 
 import triton.language as tl
 
-from .._runtime.accelerator.index_kernels import clamp_index, is_less
+from .._runtime.accelerator.index_kernels import clamp_index, is_at_least, is_less
 from .._runtime.accelerator.jit import (
     aligned,
     jit,
@@ -86,7 +87,6 @@ def _sum_four_squares(
     points: Scalar,
     channels: Scalar,
     column: Scalar,
-    STEPS: tl.constexpr,
     CHUNK_BITS: tl.constexpr,
     NPU: tl.constexpr,
 ) -> Tile:
@@ -96,6 +96,9 @@ def _sum_four_squares(
     squares above a pixel, and `below_*` those around the two below it.
     """
     CROWDED: tl.constexpr = rows is None
+    PIXELS: tl.constexpr = zeros.shape[0]
+    CHANNELS: tl.constexpr = zeros.shape[1]
+    STEPS: tl.constexpr = on_level.shape[0] // PIXELS
     # A pixel is the upper left corner, which is corner 0, of the square to its lower right.
     first_0, count_0 = _terms_of_square(below_1, below_2, on_level, CROWDED, CHUNK_BITS)
     first_1, count_1 = _terms_of_square(below_0, below_1, on_level, CROWDED, CHUNK_BITS)
@@ -108,22 +111,24 @@ def _sum_four_squares(
     term_0, term_1 = 4 * first_0, 4 * (first_1 - count_0) + 1
     term_2, term_3 = 4 * (first_2 - end_1) + 2, 4 * (first_3 - end_2) + 3
 
-    sums = zeros
+    sums, first_step = zeros, quotient(tl.arange(0, STEPS * PIXELS), PIXELS)
     for turn in range((tl.max(length, 0) + (STEPS - 1)) // STEPS):
-        for part in tl.static_range(STEPS):
-            step = tl.zeros_like(length) + (tl.cast(turn, tl.int32) * STEPS + part)
-            term = tl.where(is_less(step, end_2), term_2, term_3)
-            term = tl.where(is_less(step, end_1), term_1, term)
-            term = tl.where(is_less(step, count_0), term_0, term)
-            live = is_less(step, length)
-            term = tl.where(live, term + 4 * step, 0)
-            if CROWDED:
-                sums += gather_tile(table, term, live, channels, column, zeros.shape[1], NPU)
-            else:
-                row = tl.load(rows + (term >> 2))
-                share = tl.load(shares + ((term & 3) * points + (term >> 2)))
-                tile = gather_tile(table, row, live, channels, column, zeros.shape[1], NPU)
-                sums += tile.to(sums.dtype) * tl.where(live, share, 0.0)[:, None]
+        step = first_step + tl.cast(turn, tl.int32) * STEPS
+        term = tl.where(is_at_least(step, end_2), term_3, term_2)
+        term = tl.where(is_at_least(step, end_1), term, term_1)
+        term = tl.where(is_at_least(step, count_0), term, term_0)
+        live = is_less(step, length)
+        term = tl.where(live, term + 4 * step, 0)
+        if CROWDED:
+            tile = gather_tile(table, term, live, channels, column, CHANNELS, NPU)
+        else:
+            row = tl.load(rows + (term >> 2))
+            share = tl.load(shares + tl.where(live, (term & 3) * points + (term >> 2), 0))
+            tile = gather_tile(table, row, live, channels, column, CHANNELS, NPU)
+            tile = tile.to(sums.dtype) * tl.where(live, share, 0.0)[:, None]
+        if STEPS > 1:
+            tile = tl.sum(tl.reshape(tile, (STEPS, PIXELS, CHANNELS)), 0)
+        sums += tile
     return sums
 
 
@@ -165,12 +170,13 @@ def pixel_sums_kernel(
         head, tile = place.to(tl.int32) // pixel_tiles, place.to(tl.int32) % pixel_tiles
         first, column = tile * PIXELS, group * depth + channel
         zeros = tl.zeros((PIXELS, CHANNELS), chunk_sums.dtype.element_ty)
-        total = zeros
+        total, own = zeros, first + (tl.arange(0, STEPS * PIXELS) & (PIXELS - 1))
         for each in range(tl.load(covers + tile), tl.load(covers + pixel_tiles + tile)):
             level = tl.cast(each, tl.int32)
             height, width, start, _fits = read_level(shapes, starts, level, pixels)
-            pixel, on_level = clamp_index(first - start + tl.arange(0, PIXELS), height * width)
-            square = pixel + quotient(pixel, tl.maximum(width, 1))
+            pixel, on_level = clamp_index(own - start, height * width)
+            # Without the `where`, the NPU would divide again for each element that it gathers.
+            square = tl.where(on_level, pixel + quotient(pixel, tl.maximum(width, 1)), 0)
             above = offsets + (head * levels + level) * map_keys
             below = above + (width + 1)
             above_0, below_0 = tl.load(above + square), tl.load(below + square)
@@ -179,11 +185,11 @@ def pixel_sums_kernel(
             total += _sum_four_squares(
                 zeros, above_0, above_1, above_2, below_0, below_1, below_2, on_level,
                 table=grad, rows=rows, shares=shares + group * 4 * points, points=points,
-                channels=channels, column=column, STEPS=STEPS, CHUNK_BITS=CHUNK_BITS, NPU=NPU,
+                channels=channels, column=column, CHUNK_BITS=CHUNK_BITS, NPU=NPU,
             ) + _sum_four_squares(
                 zeros, above_0, above_1, above_2, below_0, below_1, below_2, on_level,
                 table=chunk_sums, rows=None, shares=None, points=points,
-                channels=channels, column=column, STEPS=STEPS, CHUNK_BITS=CHUNK_BITS, NPU=NPU,
+                channels=channels, column=column, CHUNK_BITS=CHUNK_BITS, NPU=NPU,
             )  # fmt: skip
 
         first_row = ((head // heads).to(tl.int64) * pixels + first) * heads + head % heads

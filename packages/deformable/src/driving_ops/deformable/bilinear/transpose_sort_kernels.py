@@ -117,7 +117,6 @@ def square_offsets_kernel(
 def corner_shares_kernel(
     tasks: tl.int32,
     tasks_per_program: tl.int32,
-    points: tl.int32,
     rows: Pointer,
     shares: Pointer,
     keys: Pointer,
@@ -126,6 +125,7 @@ def corner_shares_kernel(
     weights: Pointer,
     shapes: Pointer,
     starts: Pointer,
+    points: tl.int32,
     row_locations: tl.int32,
     levels: tl.int32,
     view_levels: tl.int32,
@@ -147,10 +147,13 @@ def corner_shares_kernel(
             places, present = first + tl.arange(0, LANES), lanes_left(first, points, LANES)
             point = tl.load(order + places, mask=present, other=0).to(tl.int32)
             view_level = quotient(point, count)
-            location = point - view_level * count
+            key = tl.load(keys + places, mask=present, other=0).to(tl.int32)
+            # Without `where`, the NPU would divide again for each element that it gathers.
+            counts = key != no_square
+            location = tl.where(counts, point - view_level * count, 0)
+            weight_row = tl.where(counts, location * view_levels + view_level, 0)
             tl.store(rows + places, quotient(location, row_locations), mask=present)
 
-            key = tl.load(keys + places, mask=present, other=0).to(tl.int32)
             level = _remainder(quotient(key, map_keys), levels)
             height, width = _level_sizes(level, shapes, starts, levels, pixels)
             x = tl.load(locations + 2 * location).to(shares.dtype.element_ty)
@@ -158,9 +161,8 @@ def corner_shares_kernel(
             _column, across, _has_left, _has_right = locate_on_axis(x, width, IN_PIXELS)
             _line, down, _has_upper, _has_lower = locate_on_axis(y, height, IN_PIXELS)
 
-            first_weight = (location * view_levels + view_level).to(tl.int64) * groups
             for group in range(groups):
-                weight = tl.load(weights + group + first_weight).to(x.dtype)
+                weight = tl.load(weights + group + weight_row.to(tl.int64) * groups).to(x.dtype)
                 upper, lower = weight * (1 - down), weight * down
                 plane = shares + tl.cast(group, tl.int64) * 4 * points
                 tl.store(plane + places, upper * (1 - across), mask=present)

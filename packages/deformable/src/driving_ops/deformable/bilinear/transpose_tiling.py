@@ -7,8 +7,8 @@ import torch
 
 from .._runtime import checks
 from .._runtime.accelerator.device import DeviceLimits
+from .._runtime.accelerator.lanes import LaneTiling, tile_lanes
 from .._runtime.accelerator.segment_tiling import OFFSET_LANES
-from .._runtime.accelerator.sorting import DIGIT_BITS
 from .._runtime.accelerator.tiling import ceil_div, power_of_two, tile_gathers, tile_length
 
 CORNERS = 4
@@ -21,10 +21,14 @@ SCRATCH_BYTES = 256 * 2**20
 _SORT_BYTES = 36
 # What outlives the sort, beside shares and sums: a point's key, its place and its row.
 _SORTED_BYTES = 16
-# The rows that a CUDA thread asks for before it waits for the first.
-_CUDA_STEPS = 4
+# What a point keeps in registers while its square or its shares are found.
+_CUDA_POINT_BYTES = 64
+# The terms that a CUDA program reads in one turn: each thread looks one up.
+_CUDA_TERMS = 128
+# Wider rows are cut, since the neighbouring pixels of a tall tile share rows in the cache.
+_CUDA_LINE_BYTES = 128
 # In a taller tile, more lanes would idle beside its busiest pixel.
-_NPU_MOST_PIXELS = 64
+_MOST_PIXELS = 64
 
 
 class Layout(NamedTuple):
@@ -44,6 +48,8 @@ class Layout(NamedTuple):
     groups: int
     depth: int
     pixels: int
+    in_pixels: bool = False  # otherwise a map reaches from 0 to 1
+    seen_only: bool = False  # a location counts only if it lies strictly between 0 and 1
 
     @property
     def levels(self) -> int:
@@ -73,7 +79,7 @@ class SumTiles(NamedTuple):
 
     chunk_rows: int  # the points of a chunk that one step reads
     pixels: int
-    steps: int  # the points of each pixel that one turn of its loop reads
+    steps: int  # the terms of each pixel that one turn of its loop reads
     channels: int
     channel_tiles: int  # across one group
     alignment: int
@@ -86,32 +92,35 @@ def scratch_bytes(layout: Layout, sums: torch.dtype) -> int:
     return layout.points * each_point + layout.keys * torch.int32.itemsize
 
 
-def samples_per_pass(samples: int, layout: Layout, sums: torch.dtype, limits: DeviceLimits) -> int:
-    """As few passes as the scratch allows, of about the same size."""
+def samples_per_pass(samples: int, layout: Layout, sums: torch.dtype, most_keys: int) -> int:
+    """As few passes as the scratch and `most_keys` allow, of about the same size."""
     checks.fits_int32("4 x the points of a sample", CORNERS * layout.points)
     checks.fits_int32("2 x the heads x the levels x the pixels of a sample", layout.keys)
-    most = SCRATCH_BYTES // scratch_bytes(layout, sums)
-    if limits.kind == "npu":
-        most = min(most, 2**DIGIT_BITS // layout.keys)  # larger keys would take two sorts
+    most = min(SCRATCH_BYTES // scratch_bytes(layout, sums), most_keys // layout.keys)
     return ceil_div(samples, ceil_div(samples, max(most, 1)))
+
+
+def tile_points(runs: int, length: int, limits: DeviceLimits) -> LaneTiling:
+    """On CUDA a thread takes several points, which share its reading of the levels."""
+    return tile_lanes(runs, length, limits, _CUDA_POINT_BYTES if limits.kind == "cuda" else None)
 
 
 @functools.cache
 def tile_sums(depth: int, dtype: torch.dtype, sums: torch.dtype, limits: DeviceLimits) -> SumTiles:
     """For a gradient of `dtype` that is added up in `sums`."""
     row = tile_gathers(0, depth, dtype, limits, live_tiles=1)
-    width = power_of_two(row.tile_channels)
     if limits.kind == "npu":
-        chunk_rows = tile_length(width * sums.itemsize * 6, limits)
-        pixels = min(tile_length(width * sums.itemsize * 6, limits), _NPU_MOST_PIXELS)
-        steps = 1
+        channels, steps = row.tile_channels, 1
+        chunk_rows = tile_length(power_of_two(channels) * sums.itemsize * 6, limits)
+        pixels = min(chunk_rows, _MOST_PIXELS)
     else:
+        # Each element of an unaligned row takes registers for an address of its own.
+        element_bytes = dtype.itemsize if row.alignment > 1 else 2 * sums.itemsize
+        element_bytes = max(element_bytes, sums.itemsize // 2)  # for half rows in float64
+        channels = min(row.tile_channels, _CUDA_LINE_BYTES // element_bytes)
         # A chunk has one warp, which is a quarter of a usual program.
-        chunk_rows = tile_length(width * sums.itemsize * 8, limits)
-        # One 128-bit access for each thread and step, or as many elements if rows are unaligned.
-        element_bytes = dtype.itemsize if row.alignment > 1 else sums.itemsize
-        pixels = min(tile_length(width * element_bytes * 16, limits), 64)
-        steps = _CUDA_STEPS
-    return SumTiles(
-        min(chunk_rows, CHUNK), pixels, steps, row.tile_channels, row.channel_tiles, row.alignment
-    )
+        chunk_rows = tile_length(channels * max(element_bytes, sums.itemsize) * 8, limits)
+        pixels = min(tile_length(channels * element_bytes * 16, limits), _MOST_PIXELS)
+        steps = max(_CUDA_TERMS // pixels, 1)
+    tiles = ceil_div(depth, channels)
+    return SumTiles(min(chunk_rows, CHUNK), pixels, steps, channels, tiles, row.alignment)
