@@ -8,7 +8,7 @@ import triton.language as tl
 
 from .._runtime.accelerator.jit import jit, lanes_left
 from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
-from .._runtime.accelerator.row_kernels import gather_tile, put_row, tile_pointers
+from .._runtime.accelerator.row_kernels import gather_tile, tile_pointers
 from .._runtime.accelerator.table_kernels import open_table, read_column
 
 
@@ -47,8 +47,8 @@ def write_points(
 ) -> None:  # fmt: skip
     """The inverse of `read_points`."""
     if NPU:
-        _write_columns(locations + 2 * first, 2 * stride, queries, x, y)
-        _write_columns(weights + first, stride, queries, weight, None)
+        _write_columns(locations + 2 * first, 2 * stride, queries, x, y, 2)
+        _write_columns(weights + first, stride, queries, weight, tl.zeros_like(weight), 1)
     else:
         points, present = _lane_points(stride, queries, ROWS, POINTS)
         pairs = locations + 2 * first + 2 * points
@@ -58,14 +58,14 @@ def write_points(
 
 
 @jit
-def _write_columns(rows: Pointer, stride: Scalar, count: Scalar, left: Tile, right: Tile) -> None:
-    """The NPU transposes one or two columns to rows of 32 bytes, and copies their heads."""
+def _write_columns(
+    rows: Pointer, stride: Scalar, count: Scalar, left: Tile, right: Tile, COLUMNS: tl.constexpr
+) -> None:
+    """The NPU spreads one or two columns over rows of 32 bytes, and copies the rows' heads."""
     LANES: tl.constexpr = left.shape[0]
     WIDTH: tl.constexpr = 256 // rows.dtype.element_ty.primitive_bitwidth
-    table = put_row(tl.zeros((WIDTH, LANES), tl.float32), tl.cast(0, tl.int32), left, True)
-    if right is not None:
-        table = put_row(table, tl.cast(1, tl.int32), right, True)
-    pointers, mask = tile_pointers(rows, stride, count, 1 + (right is not None), LANES, WIDTH)
+    table = tl.where(tl.arange(0, WIDTH)[:, None] == 0, left[None, :], right[None, :])
+    pointers, mask = tile_pointers(rows, stride, count, COLUMNS, LANES, WIDTH)
     tl.store(pointers, tl.trans(table, 1, 0), mask=mask)
 
 
