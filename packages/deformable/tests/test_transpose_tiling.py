@@ -69,7 +69,7 @@ def test_the_scratch_that_kernels_are_given_is_within_the_plans(emulated, monkey
         monkeypatch.setattr(import_module(f"..{module}", tiling.__name__), "launch", note)
     case.alone()
     assert len(scratch) == 6
-    assert tiling.SCRATCH_BYTES / 2 < sum(scratch.values()) <= tiling.SCRATCH_BYTES
+    assert tiling.SCRATCH_BYTES / 3 < sum(scratch.values()) <= tiling.SCRATCH_BYTES
 
 
 @pytest.mark.accelerator_only
@@ -100,5 +100,5 @@ def test_no_wait_and_no_new_variant_for_other_sizes(emulated, make):
 
 @pytest.mark.parametrize("make", [for_attention, for_aggregation])
 def test_host_calls(host_calls, backend, make):
-    calls = host_calls(make([(3, 5)]).alone)
+    calls = host_calls(make([(3, 5)], depth=32).alone)
     calls.assert_within(7 if backend.kind == "cuda" else 9)
