@@ -5,15 +5,14 @@ from pathlib import Path
 import mmdet3d
 import pytest
 import torch
-from detectors import check_prediction, cropped, override, take_step
-from mmdet3d.registry import MODELS
+from detectors import check_prediction, cropped, override
+from mm_detectors import build, train_and_predict
 from mmdet3d.structures import (
     DepthInstance3DBoxes,
     Det3DDataSample,
     LiDARInstance3DBoxes,
     PointData,
 )
-from mmdet3d.utils import register_all_modules
 from mmengine import Config
 from mmengine.runner import load_checkpoint
 from mmengine.structures import InstanceData
@@ -36,6 +35,13 @@ def kitti_sampled(scan, config):
 def nuscenes(scan, config):
     """The sample has no labels, so it borrows the other scan's cars, standing still."""
     return scan.surround, LiDARInstance3DBoxes(torch.nn.functional.pad(scan.boxes, (0, 2)), 9), 0
+
+
+def nuscenes_of_all_classes(scan, config):
+    """A head learns nothing about boxes unless one of its own classes is there."""
+    points, boxes, _ = nuscenes(scan, config)
+    labels = torch.arange(len(config.class_names))
+    return points, boxes.cat([boxes] * len(labels)), labels.repeat_interleave(len(boxes))
 
 
 def sun_rgbd(scan, config):
@@ -66,6 +72,10 @@ DETECTORS = {
         "centerpoint/centerpoint_voxel01_second_secfpn_8xb4-cyclic-20e_nus-3d.py",
         nuscenes,
     ),
+    "CenterPoint with a DCN head": (
+        "centerpoint/centerpoint_pillar02_second_secfpn_head-dcn_8xb4-cyclic-20e_nus-3d.py",
+        nuscenes_of_all_classes,
+    ),
     "MVXNet": ("mvxnet/mvxnet_fpn_dv_second_secfpn_8xb2-80e_kitti-3d-3class.py", kitti),
 }
 SEGMENTORS = {
@@ -77,11 +87,6 @@ CAMERA = {
     "lidar2img": [[96.0, -100, 0, 0], [32, 0, -100, 0], [1, 0, 0, 0], [0, 0, 0, 1]],
     "img_shape": (64, 192),
 }
-
-
-def build(config):
-    register_all_modules()
-    return MODELS.build(config.model)
 
 
 def cropped_config(path):
@@ -103,13 +108,6 @@ def cropped_config(path):
     return config
 
 
-def train_and_predict(model, batch):
-    losses = model(**model.data_preprocessor(batch(), training=True), mode="loss")
-    take_step(model, model.parse_losses(losses)[0])
-    with torch.no_grad():
-        return model.eval().test_step(batch())
-
-
 @pytest.mark.parametrize("name", DETECTORS)
 def test_detectors(name, scan):
     path, scene = DETECTORS[name]
@@ -119,12 +117,12 @@ def test_detectors(name, scan):
 
     def batch():
         sample = Det3DDataSample(metainfo={"box_type_3d": type(boxes), **CAMERA})
-        labels = torch.full((len(boxes),), label)
+        labels = torch.as_tensor(label).expand(len(boxes)).clone()
         sample.gt_instances_3d = InstanceData(bboxes_3d=boxes.clone(), labels_3d=labels)
         sample.gt_pts_seg = PointData()
         return {"inputs": {"points": [points.clone()], **images}, "data_samples": [sample]}
 
-    found = train_and_predict(build(config), batch)[0].pred_instances_3d
+    found = train_and_predict(build(config), batch, deformable="DCN" in name)[0].pred_instances_3d
     check_prediction(found.bboxes_3d.tensor, found.scores_3d)
 
 

@@ -139,15 +139,43 @@ def test_sparse_layers_name_their_package_only_when_they_are_used(python):
     python("-c", script)
 
 
-def test_without_sparse_conv_an_installed_driving_sdk_keeps_its_layers(python, write):
-    write("site/mx_driving/__init__.py", "SubMConv3d = 'theirs'")
+def test_without_their_packages_an_installed_driving_sdk_keeps_these_ops(python, write):
+    write("site/mx_driving/__init__.py", "SubMConv3d = deform_conv2d = 'theirs'")
     script = """
         import sys
-        sys.modules["driving_ops.sparse_conv"] = None
+        sys.modules["driving_ops.sparse_conv"] = sys.modules["driving_ops.deformable"] = None
         from driving_ops.compat import install
         install()
-        from mx_driving import SubMConv3d
-        assert SubMConv3d == "theirs"
+        from mx_driving import SubMConv3d, deform_conv2d
+        assert SubMConv3d == deform_conv2d == "theirs"
+    """
+    python("-c", script)
+
+
+def test_deformable_ops_name_their_package_only_when_they_are_used(python):
+    """mmcv's PyTorch form of attention needs no package."""
+    script = """
+        import sys
+        sys.modules["driving_ops.deformable"] = None
+        import pytest, torch
+        from driving_ops.compat import install
+        install()
+        import mx_driving
+        from mmcv import ops
+        from mmcv.ops import multi_scale_deform_attn as attention
+        value, image = torch.ones(1, 1, 1, 1), torch.ones(1, 1, 1, 1)
+        shapes, starts = torch.tensor([[1, 1]]), torch.tensor([0])
+        points = torch.full((1, 1, 1, 1, 1, 2), 0.5), torch.ones(1, 1, 1, 1, 1)
+        given = value, shapes, starts, *points
+        assert attention.multi_scale_deformable_attn_pytorch(value, shapes, *points).item() == 1
+        for use in (
+            lambda: attention.MultiScaleDeformableAttnFunction.apply(*given, 64),
+            lambda: ops.DeformConv2dPack(1, 1, 1)(image),
+            lambda: ops.ModulatedDeformConv2dPack(1, 1, 1)(image),
+            lambda: mx_driving.multi_scale_deformable_attn(*given),
+        ):
+            with pytest.raises(ImportError, match="the package driving-ops-deformable"):
+                use()
     """
     python("-c", script)
 

@@ -16,6 +16,7 @@ from ..calls.deformable_conv import Sizes, deform_conv2d, pair
 from ..calls.oversized import attention_points, read_as
 from ..calls.precision import float32_under_autocast
 from ..catalog import is_installed
+from ..hooks import Names
 from ..packages import deformable
 
 
@@ -98,7 +99,7 @@ _ATTENTION_BINARY = {
     "ms_deform_attn_forward": torch.no_grad()(attention),
     "ms_deform_attn_backward": torch.no_grad()(attention_backward),
 }
-_MODULES = {
+_MODULES: dict[str, Names] = {
     "mmcv.ops.multi_scale_deform_attn": {
         "MultiScaleDeformableAttnFunction.apply": attention,
         "multi_scale_deformable_attn_pytorch": attention_without_starts,

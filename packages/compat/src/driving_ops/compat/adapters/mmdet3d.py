@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from copy import copy
 from functools import wraps
 from typing import Any
 
@@ -47,6 +48,26 @@ def _with_logs_allowed(load: Callable[..., Any]) -> Callable[..., Any]:
     return checkpoints.allowing({buffer: HistoryBuffer, "builtins.getattr": statistic})(load)
 
 
+def _with_old_offset_keys(load: Callable[..., None]) -> Callable[..., None]:
+    """Early checkpoints have `conv2_offset` where a deformable layer now has `conv2.conv_offset`.
+
+    mmcv's layers would rename these keys, but the loader shows a layer only those under its name.
+    """
+    from mmengine.model import is_model_wrapper
+
+    @wraps(load)
+    def load_renamed(module: Any, state_dict: Any, *arguments: Any, **keywords: Any) -> None:
+        layers = dict((module.module if is_model_wrapper(module) else module).named_modules())
+        renamed = copy(state_dict)  # with its `_metadata`
+        for key in state_dict:
+            layer, found, parameter = key.rpartition("_offset.")
+            if found and f"{layer}.conv_offset" in layers and f"{layer}_offset" not in layers:
+                renamed.setdefault(f"{layer}.conv_offset.{parameter}", renamed.pop(key))
+        load(module, renamed, *arguments, **keywords)
+
+    return load_renamed
+
+
 ADAPTER = Adapter(
     replaced={
         MMDET3D_METRIC_KERNELS: kitti_metric.MODULE,
@@ -57,7 +78,10 @@ ADAPTER = Adapter(
     },
     wrapped={
         "mmdet.models.losses.focal_loss": {"FocalLoss.forward": _as_on_cuda},
-        "mmengine.runner.checkpoint": {"CheckpointLoader.load_checkpoint": _with_logs_allowed},
+        "mmengine.runner.checkpoint": {
+            "CheckpointLoader.load_checkpoint": _with_logs_allowed,
+            "load_state_dict": _with_old_offset_keys,
+        },
     },
     edits={"mmdet3d": numpy_aliases.restore},
 )

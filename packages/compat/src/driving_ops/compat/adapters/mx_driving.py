@@ -13,7 +13,7 @@ from .. import catalog, children, packages
 from ..calls import boxes as box_calls
 from ..calls import focal_loss, points, pooling, voxels
 from ..calls.precision import at_least_float32
-from ..hooks import Adapter
+from ..hooks import Adapter, Names
 from ..mx_driving_layout import INNER_NAMES, SPARSE_CONTAINERS, WITH_OPS, any_of
 from ..packages import box_iou, group_points, roiaware_pool3d, voxelize_sdk
 from . import mx_driving_deformable, mx_driving_sparse, npu
@@ -223,8 +223,11 @@ def _transfer_to_npu(module: ModuleType) -> None:
 _MISSING = any_of(catalog.OPS["mx_driving"][catalog.MISSING])
 _REMEDY = "It needs DrivingSDK's own package, mx-driving, which runs on Ascend alone"
 
-_SPARSE = {WITH_OPS: mx_driving_sparse.NAMES, SPARSE_CONTAINERS: mx_driving_sparse.HELPERS}
-_DEFORMABLE = {
+_SPARSE: dict[str, Names] = {
+    WITH_OPS: mx_driving_sparse.NAMES,
+    SPARSE_CONTAINERS: mx_driving_sparse.HELPERS,
+}
+_DEFORMABLE: dict[str, Names] = {
     WITH_OPS: mx_driving_deformable.NAMES,
     "mx_driving.ops.npu_deformable_aggregation": mx_driving_deformable.AGGREGATION_MODULE,
 }

@@ -14,8 +14,8 @@ from ..calls.precision import float32_under_autocast
 from ..packages import deformable
 
 
-def _integers(*levels: Tensor) -> list[Tensor]:
-    return [given if given.dtype == torch.int64 else given.int() for given in levels]
+def _integers(levels: Tensor) -> Tensor:
+    return levels if levels.dtype == torch.int64 else levels.int()
 
 
 def multi_scale_deformable_attn(
@@ -25,7 +25,7 @@ def multi_scale_deformable_attn(
     sampling_locations: Tensor,
     attention_weights: Tensor,
 ) -> Tensor:
-    levels = _integers(value_spatial_shapes, value_level_start_index)
+    levels = _integers(value_spatial_shapes), _integers(value_level_start_index)
     points = attention_points(levels[0], sampling_locations, attention_weights, kept_axes=2)
     return deformable.multi_scale_deformable_attn(float32_under_autocast(value), *levels, *points)
 
@@ -43,7 +43,7 @@ def deformable_aggregation(
     sampling_location: Tensor,
     weights: Tensor,
 ) -> Tensor:
-    levels = _integers(spatial_shape, scale_start_index)
+    levels = _integers(spatial_shape), _integers(scale_start_index)
     return deformable.deformable_aggregation(mc_ms_feat, *levels, sampling_location, weights)
 
 
