@@ -23,7 +23,13 @@ def level_tensor(name: str, given: Any, device: torch.device) -> Tensor:
     if not isinstance(given, Tensor):
         items = given.tolist() if hasattr(given, "tolist") else given
         if isinstance(items, (list, tuple)):
-            given = torch.tensor(items, device=device)
+            try:
+                given = torch.tensor(items)
+            except (TypeError, ValueError, RuntimeError) as error:
+                raise ValueError(
+                    f"{name} must be a regular array of 64-bit integers, got {items}"
+                ) from error
+            given = given.to(device)
     checks.tensors(**{name: given})
     return given  # type: ignore[no-any-return]
 
