@@ -14,7 +14,7 @@ from driving_ops.deformable import deformable_aggregation, multi_scale_deformabl
     ("sizes", "forward", "backward"),
     [
         ({"points": 8, "sizes": SIZES}, (1.9, 4.5, 0.09), (2.4, 4.6, 0.12)),
-        ({"points": 1, "sizes": SIZES[:1], "depth": 256}, (16, 11, 0.85), (14, 11, 0.75)),
+        ({"points": 1, "sizes": SIZES[:1], "depth": 256}, (16.5, 11, 0.95), (14.5, 12, 0.75)),
     ],
     ids=["attention", "as_a_convolution"],
 )

@@ -72,10 +72,10 @@ def _tile_shape(
     if limits.kind == "npu":
         narrowest, widest = _NPU_WIDTHS
         width = min(max(power_of_two(depth), narrowest), widest)
-        most_groups = npu_tile_height(width, limits)
+        # With one group the compiler would read a lane of a packed mask as a byte.
+        height = min(max(power_of_two(groups), 2), npu_tile_height(width, limits))
     else:
         elements = warp_accesses(limits) * accesses * alignment
         width = min(power_of_two(depth), elements)
-        most_groups = elements // width
-    height = min(power_of_two(groups), most_groups)
+        height = min(power_of_two(groups), elements // width)
     return TileShape(height, width, ceil_div(groups, height), ceil_div(depth, width), alignment)
