@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import grid_sample
 
 from .._runtime import checks
 from .._runtime.torch_internals import promise
@@ -10,39 +11,49 @@ from .._runtime.torch_internals import promise
 _OUTSIDE = -3.0
 
 
-def level_of(planes: Tensor, shape: Tensor, start: Tensor) -> Tensor:
-    """One level of `planes` `[N, C, S]`, as `[N, C, h, w]`. Its size may be a graph input."""
-    height, width = checks.integers("spatial_shapes", shape, 2)
-    for size in (height, width):
-        if isinstance(size, torch.SymInt):
-            promise(size >= 0)
-    lines, columns = (torch.arange(size, device=planes.device) for size in (height, width))
-    # Unlike a slice and a reshape, this is right for an empty level, and fails past the last pixel.
-    return planes[:, :, lines[:, None] * width + columns + start.long()]
+def on_grid(places: Tensor, sizes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """`GridSample`'s grid for `places` `[..., 2]` in pixels, on maps of `sizes`, both as (x, y).
 
-
-def sample(images: Tensor, x: Tensor, y: Tensor, weights: Tensor) -> Tensor:
-    """`[N, G, C / G, U, V]`: `images` `[N, C, h, w]` at the pixel coordinates `[N, U, V]`.
-
-    `weights` is `[N, G, U, V]`, for G runs of channels.
+    ONNX leaves open what it reads at a place that is not finite. So points that add nothing are
+    moved outside, and their `weights` `[..., G]` come back as zeros.
     """
-    across, reaches_a_column = _on_grid(x, images.shape[3])
-    down, reaches_a_line = _on_grid(y, images.shape[2])
-    counts = reaches_a_column & reaches_a_line
-    # ONNX leaves open what GridSample reads at a place that is not finite.
-    grid = torch.where(counts[..., None], torch.stack([across, down], 3), _OUTSIDE)
-    found = torch.nn.functional.grid_sample(images, grid, align_corners=False)
-    count, groups, *points = weights.shape
-    found = found.reshape(count, groups, images.shape[1] // groups, *points)
-    return found * torch.where(counts[:, None], weights, 0.0)[:, :, None]
+    is_near = (places >= -1) & (places < sizes) & (sizes > 0)
+    counts = is_near[..., :1] & is_near[..., 1:]
+    grid = torch.where(counts, (2 * places + 1) / sizes - 1, _OUTSIDE)
+    return grid, torch.where(counts, weights, 0.0)
 
 
-def sample_level(images: Tensor, locations: Tensor, weights: Tensor) -> Tensor:
-    """`[N, G, C / G, U]`: `sample`, summed over V, at `locations` `[N, U, V, 2]` from 0 to 1."""
-    x, y = locations[..., 0] * images.shape[3] - 0.5, locations[..., 1] * images.shape[2] - 0.5
-    return sample(images, x, y, weights).sum(4)
+def sum_over_levels(
+    planes: Tensor, shapes: Tensor, starts: Tensor, locations: Tensor, weights: Tensor
+) -> Tensor:
+    """`[N, C, Q]`: the weighted sum of `planes` `[N, C, S]` over each query's points.
+
+    `locations` is `[N, Q, P, L, 2]` from 0 to 1, and `weights` `[N, Q, P, L, G]` for G runs of
+    channels. The levels' sizes may be inputs of the graph, but their number is fixed.
+    """
+    levels = int(starts.shape[0])
+    # The reshape fails when the graph is given another number of levels.
+    shapes, starts = shapes.long().reshape(levels, 2), starts.long()
+    sizes = shapes.flip(1).to(locations.dtype)
+    grids, weights = on_grid(locations * sizes - 0.5, sizes, weights)
+    # GridSample refuses an empty image, so an empty level gets a pixel, which no point reads.
+    has_pixels = shapes[:, :1] * shapes[:, 1:] != 0
+    extents = torch.cat([shapes, starts[:, None]], 1)
+    extents = torch.where(has_pixels, extents, extents.new_tensor([1, 1, 0]))
+    (count, channels, _), (_, queries, points, _, groups) = planes.shape, weights.shape
+    weights = weights.permute(3, 0, 4, 1, 2)[:, :, :, None]
+    by_group = (count, groups, channels // groups, queries)
+    sums = planes.new_zeros(by_group)
+    for level in range(levels):
+        images = _level_of(planes, extents[level])
+        found = grid_sample(images, grids[:, :, :, level], align_corners=False)
+        sums = sums + (found.reshape(*by_group, points) * weights[level]).sum(4)
+    return sums.reshape(count, channels, queries)
 
 
-def _on_grid(place: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    on_grid = (2 * place + 1) / size - 1  # 0 / 0 on an empty level
-    return on_grid, (place >= -1) & (place < size) & ~on_grid.isnan()
+def _level_of(planes: Tensor, level: Tensor) -> Tensor:
+    height, width, start = checks.integers("spatial_shapes", level, 3)
+    if isinstance(start, torch.SymInt):
+        for holds in (height > 0, width > 0, start >= 0, start + height * width <= planes.shape[2]):
+            promise(holds)
+    return planes.narrow(2, start, height * width).reshape(*planes.shape[:2], height, width)

@@ -2,8 +2,9 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import grid_sample
 
-from ..bilinear.onnx_form import sample
+from ..bilinear.onnx_form import on_grid
 from .layer import Layer
 
 
@@ -11,7 +12,7 @@ def convolution(layer: Layer, bias: Tensor | None) -> Tensor:
     batch, channels, height, width = layer.input.shape
     _, outputs, lines, columns = layer.result_shape
     maps, groups = batch * layer.offset_groups, layer.weight_groups
-    by_tap = (maps, layer.taps, lines * columns)
+    by_tap = (maps, layer.taps, lines * columns, 1)
 
     ys, xs = layer.undeformed_taps(0).transpose(0, 1), layer.undeformed_taps(1).transpose(0, 1)
     dtype = xs.dtype
@@ -19,12 +20,15 @@ def convolution(layer: Layer, bias: Tensor | None) -> Tensor:
     y = (offset[:, :, :, 0] + ys[:, None, :, None]).reshape(by_tap)
     x = (offset[:, :, :, 1] + xs[:, None]).reshape(by_tap)
     mask = torch.ones_like(x) if layer.mask is None else layer.mask.to(dtype).reshape(by_tap)
-    images = layer.input.to(dtype).reshape(maps, channels // layer.offset_groups, height, width)
+    sizes = torch.cat([x.new_ones(1) * size for size in (width, height)])
+    grid, mask = on_grid(torch.cat([x, y], 3), sizes, mask)
 
+    images = layer.input.to(dtype).reshape(maps, channels // layer.offset_groups, height, width)
+    sampled = grid_sample(images, grid, align_corners=False) * mask.permute(0, 3, 1, 2)
     terms = layer.weight.shape[1] * layer.taps
-    sampled = sample(images, x, y, mask[:, None]).reshape(batch, groups, terms, lines * columns)
     weight = layer.weight.to(dtype).reshape(groups, outputs // groups, terms)
-    result = (weight @ sampled).reshape(layer.result_shape)
+    result = weight @ sampled.reshape(batch, groups, terms, lines * columns)
+    result = result.reshape(layer.result_shape)
     if bias is not None:
         result = result + bias.to(dtype)[:, None, None]
     return result.to(layer.input.dtype)
