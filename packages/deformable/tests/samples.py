@@ -1,6 +1,7 @@
 """The package's public calls, for the conformance suite."""
 
 import torch
+from gather_inputs import packed_levels
 
 from driving_ops.deformable import (
     deform_conv2d,
@@ -14,9 +15,8 @@ from driving_ops_testing.sample import Sample
 
 
 def _levels(*sizes):
-    shapes = torch.tensor(sizes, dtype=torch.int32)
-    areas = shapes.prod(1).int()
-    return shapes, areas.cumsum(0).int() - areas, int(areas.sum())
+    shapes, starts, pixels = packed_levels(sizes)
+    return shapes.int(), starts.int(), pixels
 
 
 def _leaves(*tensors):
