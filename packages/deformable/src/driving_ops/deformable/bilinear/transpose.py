@@ -11,6 +11,8 @@ The host never reads the levels, so each map has keys for the most squares that 
 Samples go through in passes, which bounds the scratch.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -79,7 +81,7 @@ def _spread_pass(
     keys, no_square, offsets, rows, shares = sort_points(points, layout, sums)
     chunks, pixel_tiles = ceil_div(len(keys), CHUNK), covers.shape[1]
     tiles_across = layout.groups * tiles.channel_tiles
-    shared = {
+    shared: dict[str, Any] = {
         "chunk_sums": empty_rows(grad, chunks * CORNERS * layout.groups, layout.depth, sums),
         "grad": grad,
         "rows": rows,

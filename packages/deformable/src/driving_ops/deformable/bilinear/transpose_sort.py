@@ -1,6 +1,6 @@
 """Sorts the points of one pass by square. `transpose.py` explains the terms."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -31,7 +31,7 @@ def sort_points(points: Points, layout: Layout, sums: torch.dtype) -> SortedPoin
     order, (keys, *_) = sort_into_groups(_square_keys(points, layout, sums, no_square), no_square)
     offsets, rows = (keys.new_empty(size, dtype=torch.int32) for size in (no_square, count))
     shares = keys.new_empty((layout.groups, CORNERS, count), dtype=sums)
-    shared = {
+    shared: dict[str, Any] = {
         "keys": keys,
         "shapes": shapes,
         "starts": starts,
