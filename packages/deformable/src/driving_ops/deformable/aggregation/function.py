@@ -130,7 +130,8 @@ class AggregationFunction(OpFunction):
 
     @staticmethod
     def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
-        features, *points = ctx.saved_tensors
+        features, shapes, starts, locations, weights = ctx.saved_tensors
+        points = shapes, starts, locations, weights
         grad, found = grad.contiguous(), {}
         if "features" in ctx.wanted:
             found["features"] = features_grad(grad, *points, ctx.pixels)

@@ -137,7 +137,8 @@ class AttentionFunction(OpFunction):
 
     @staticmethod
     def gradients(ctx: Any, grad: Tensor) -> dict[str, Tensor]:
-        value, *points = ctx.saved_tensors
+        value, shapes, starts, locations, weights = ctx.saved_tensors
+        points = shapes, starts, locations, weights
         grad = grad.reshape(*grad.shape[:2], *ctx.value_shape[2:]).contiguous()
         found = {}
         if "value" in ctx.wanted:

@@ -115,12 +115,12 @@ class Columns:
     def _maps(self, samples: slice) -> Tensor:
         """Attention's `value`."""
         pixels = _dense(self._layer.input[samples].permute(0, 2, 3, 1), self._dtype)
-        return pixels.flatten(1, 2).unflatten(2, (self._layer.offset_groups, -1))
+        return torch.unflatten(pixels.flatten(1, 2), 2, (self._layer.offset_groups, -1))
 
     def _by_tap(self, outputs: Tensor, samples: slice, lines: slice) -> Tensor:
         """A block of offsets or masks as a view `[B, h, w, kh, kw, G, 2 or 1]`."""
         sizes = (self._layer.offset_groups, *self._layer.weight.shape[2:], -1)
-        return outputs[samples, :, lines].unflatten(1, sizes).permute(0, 5, 6, 2, 3, 1, 4)
+        return torch.unflatten(outputs[samples, :, lines], 1, sizes).permute(0, 5, 6, 2, 3, 1, 4)
 
     def _points(self, samples: slice, lines: slice) -> _Points:
         layer, taps = self._layer, self._taps[lines]

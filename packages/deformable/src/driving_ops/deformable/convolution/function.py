@@ -116,7 +116,8 @@ class ConvolutionFunction(OpFunction):
         wanted, found = ctx.wanted, {}
         if wanted != {"bias"}:
             flags = "input" in wanted, "offset" in wanted or "mask" in wanted, "weight" in wanted
-            grads = convolution_grads(grad, *ctx.saved_tensors, *ctx.sizes, *flags)
+            arguments = [grad, *ctx.saved_tensors, *ctx.sizes, *flags]
+            grads = convolution_grads(*arguments)
             found = dict(zip(("input", "offset", "weight", "mask"), grads, strict=True))
         if "bias" in wanted:
             found["bias"] = grad.sum((0, 2, 3), dtype=sum_dtype(grad.dtype)).to(ctx.bias_dtype)
