@@ -28,5 +28,5 @@ def test_attention(instructions, sizes, forward, backward):
 def test_aggregation(instructions):
     inputs = seen_by_one_camera(aggregation_inputs(anchors=8, points=13, cameras=6, sizes=SIZES))
     step = instructions(deformable_aggregation, *inputs)
-    step.forward.assert_within(8 * 13 * 4, 27, 17, 2.2)
-    step.backward.assert_within(8 * 13 * 4, 44, 18, 2.8)
+    step.forward.assert_within(8 * 13 * 4, 21, 12, 0.05)
+    step.backward.assert_within(8 * 13 * 4, 34, 10.5, 4.5)

@@ -88,16 +88,27 @@ def test_each_tensor_has_its_own_dtype(backend, op):
     assert_as_reference(backend, op, inputs)
 
 
-@both_ops
-def test_points_that_do_not_count_ignore_weights_pixels_and_gradients(backend, op):
-    maps, shapes, starts, locations, weights = INPUTS[op]()
-    far = torch.tensor([math.nan, math.inf, -math.inf, 1e30, -3e9, 2.0])
-    locations.data[..., 0] = far[torch.randint(len(far), locations.shape[:-1])]
+def assert_nan_goes_nowhere(backend, op, maps, shapes, starts, locations, weights):
     weights.data.fill_(math.nan)
     inputs = backend.put(maps.fill_(math.inf), shapes, starts, locations, weights)
     result = op(*inputs)
     grads = torch.autograd.grad(result, inputs[3:], torch.full_like(result, math.nan))
     assert not any(each.any() for each in (result, *grads))
+
+
+@both_ops
+def test_points_that_do_not_count_ignore_weights_pixels_and_gradients(backend, op):
+    maps, shapes, starts, locations, weights = INPUTS[op]()
+    far = torch.tensor([math.nan, math.inf, -math.inf, 1e30, -3e9, 2.0])
+    locations.data[..., 0] = far[torch.randint(len(far), locations.shape[:-1])]
+    assert_nan_goes_nowhere(backend, op, maps, shapes, starts, locations, weights)
+
+
+@both_ops
+def test_empty_levels_ignore_weights_and_gradients(backend, op):
+    maps, shapes, starts, locations, weights = INPUTS[op]()
+    shapes[..., 0] = 0
+    assert_nan_goes_nowhere(backend, op, maps, shapes, starts, locations, weights)
 
 
 @both_ops

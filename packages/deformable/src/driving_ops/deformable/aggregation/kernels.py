@@ -1,7 +1,9 @@
 """Aggregation's gather and its points' gradients.
 
 A task walks a part of one anchor's views. For a view that is not seen, its loop over the levels
-has no turns, so that it reads neither pixels nor weights.
+has no turns, so that it reads neither pixels nor weights. On a level where a view does not count,
+it reads no groups of the weights or the gradient, and so gets zeros: ascendnpu-ir 1.1.0 would
+miscompile a `where` between tiles whose condition is a scalar.
 """
 
 import triton.language as tl
@@ -67,17 +69,18 @@ def aggregation_kernel(
                         shapes, starts, camera * levels + level, pixels
                     )
                     unreadable = tl.where(fits, unreadable, 1)
-                    first_weight = (view * levels + level) * groups + group
-                    weight = read_weights(weights + first_weight, groups_left, GROUPS)
                     pixel, across, down, counts, has_0, has_1, has_2, has_3 = find_corners(
                         x, y, height, width, start, False
                     )
+                    first_weight = (view * levels + level) * groups + group
+                    counted = tl.where(counts, groups_left, 0)
+                    weight = read_weights(weights + first_weight, counted, GROUPS)
                     tile_0, tile_1, tile_2, tile_3 = read_corners(
                         maps, pixel, width, has_0, has_1, has_2, has_3, stride, depth,
                         groups_left, left, GROUPS, CHANNELS,
                     )  # fmt: skip
                     share_0, share_1, share_2, share_3 = corner_shares(
-                        weight.to(total.dtype), across, down, counts
+                        weight.to(total.dtype), across, down
                     )
                     total += share_0[:, None] * tile_0
                     total += share_1[:, None] * tile_1
@@ -137,31 +140,31 @@ def aggregation_point_grads_kernel(
                     height, width, start, _ = read_level(
                         shapes, starts, camera * levels + level, pixels
                     )
-                    first_weight = (view * levels + level) * groups + group
-                    groups_left = groups - group
-                    weight = read_weights(weights + first_weight, groups_left, GROUPS)
                     pixel, across, down, counts, has_0, has_1, has_2, has_3 = find_corners(
                         x, y, height, width, start, False
                     )
+                    first_weight = (view * levels + level) * groups + group
+                    counted = tl.where(counts, groups - group, 0)
+                    weight = read_weights(weights + first_weight, counted, GROUPS)
                     dot_0, dot_1, dot_2, dot_3 = zeros, zeros, zeros, zeros
                     for channel in range(0, CHANNEL_TILES * CHANNELS, CHANNELS):
                         first, left = group * depth + channel, depth - channel
                         given = read_groups(
-                            own_grad + first, depth, groups_left, left, GROUPS, CHANNELS
+                            own_grad + first, depth, counted, left, GROUPS, CHANNELS
                         ).to(zeros.dtype)
                         tile_0, tile_1, tile_2, tile_3 = read_corners(
                             maps + first, pixel, width, has_0, has_1, has_2, has_3, stride, depth,
-                            groups_left, left, GROUPS, CHANNELS,
+                            counted, left, GROUPS, CHANNELS,
                         )  # fmt: skip
                         dot_0 += tl.sum(given * tile_0, 1)
                         dot_1 += tl.sum(given * tile_1, 1)
                         dot_2 += tl.sum(given * tile_2, 1)
                         dot_3 += tl.sum(given * tile_3, 1)
                     of_weight, along_x, along_y = point_slopes(
-                        dot_0, dot_1, dot_2, dot_3, weight.to(zeros.dtype), across, down, counts
+                        dot_0, dot_1, dot_2, dot_3, weight.to(zeros.dtype), across, down
                     )
                     targets = of_weights + first_weight + tl.arange(0, GROUPS)
-                    tl.store(targets, of_weight, mask=lanes_left(0, groups_left, GROUPS))
+                    tl.store(targets, of_weight, mask=lanes_left(group, groups, GROUPS))
                     of_x += along_x * width.to(zeros.dtype)
                     of_y += along_y * height.to(zeros.dtype)
                 tl.store(of_locations + 2 * view, tl.sum(of_x, 0))

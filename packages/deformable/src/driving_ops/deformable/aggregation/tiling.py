@@ -72,8 +72,7 @@ def _tile_shape(
     if limits.kind == "npu":
         narrowest, widest = _NPU_WIDTHS
         width = min(max(power_of_two(depth), narrowest), widest)
-        # With one group the compiler would read a lane of a packed mask as a byte.
-        height = min(max(power_of_two(groups), 2), npu_tile_height(width, limits))
+        height = min(power_of_two(groups), npu_tile_height(width, limits))
     else:
         elements = warp_accesses(limits) * accesses * alignment
         width = min(power_of_two(depth), elements)

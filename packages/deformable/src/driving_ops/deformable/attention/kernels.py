@@ -82,9 +82,8 @@ def attention_kernel(
                 tile_0, tile_1, tile_2, tile_3 = read_corners(
                     maps, pixel, width, has_0, has_1, has_2, has_3, stride, left, CHANNELS, NPU
                 )
-                share_0, share_1, share_2, share_3 = corner_shares(
-                    weight.to(total.dtype), across, down, counts
-                )
+                weight = tl.where(counts, weight.to(total.dtype), 0.0)
+                share_0, share_1, share_2, share_3 = corner_shares(weight, across, down)
                 total += share_0[:, None] * tile_0
                 total += share_1[:, None] * tile_1
                 total += share_2[:, None] * tile_2
@@ -156,11 +155,12 @@ def attention_point_grads_kernel(
                     dot_2 += row_sums(given * tile_2, left, NPU)
                     dot_3 += row_sums(given * tile_3, left, NPU)
                 of_weight, of_x, of_y = point_slopes(
-                    dot_0, dot_1, dot_2, dot_3, weight.to(zeros.dtype), across, down, counts
+                    dot_0, dot_1, dot_2, dot_3, weight.to(zeros.dtype), across, down
                 )
                 if not IN_PIXELS:
                     of_x, of_y = of_x * width.to(zeros.dtype), of_y * height.to(zeros.dtype)
                 write_points(
-                    of_locations, of_weights, of_x, of_y, of_weight, first + point, per_query,
-                    count, ROWS, POINTS, NPU,
+                    of_locations, of_weights, tl.where(counts, of_x, 0.0),
+                    tl.where(counts, of_y, 0.0), tl.where(counts, of_weight, 0.0), first + point,
+                    per_query, count, ROWS, POINTS, NPU,
                 )  # fmt: skip

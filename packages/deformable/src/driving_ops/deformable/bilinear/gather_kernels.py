@@ -33,30 +33,23 @@ def find_corners(
 
 
 @jit
-def corner_shares(
-    weight: Tile, across: Tile, down: Tile, counts: Tile
-) -> tuple[Tile, Tile, Tile, Tile]:
+def corner_shares(weight: Tile, across: Tile, down: Tile) -> tuple[Tile, Tile, Tile, Tile]:
     """Each pixel's part in a point, times the point's weight."""
-    weight = tl.where(counts, weight, 0.0)
     upper, lower = weight * (1 - down), weight * down
     return upper * (1 - across), upper * across, lower * (1 - across), lower * across
 
 
 @jit
 def point_slopes(
-    dot_0: Tile, dot_1: Tile, dot_2: Tile, dot_3: Tile, weight: Tile, across: Tile, down: Tile,
-    counts: Tile,
-) -> tuple[Tile, Tile, Tile]:  # fmt: skip
+    dot_0: Tile, dot_1: Tile, dot_2: Tile, dot_3: Tile, weight: Tile, across: Tile, down: Tile
+) -> tuple[Tile, Tile, Tile]:
     """The gradients of a point's weight, and of its x and y in pixels.
 
     Each `dot` is the product of a pixel's channels with the gradient of the sum they went into.
     """
     upper, lower = _between(dot_0, dot_1, across), _between(dot_2, dot_3, across)
-    return (
-        tl.where(counts, _between(upper, lower, down), 0.0),
-        tl.where(counts, weight * _between(dot_1 - dot_0, dot_3 - dot_2, down), 0.0),
-        tl.where(counts, weight * (lower - upper), 0.0),
-    )
+    along_x = _between(dot_1 - dot_0, dot_3 - dot_2, down)
+    return _between(upper, lower, down), weight * along_x, weight * (lower - upper)
 
 
 @jit

@@ -63,7 +63,12 @@ def locate_on_axis(
         place = unfused_product(place, length) - 0.5
     # -2 is outside too, and unlike NaN or a huge number it converts to an integer.
     place = tl.where((place >= -1) & (place < length), place, -2.0)
-    floor = tl.floor(place)
+    if place.type.is_block():
+        floor = tl.floor(place)
+    else:
+        # For the floor of a scalar, the NPU would wait for its vector pipe.
+        floor = place.to(tl.int32).to(place.dtype)
+        floor = tl.where(floor > place, floor - 1, floor)
     before = floor.to(tl.int32)
     has_after = (floor >= -1) & is_at_least(size - 2, before)
     return before, place - floor, floor >= 0, has_after
