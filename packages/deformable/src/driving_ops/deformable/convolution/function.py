@@ -116,7 +116,7 @@ class ConvolutionFunction(OpFunction):
         wanted, found = ctx.wanted, {}
         if wanted != {"bias"}:
             flags = "input" in wanted, "offset" in wanted or "mask" in wanted, "weight" in wanted
-            arguments = [grad, *ctx.saved_tensors, *ctx.sizes, *flags]
+            arguments: list[Any] = [grad, *ctx.saved_tensors, *ctx.sizes, *flags]
             grads = convolution_grads(*arguments)
             found = dict(zip(("input", "offset", "weight", "mask"), grads, strict=True))
         if "bias" in wanted:
