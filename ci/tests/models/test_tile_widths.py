@@ -84,8 +84,21 @@ def sparse_layers(ops, channels):
     return layers, coors, features(len(coors), channels), features(channels, 3, 3, channels)
 
 
+def deformable_attention(ops, channels):
+    levels = torch.tensor([[4, 5], [2, 3]]), torch.tensor([0, 20])
+    points = torch.rand(1, 70, 2, 2, 2, 2, requires_grad=True), features(1, 70, 2, 2, 2)
+    return ops.multi_scale_deformable_attn, features(1, 26, 2, channels), *levels, *points
+
+
+def deformable_aggregation(ops, channels):
+    levels = torch.tensor([[[4, 5]], [[2, 3]]]), torch.tensor([[0], [20]])
+    points = torch.rand(1, 9, 3, 2, 2, requires_grad=True), features(1, 9, 3, 2, 1, 2)
+    return ops.deformable_aggregation, features(1, 26, 2 * channels), *levels, *points
+
+
 CALLS = {
     "driving_ops.bev_pool": [bev_pool, splat, bev_pool_v2],
+    "driving_ops.deformable": [deformable_attention, deformable_aggregation],
     "driving_ops.group_points": [group_points, stacked_grouping, three_interpolate],
     "driving_ops.roiaware_pool3d": [roiaware_pool3d, roipoint_pool3d],
     "driving_ops.sparse_conv": [sparse_layers],

@@ -21,11 +21,13 @@ from driving_ops_testing.compare import assert_identical
 
 
 @each_layer
+@pytest.mark.full_size
 def test_as_the_reference(backend, sizes, window):
     assert_as_reference(backend, partial(convolve, **window), for_convolution(**sizes, **window))
 
 
 @each_layer
+@pytest.mark.full_size
 def test_zero_offsets_give_conv2d(backend, sizes, window):
     image, offset, weight, bias, _ = for_convolution(**sizes, **window)
     unmoved, inputs = backend.put(torch.zeros_like(offset)), (image, weight, bias)
@@ -36,6 +38,7 @@ def test_zero_offsets_give_conv2d(backend, sizes, window):
     )
 
 
+@pytest.mark.full_size
 def test_sizes_come_in_any_form(backend):
     numpy = pytest.importorskip("numpy")
     inputs = backend.put(for_convolution(stride=2, padding=2, dilation=2))
@@ -51,6 +54,7 @@ def test_sizes_come_in_any_form(backend):
         assert_identical(convolve(*inputs, stride=two, padding=two, dilation=two), expected)
 
 
+@pytest.mark.full_size
 def test_channels_last(backend):
     inputs = backend.put(for_convolution())
     last = [t.to(memory_format=torch.channels_last) if t.ndim == 4 else t for t in inputs]
@@ -74,6 +78,7 @@ LINE_BYTES = 4 * 6 * 8 * 4  # four outputs, six taps and eight channels
 
 
 @pytest.mark.parametrize(("lines", "count"), [(0, 15), (2, 9), (5, 3), (10, 2), (15, 1)])
+@pytest.mark.full_size
 def test_blocks_of_lines_and_of_samples(backend, monkeypatch, lines, count):
     inputs = for_convolution(batch=3, size=(7, 5), groups=2, offset_groups=4)
     blocks = limit_blocks(monkeypatch, lines * LINE_BYTES)
@@ -106,6 +111,7 @@ def test_same_bits_at_any_thread_count_where_the_products_are_exact():
     assert_identical(found[1:], found[:1] * 2)
 
 
+@pytest.mark.full_size
 def test_the_gather_is_exact_but_for_one_rounding(backend, dtype):
     """With such a weight the result is the columns, in every dtype."""
     image, offset, _, _, mask = for_convolution(offset_groups=2)

@@ -30,6 +30,7 @@ def saved_by(call, inputs):
 
 
 @each_op
+@pytest.mark.full_size
 def test_every_subset_of_gradients(backend, call, make):
     inputs = backend.put(make(batch=1))
     result, grads = step(call, inputs)
@@ -61,6 +62,7 @@ def test_the_maps_are_not_saved_for_their_own_gradient(backend, call, make):
 
 
 @each_op
+@pytest.mark.full_size
 def test_backward_twice_leaves_its_gradient_alone(backend, call, make):
     inputs = backend.put(make())
     result = call(*inputs)

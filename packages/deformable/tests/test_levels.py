@@ -87,6 +87,7 @@ def with_levels_as(form, inputs):
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.full_size
 def test_levels_need_not_be_tensors(backend, call, make, form):
     inputs = make()
     expected = step(call, backend.put(inputs))

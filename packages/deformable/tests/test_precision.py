@@ -65,6 +65,7 @@ def test_each_float_has_its_own_dtype(backend, call, make, dtypes):
     [(HALF, SINGLE, HALF, SINGLE, SINGLE), (SINGLE, DOUBLE, SINGLE, HALF, BRAIN)],
     ids=str,
 )
+@pytest.mark.full_size
 def test_convolution_mixes_dtypes(backend, dtypes):
     skip_without(backend, *dtypes)
     inputs = in_dtypes(for_convolution(), dtypes)
@@ -117,6 +118,7 @@ def test_a_pixels_gradient_is_summed_in_float32(backend, probe, half):
 
 
 @pytest.mark.parametrize("half", [HALF, BRAIN], ids=str)
+@pytest.mark.full_size
 def test_autocast_casts_the_convolutions_features_but_not_its_taps(backend, half):
     inputs = backend.put(for_convolution())
     with torch.autocast(backend.device.type, half):
@@ -125,6 +127,7 @@ def test_autocast_casts_the_convolutions_features_but_not_its_taps(backend, half
     assert_identical((result, grads), (expected, [grad.float() for grad in of_cast]))
 
 
+@pytest.mark.full_size
 def test_autocast_leaves_a_float64_convolution_alone(backend):
     skip_without(backend, DOUBLE)
     inputs = backend.put(with_features_as(for_convolution(), DOUBLE))

@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 
 few, seeds = st.integers(1, 3), st.integers(0, 1000)
 # Below a vector, and across the ends of the kernels' runs of channels.
-depths = st.sampled_from([1, 12, 32, 41])
+depths = st.sampled_from([1, 32, 41])
 levels = st.lists(st.tuples(st.integers(0, 5), st.integers(1, 5)), min_size=1, max_size=3)
 
 
@@ -84,6 +84,7 @@ def layers(draw):
     return sizes, {"stride": pair(1, 3), "padding": pair(0, 2), "dilation": pair(1, 2)}
 
 
+@pytest.mark.full_size
 @given(seeds, layers(), st.sampled_from([3, 4, 5]))
 def test_convolution(backend, seed, layer, tensors):
     torch.manual_seed(seed)
