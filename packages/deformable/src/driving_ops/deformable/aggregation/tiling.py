@@ -43,7 +43,7 @@ def tile_gather(
     anchors: int, views: int, groups: int, depth: int, dtype: torch.dtype, limits: DeviceLimits
 ) -> AggregationTiling:
     """`anchors` are those of all samples. A task is one tile of one part."""
-    tile = _tile_shape(groups, depth, dtype, limits, accesses=1)
+    tile = _tile_shape(groups, depth, dtype, limits)
     parts = max(ceil_div(views, _GATHER_VIEWS), 1)
     tasks = anchors * parts * tile.group_tiles * tile.channel_tiles
     return AggregationTiling(split_gather(tasks, limits), parts, ceil_div(views, parts), tile)
@@ -52,8 +52,8 @@ def tile_gather(
 def tile_point_grads(
     anchors: int, views: int, groups: int, depth: int, dtype: torch.dtype, limits: DeviceLimits
 ) -> AggregationTiling:
-    """A task is one part. It walks all tiles of a pixel, so on CUDA they are larger."""
-    tile = _tile_shape(groups, depth, dtype, limits, accesses=2)
+    """A task is one part. It walks all tiles of a pixel."""
+    tile = _tile_shape(groups, depth, dtype, limits)
     parts = ceil_div(views, _GRADIENT_VIEWS)
     return AggregationTiling(split_gather(anchors * parts, limits), parts, _GRADIENT_VIEWS, tile)
 
@@ -64,17 +64,14 @@ def levels_at_once(levels: int, limits: DeviceLimits) -> int:
 
 
 @cache
-def _tile_shape(
-    groups: int, depth: int, dtype: torch.dtype, limits: DeviceLimits, accesses: int
-) -> TileShape:
-    """`accesses` are a CUDA thread's loads from a pixel."""
+def _tile_shape(groups: int, depth: int, dtype: torch.dtype, limits: DeviceLimits) -> TileShape:
     alignment = line_alignment(depth, dtype, limits)
     if limits.kind == "npu":
         narrowest, widest = _NPU_WIDTHS
         width = min(max(power_of_two(depth), narrowest), widest)
         height = min(power_of_two(groups), npu_tile_height(width, limits))
     else:
-        elements = warp_accesses(limits) * accesses * alignment
+        elements = warp_accesses(limits) * alignment
         width = min(power_of_two(depth), elements)
         height = min(power_of_two(groups), elements // width)
     return TileShape(height, width, ceil_div(groups, height), ceil_div(depth, width), alignment)
