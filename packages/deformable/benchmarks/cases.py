@@ -39,7 +39,9 @@ def _by_ms_deform_attn(*inputs: Tensor) -> Any:
     return import_module("torch_ms_deform_attn").ms_deform_attn(*inputs)
 
 
-def _attention(name: str, make: Callable[[Workload], Inputs], slow_to_simulate: bool) -> Case:
+def _attention(
+    name: str, make: Callable[[Workload], Inputs], slow_to_simulate: bool = False
+) -> Case:
     return Case(
         f"multi_scale_deformable_attn {name}",
         make=make,
@@ -78,14 +80,14 @@ def _convolution(name: str, shape: tuple[int, ...], groups: int, masked: bool) -
 
 
 CASES = [
-    _attention("BEVFormer-tiny cross", partial(points.cross_attention, 50, [(15, 25)], 960), True),
+    _attention("BEVFormer-tiny cross", partial(points.cross_attention, 50, [(15, 25)], 960)),
     _attention(
         "BEVFormer-base cross",
         partial(points.cross_attention, 200, pyramid(116, 200, 4), 928),
-        True,
+        slow_to_simulate=True,
     ),
-    _attention("BEVFormer-base temporal", _temporal, True),
-    _attention("Deformable DETR decoder", partial(_decoder, 2, 300, pyramid(100, 134, 4)), True),
+    _attention("BEVFormer-base temporal", _temporal, slow_to_simulate=True),
+    _attention("Deformable DETR decoder", partial(_decoder, 2, 300, pyramid(100, 134, 4))),
     Case(
         "deformable_aggregation SparseDrive",
         make=partial(points.aggregation, 900, pyramid(64, 176, 4)),
@@ -95,7 +97,6 @@ CASES = [
             "grid_sample": peers.aggregation_by_grids,
         },
         tiny=_tiny(partial(points.aggregation, 2, pyramid(2, 4, 2))),
-        slow_to_simulate=True,
     ),
     _convolution("FCOS3D ResNet-101 stage 3", (2, 256, 58, 100), groups=1, masked=True),
     _convolution("CenterPoint head", (1, 64, 128, 128), groups=4, masked=False),

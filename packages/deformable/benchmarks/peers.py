@@ -121,7 +121,7 @@ def convolution_by_bags(
     rows = input.movedim(1, 3).contiguous().view(-1, channels)
     columns = _bags(rows, index.movedim(1, 3), shares.movedim(1, 3), 4)
     columns = columns.view(batch, -1, 9, groups, channels // groups).movedim(3, 1).flatten(3)
-    by_tap = weight.movedim(1, 3).flatten(1).unflatten(0, (groups, -1))
+    by_tap = weight.movedim(1, 3).reshape(groups, -1, columns.shape[3])
     return (by_tap @ columns.mT).reshape(batch, -1, height, width)
 
 
@@ -135,4 +135,4 @@ def convolution_by_grids(
     columns = grid_sample(input, grid, align_corners=False)
     columns = columns if mask is None else columns * mask.flatten(2)[:, None]
     columns = columns.view(batch, groups, -1, height * width)
-    return (weight.flatten(1).unflatten(0, (groups, -1)) @ columns).view(batch, -1, height, width)
+    return (weight.view(groups, -1, columns.shape[2]) @ columns).view(batch, -1, height, width)

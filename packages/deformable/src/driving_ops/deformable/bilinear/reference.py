@@ -13,7 +13,7 @@ def level_of(maps: Tensor, shape: Tensor, start: Tensor) -> Tensor:
         raise IndexError(f"a level of {height} x {width} from pixel {first} does not fit")
     if height * width == 0:
         height = width = 0
-    return maps[:, first : first + height * width].unflatten(1, (height, width))
+    return torch.unflatten(maps[:, first : first + height * width], 1, (height, width))
 
 
 def sample(images: Tensor, x: Tensor, y: Tensor, weights: Tensor) -> Tensor:
