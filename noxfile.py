@@ -77,6 +77,11 @@ def _cpu(session: nox.Session, *extras: str) -> Environment:
     return Environment(session, "cpu", "torch", *extras)
 
 
+def _newest(session: nox.Session) -> Environment:
+    """The only one with torchvision, which must be built for the very torch beside it."""
+    return Environment(session, "newest", "newest-torch", "test")
+
+
 def _testing(session: nox.Session) -> Environment:
     """Tests skip what they cannot import, so they get all of it, whichever session comes first."""
     return _cpu(session, "test", "peers", "onnx", "plot", "demo")
@@ -253,10 +258,12 @@ def oldest(session: nox.Session, op: str) -> None:
 @nox.session
 @per_op
 def newest(session: nox.Session, op: str) -> None:
-    """The conformance suite and the stored files, with the same wheel on the newest torch."""
-    environment, package = Environment(session, "newest", "newest-torch", "test"), Package(op)
-    tests = package.folder / "tests/test_conformance.py", "ci/tests/package/test_stored.py"
-    _pytest(session, environment, [builds.from_wheel(session, package)], *tests, "-mnot inductor")
+    """The conformance suite, the stored files and torchvision's results, on the newest torch."""
+    package = Package(op)
+    tests = [package.folder / "tests/test_conformance.py", ROOT / "ci/tests/package/test_stored.py"]
+    tests += package.folder.glob("tests/test_torchvision.py")
+    site = builds.from_wheel(session, package)
+    _pytest(session, _newest(session), [site], *tests, "-mnot inductor")
 
 
 @nox.session
@@ -346,7 +353,7 @@ def extended(session: nox.Session) -> None:
     long = ["user(mmdet3d)", *_for_ops("ascend", "cuda", ops=[*OPS, SHARED])]
     long += _for_ops("sanitize", "arm")
     # To save time, these check one package each, with the shared code that it uses.
-    short = ["newest(voxelize)", "clang(box-iou)", "launch", "tutorial", "workflow"]
+    short = ["newest(deformable)", "clang(box-iou)", "launch", "tutorial", "workflow"]
     # On the kernels without AVX2, `oldest` does the work of `baseline` too.
     prefix = ["env", *map("=".join, WITHOUT_AVX2.items())]
     both = [[*prefix, *command] for command in nox_commands(_for_ops("oldest"), session.posargs)]
@@ -421,7 +428,7 @@ def release(session: nox.Session, op: str) -> None:
 def bench(session: nox.Session, op: str) -> None:
     """Speed, memory and growth beside the peers; `-- --help` lists the options."""
     package = Package(op)
-    environment = _cpu(session, "peers")
+    environment = _newest(session) if op == "deformable" else _cpu(session, "peers")
     command = ["python", "-m", "driving_ops_testing.bench", str(package.folder), *session.posargs]
     environment.run(*command, sites=[builds.from_source(session, package)])
 
