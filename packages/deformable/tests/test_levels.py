@@ -74,6 +74,7 @@ def as_tuples(items):
 FORMS = {
     "list": torch.Tensor.tolist,
     "tuple": lambda tensor: as_tuples(tensor.tolist()),
+    "list of tensors": list,
     "int64 array": lambda tensor: tensor.numpy(),
     "int32 array": lambda tensor: tensor.int().numpy(),
 }
@@ -92,6 +93,14 @@ def test_levels_need_not_be_tensors(backend, call, make, form):
     inputs = make()
     expected = step(call, backend.put(inputs))
     assert_identical(step(call, backend.put(with_levels_as(form, inputs))), expected)
+
+
+@pytest.mark.cpu_only
+def test_lists_ignore_the_default_device(call, make):
+    inputs = with_levels_as("list", make())
+    with torch.device("meta"):
+        result = call(*inputs)
+    assert_identical(result, call(*inputs))
 
 
 @pytest.mark.integration

@@ -8,6 +8,7 @@ import pytest
 import torch
 from op_inputs import convolve, each_op, each_op_with_levels, for_convolution
 
+from driving_ops.deformable import multi_scale_deformable_attn
 from driving_ops_testing.calls import detached
 from driving_ops_testing.compare import assert_close
 
@@ -91,6 +92,25 @@ def test_constant_levels_and_half_features(call, make, dynamo, tmp_path):
     exported = Exported(lambda x, *points: call(x, *levels, *points), inputs, tmp_path, dynamo)
     assert exported.operators["GridSample"] == starts.numel()
     exported.assert_right_for(inputs)
+
+
+@each_exporter
+def test_levels_from_the_sizes_of_an_input(dynamo, tmp_path):
+    def attend(image, *points):
+        value = image.flatten(2).transpose(1, 2)[:, :, None]
+        return multi_scale_deformable_attn(value, [image.shape[2:]], [0], *points)
+
+    points = torch.rand(2, 3, 1, 1, 2, 2), torch.rand(2, 3, 1, 1, 2)
+    example = torch.randn(2, 4, 5, 6), *points
+    exported = Exported(attend, example, tmp_path, dynamo, [[2, 3], [], []])
+    exported.assert_right_for([torch.randn(2, 4, 7, 9), *points])
+
+
+@each_op_with_levels
+def test_no_queries_and_no_samples(call, make, tmp_path):
+    exported = Exported(call, make(batch=2), tmp_path, axes=[[0], [], [], [0, 1], [0, 1]])
+    for batch, queries in ((2, 0), (0, 3)):
+        exported.assert_right_for(make(batch, queries))
 
 
 @each_op_with_levels

@@ -16,11 +16,12 @@ def aggregation(
     locations = locations.to(dtype)
     locations = torch.where((locations > 0) & (locations < 1), locations, math.nan)
     on_each_level = locations[:, :, :, :, None].expand(*weights.shape[:5], 2)
+    by_level = (*weights.shape[:3], weights.shape[3] * weights.shape[4])
     sums = sum_over_levels(
         features.to(dtype).transpose(1, 2),
         shapes.flatten(0, 1),
         starts.flatten(),
-        on_each_level.flatten(3, 4),
-        weights.to(dtype).flatten(3, 4),
+        on_each_level.reshape(*by_level, 2),
+        weights.to(dtype).reshape(*by_level, weights.shape[5]),
     )
     return sums.transpose(1, 2).to(features.dtype)

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from .._runtime import checks
-from ..bilinear.function import level_tensor
+from ..bilinear.levels import level_tensor
 from . import function
 
 

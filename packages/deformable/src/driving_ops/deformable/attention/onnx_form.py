@@ -12,9 +12,8 @@ def attention(
     dtype = sum_dtype(value.dtype, locations.dtype, weights.dtype)
     (batch, pixels, heads, depth), queries = value.shape, weights.shape[1]
     planes = value.to(dtype).permute(0, 2, 3, 1).reshape(batch * heads, depth, pixels)
-    locations, weights = (
-        tensor.to(dtype).permute(0, 2, 1, 4, 3, 5).flatten(0, 1)
-        for tensor in (locations, weights[..., None])
-    )
+    by_head = (batch * heads, 1, queries, weights.shape[4], weights.shape[3])
+    locations = locations.to(dtype).permute(0, 2, 1, 4, 3, 5).reshape(*by_head, 2)[:, 0]
+    weights = weights.to(dtype).permute(0, 2, 1, 4, 3).reshape(*by_head, 1)[:, 0]
     sums = sum_over_levels(planes, shapes, starts, locations, weights)
     return sums.reshape(batch, heads * depth, queries).transpose(1, 2).to(value.dtype)

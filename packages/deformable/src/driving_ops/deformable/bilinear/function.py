@@ -5,7 +5,6 @@ gather, and another for the points' gradients.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,22 +15,6 @@ from .._runtime.dtypes import sum_dtype
 Spec = tuple[str, Tensor, tuple[str | int, ...]]
 # spatial_shapes, level_start_index, the locations and the weights.
 Points = tuple[Tensor, Tensor, Tensor, Tensor]
-
-
-def level_tensor(name: str, given: Any, device: torch.device) -> Tensor:
-    """`spatial_shapes` or `level_start_index`, which users also hold as lists and NumPy arrays."""
-    if not isinstance(given, Tensor):
-        items = given.tolist() if hasattr(given, "tolist") else given
-        if isinstance(items, (list, tuple)):
-            try:
-                given = torch.tensor(items)
-            except (TypeError, ValueError, RuntimeError) as error:
-                raise ValueError(
-                    f"{name} must be a regular array of 64-bit integers, got {items}"
-                ) from error
-            given = given.to(device)
-    checks.tensors(**{name: given})
-    return given  # type: ignore[no-any-return]
 
 
 def check_arguments(floats: Sequence[Spec], levels: Sequence[Spec]) -> None:

@@ -1,4 +1,8 @@
-"""Bilinear sampling in torch calls that export as `GridSample`, which needs opset 16."""
+"""Bilinear sampling in torch calls that export as `GridSample`, which needs opset 16.
+
+To a reshape from the TorchScript exporter, a size of 0 means "as before on this axis". So in these
+forms the batch and the queries, which may be empty, keep their axes through every reshape.
+"""
 
 import torch
 from torch import Tensor
@@ -47,8 +51,8 @@ def sum_over_levels(
     for level in range(levels):
         images = _level_of(planes, extents[level])
         found = grid_sample(images, grids[:, :, :, level], align_corners=False)
-        sums = sums + (found.reshape(*by_group, points) * weights[level]).sum(4)
-    return sums.reshape(count, channels, queries)
+        sums = sums + (found[:, :, None].reshape(*by_group, points) * weights[level]).sum(4)
+    return sums.reshape(count, channels, 1, queries)[:, :, 0]
 
 
 def _level_of(planes: Tensor, level: Tensor) -> Tensor:
