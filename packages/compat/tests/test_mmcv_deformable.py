@@ -240,3 +240,26 @@ def test_an_input_without_a_batch_and_offsets_of_a_smaller_map():
         ops.modulated_deform_conv2d(x[0], offset, mask, *others, *SETTINGS)
     with pytest.raises(ValueError, match="offset must have the result's height and width"):
         ops.modulated_deform_conv2d(x, offset[..., 1:], mask[..., 1:], *others, *SETTINGS)
+
+
+@pytest.mark.parametrize("padding", [torch.tensor([1, 1]), torch.tensor(1), [1, 1]])
+def test_sizes_as_tensors_and_lists(padding):
+    x, offset, mask, weight = (torch.randn(2, channels, 3, 3) for channels in (4, 18, 9, 4))
+    given = x, offset.requires_grad_(), mask, weight, None, 1
+    expected = ops.modulated_deform_conv2d(*given, 1)
+    assert torch.equal(ops.modulated_deform_conv2d(*given, padding), expected)
+
+
+@pytest.mark.parametrize("padding", [(1,), (1, 1, 1), "same", 1.0])
+def test_a_bad_size_is_named(padding):
+    x, offset, mask, weight = (torch.randn(2, channels, 3, 3) for channels in (4, 18, 9, 4))
+    with pytest.raises(ValueError, match="padding must be one integer or two"):
+        ops.modulated_deform_conv2d(x, offset, mask, weight, None, 1, padding)
+
+
+def test_the_pytorch_form_refuses_levels_that_leave_pixels_over():
+    value, locations = torch.randn(2, 20, 2, 4), torch.rand(2, 3, 2, 2, 1, 2)
+    with pytest.raises(ValueError, match="must add up to the 20 pixels"):
+        ops.multi_scale_deform_attn.multi_scale_deformable_attn_pytorch(
+            value, [[3, 4], [2, 2]], locations, locations[..., 0]
+        )

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ..calls import deformable_conv
-from ..calls.deformable_conv import Sizes, deform_conv2d, pair
+from ..calls.deformable_conv import Sizes, as_pairs, deform_conv2d
 from ..calls.oversized import attention_points, read_as
 from ..calls.precision import float32_under_autocast
 from ..catalog import is_installed
@@ -40,7 +40,18 @@ def attention_without_starts(
     attention_weights: Tensor,
 ) -> Tensor:
     """mmcv's PyTorch form, whose shapes may be a list or lie on another device."""
-    shapes = torch.as_tensor(value_spatial_shapes, device=value.device)
+    shapes = torch.as_tensor(value_spatial_shapes)
+    # mmcv makes this check. Elsewhere it would wait for a device, or stop a tracer.
+    if (
+        shapes.is_cpu
+        and not torch.compiler.is_compiling()
+        and shapes.prod(-1).sum() != value.size(1)
+    ):
+        raise ValueError(
+            f"value_spatial_shapes must add up to the {value.size(1)} pixels of value, "
+            f"got {shapes.tolist()}"
+        )
+    shapes = shapes.to(value.device)
     areas = shapes.prod(-1)
     points = sampling_locations, attention_weights
     return attention(float32_under_autocast(value), shapes, areas.cumsum(0) - areas, *points)
@@ -85,13 +96,13 @@ def modulated_deform_conv2d(
     deform_groups: int = 1,
 ) -> Tensor:
     """mmdet's DyHead passes the offsets and mask of a larger map than the result."""
-    window = pair(stride), pair(padding), pair(dilation)
+    stride, padding, dilation = window = as_pairs(stride=stride, padding=padding, dilation=dilation)
     axes = zip(input.shape[2:], weight.shape[2:], *window, strict=False)
     outputs = [(size + 2 * p - d * (k - 1) - 1) // max(s, 1) + 1 for size, k, s, p, d in axes]
     if all(math.prod(taps.shape[2:]) > math.prod(outputs) > 0 for taps in (offset, mask)):
         offset, mask = (read_as(taps, (*taps.shape[:2], *outputs), 1) for taps in (offset, mask))
     return deformable_conv.modulated_deform_conv2d(
-        input, offset, mask, weight, bias, *window, groups, deform_groups
+        input, offset, mask, weight, bias, stride, padding, dilation, groups, deform_groups
     )
 
 

@@ -15,7 +15,8 @@ from ..packages import deformable
 
 
 def _integers(levels: Tensor) -> Tensor:
-    return levels if levels.dtype == torch.int64 else levels.int()
+    """DrivingSDK converts any dtype."""
+    return levels.int() if isinstance(levels, Tensor) and levels.dtype != torch.int64 else levels
 
 
 def multi_scale_deformable_attn(

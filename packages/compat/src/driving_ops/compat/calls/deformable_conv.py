@@ -1,7 +1,9 @@
 """The two deformable convolutions, which mmcv and DrivingSDK call alike."""
 
+import operator
 from collections.abc import Sequence
 from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -46,16 +48,27 @@ def modulated_deform_conv2d(
 ) -> Tensor:
     """Computes in the dtype of `offset`, whatever autocast would pick."""
     _check_groups(x, offset, weight, groups, deformable_groups)
-    window = pair(stride), pair(padding), pair(dilation)
+    if not offset.is_floating_point():
+        raise TypeError(f"offset must have a float dtype, got {offset.dtype}")
+    stride, padding, dilation = window = as_pairs(stride=stride, padding=padding, dilation=dilation)
     if offset.requires_grad and torch.is_grad_enabled():
         offset = _without_slope_at_minus_one(offset, weight.shape[2:], *window)
     x, weight = x.to(offset.dtype), weight.to(offset.dtype)
     with torch.autocast(x.device.type, enabled=False) if is_under_autocast(x) else nullcontext():
-        return deformable.deform_conv2d(x, offset, weight, bias, *window, mask)
+        return deformable.deform_conv2d(x, offset, weight, bias, stride, padding, dilation, mask)
 
 
-def pair(sizes: Sizes) -> tuple[int, ...]:
-    return tuple(sizes) if isinstance(sizes, Sequence) else (sizes, sizes)
+def as_pairs(**given: Any) -> list[tuple[int, int]]:
+    """Each size for the height and the width."""
+    pairs = []
+    for name, sizes in given.items():
+        is_pair = isinstance(sizes, Sequence) or getattr(sizes, "ndim", 0) > 0
+        try:
+            height, width = map(operator.index, sizes if is_pair else (sizes, sizes))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must be one integer or two, got {sizes!r}") from error
+        pairs.append((height, width))
+    return pairs
 
 
 def _check_groups(
