@@ -2,7 +2,6 @@
 
 Each tap of each output is a query with one point, and each group of offsets is a head. Columns are
 made for a block of outputs at a time, and again in the backward pass, so they are never all held.
-torch's products have `out=`, and autocast leaves such calls alone.
 """
 
 from typing import NamedTuple
@@ -10,10 +9,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .._runtime.conv_precision import convolutions_allow_tf32, products_allow_tf32
 from .._runtime.dtypes import sum_dtype
 from ..attention import function as attention
+from . import products
 from .layer import Layer
+from .products import dense
 
 # The allocator reuses a CPU block of this size without page faults. A device needs few launches.
 _CPU_BLOCK_BYTES = 16 << 20
@@ -34,18 +34,14 @@ class Grads(NamedTuple):
 class Columns:
     def __init__(self, layer: Layer) -> None:
         self._layer = layer
-        device, dtype = layer.input.device, layer.input.dtype
-        # Few processors multiply half floats as fast as float32.
-        self._dtype = self._product_dtype = sum_dtype(dtype) if device.type == "cpu" else dtype
-        if device.type == "cuda" and dtype == torch.float32 and _is_tf32_only_for_products():
-            self._product_dtype = torch.float64
+        self._dtype, self._product_dtype = products.column_dtypes(layer.input)
         # Built on the device, since a copy from the host would wait for it.
-        sizes = torch.zeros(3, dtype=torch.int32, device=device)
+        sizes = torch.zeros(3, dtype=torch.int32, device=layer.input.device)
         sizes[0].fill_(layer.input.shape[2])
         sizes[1].fill_(layer.input.shape[3])
         self._level = sizes[None, :2], sizes[2:]
         # [groups, Cout / groups, taps * Cin / groups]
-        by_tap = _dense(layer.weight.permute(0, 2, 3, 1), self._product_dtype)
+        by_tap = dense(layer.weight.permute(0, 2, 3, 1), self._product_dtype)
         self._weight = by_tap.flatten(1).unflatten(0, (layer.weight_groups, -1))
         # [h, w, kh, kw, 1, 2] of (x, y)
         ys, xs = layer.undeformed_taps(0)[:, None, :, None], layer.undeformed_taps(1)[:, None]
@@ -53,18 +49,14 @@ class Columns:
 
     def convolve(self, bias: Tensor | None, result: Tensor) -> None:
         if bias is not None:
-            bias = bias.to(self._product_dtype).reshape(self._layer.weight_groups, -1, 1)
+            bias = bias.to(self._product_dtype)
         sample_runs, line_runs = self._blocks()
         for samples in sample_runs:
             maps = self._maps(samples)
             for lines in line_runs:
-                columns = self._gather(maps, self._points(samples, lines)).mT
-                products = columns.new_empty(*self._weight.shape[:2], columns.shape[2])
-                if bias is None:
-                    torch.bmm(self._weight, columns, out=products)
-                else:
-                    torch.baddbmm(bias, self._weight, columns, out=products)
-                _fill(result[samples, :, lines].transpose(0, 1), products)
+                columns = self._gather(maps, self._points(samples, lines))
+                sums = products.multiply(self._weight, columns, bias)
+                _fill(result[samples, :, lines].transpose(0, 1), sums)
                 del columns  # so that the next block reuses its memory
 
     def differentiate(self, grad: Tensor, grads: Grads) -> None:
@@ -78,18 +70,14 @@ class Columns:
         for samples in sample_runs:
             maps, of_maps = self._maps(samples), None
             for lines in line_runs:
-                points, rows = (
-                    self._points(samples, lines),
-                    self._in_groups(grad[samples, :, lines]),
-                )
-                if grads.weight is None:
-                    columns = rows.new_empty(len(rows), rows.shape[2], self._weight.shape[2])
-                else:
-                    columns = self._gather(maps, points)
-                    part = torch.bmm(rows, columns, out=torch.empty_like(self._weight))
+                points = self._points(samples, lines)
+                of_sums = products.in_groups(grad[samples, :, lines], self._weight)
+                if grads.weight is not None:
+                    part = products.weight_grad(of_sums, self._weight, self._gather(maps, points))
                     of_weight = _add(of_weight, part)
-                if grads.input is not None or grads.offset is not None:
-                    columns = self._by_head(torch.bmm(rows.mT, self._weight, out=columns), maps)
+                if grads.input is None and grads.offset is None:
+                    continue
+                columns = self._by_head(products.columns_grad(of_sums, self._weight), maps)
                 if grads.offset is not None:
                     found = attention.point_grads(columns, maps, *self._level, *points, True)
                     self._fill_tap_grads(grads, samples, lines, found)
@@ -114,7 +102,7 @@ class Columns:
 
     def _maps(self, samples: slice) -> Tensor:
         """Attention's `value`."""
-        pixels = _dense(self._layer.input[samples].permute(0, 2, 3, 1), self._dtype)
+        pixels = dense(self._layer.input[samples].permute(0, 2, 3, 1), self._dtype)
         return torch.unflatten(pixels.flatten(1, 2), 2, (self._layer.offset_groups, -1))
 
     def _by_tap(self, outputs: Tensor, samples: slice, lines: slice) -> Tensor:
@@ -142,26 +130,12 @@ class Columns:
         layer = self._layer
         columns = attention.attention.without_autograd(maps, *self._level, *points, True)
         columns = columns.view(-1, layer.taps, layer.weight_groups, layer.weight.shape[1])
-        return _dense(columns.permute(2, 0, 1, 3), self._product_dtype).flatten(2)
+        return dense(columns.permute(2, 0, 1, 3), self._product_dtype).flatten(2)
 
     def _by_head(self, columns: Tensor, maps: Tensor) -> Tensor:
         """Undoes the grouping of `_gather`, into the shape of attention's `grad`."""
         by_tap = columns.unflatten(2, (self._layer.taps, -1)).permute(1, 2, 0, 3)
-        return _dense(by_tap, self._dtype).view(len(maps), -1, *maps.shape[2:])
-
-    def _in_groups(self, grad: Tensor) -> Tensor:
-        """`[groups, Cout / groups, outputs]`."""
-        return _dense(grad.transpose(0, 1), self._product_dtype).view(*self._weight.shape[:2], -1)
-
-
-def _is_tf32_only_for_products() -> bool:
-    """Then a float32 product would be less precise than a convolution may be."""
-    return products_allow_tf32() and not convolutions_allow_tf32()
-
-
-def _dense(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    """Contiguous and in `dtype`, by one copy at most."""
-    return tensor.to(dtype, memory_format=torch.contiguous_format).contiguous()
+        return dense(by_tap, self._dtype).view(len(maps), -1, *maps.shape[2:])
 
 
 def _fill(target: Tensor, values: Tensor) -> None:
