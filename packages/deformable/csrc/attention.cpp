@@ -54,7 +54,9 @@ class QueryBlocks {
       const int64_t sample_end = (sample + 1) * queries_.per_sample();
       const Range block{first, std::min({first + most_queries_, sample_end, queries.end})};
       fill(block);
-      points_.locate(queries_.in_pixels, rows_of(sample));
+      const PixelRows rows = rows_of(sample);
+      points_.locate(queries_.in_pixels, rows);
+      if (rows.count * rows.stride_bytes > kCachedBytes) prefetch_rows(rows);
       body(block, points_);
       first = block.end;
     }
@@ -62,6 +64,25 @@ class QueryBlocks {
 
  private:
   static constexpr int64_t kBlockPoints = 128;
+  // Smaller maps tend to stay in a cache, where prefetching only costs time.
+  static constexpr int64_t kCachedBytes = 8 << 20;
+
+  // Two cache lines of each pixel. The processor takes over in a longer row.
+  void prefetch_rows(const PixelRows& rows) const {
+    const int64_t head_bytes = rows.stride_bytes / queries_.heads(), size = queries_.bag_size();
+    for (int64_t point = 0; point < points_.count;) {
+      for (int64_t head = heads_.begin; head < heads_.end; ++head) {
+        for (const int64_t end = point + size; point < end; ++point) {
+#pragma GCC unroll 4
+          for (int corner = 0; corner < kCorners; ++corner) {
+            const void* row = points_.template row<const void>(corner, point);
+            prefetch_past(row, head * head_bytes);
+            prefetch_past(row, head * head_bytes + 64);
+          }
+        }
+      }
+    }
+  }
 
   void fill(Range block) {
     const bool is_whole = heads_.size() == queries_.heads();

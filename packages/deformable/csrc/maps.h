@@ -18,7 +18,8 @@ class Maps {
       : pixels_(maps.size(1)), channels_(maps.size(2)), data_(maps.data<T>()) {}
 
   PixelRows of(int64_t sample) const {
-    return {data_ + sample * pixels_ * channels_, channels_ * int64_t{sizeof(T)}, zeros_.data()};
+    return {data_ + sample * pixels_ * channels_, pixels_, channels_ * int64_t{sizeof(T)},
+            zeros_.data()};
   }
 
  private:
@@ -47,7 +48,7 @@ void for_owned_channels(const Threads& threads, const Tensor& sums, int64_t work
     const Range own = even_part(lines, parts, task % parts);
     const Buffer<Real> discarded(channels, 0);
     body(sample, Range{own.begin * kLine, std::min(own.end * kLine, channels)},
-         PixelRows{data + sample * pixels * channels, channels * int64_t{sizeof(Real)},
+         PixelRows{data + sample * pixels * channels, pixels, channels * int64_t{sizeof(Real)},
                    discarded.data()});
   });
 }

@@ -16,7 +16,7 @@ constexpr int kCorners = 4;
 // Where a sample's pixels are in memory. `outside` stands for those beyond a map's edge.
 struct PixelRows {
   const void* first;
-  int64_t stride_bytes;
+  int64_t count, stride_bytes;
   const void* outside;
 };
 
