@@ -9,6 +9,9 @@ from .._runtime import checks
 
 
 def level_tensor(name: str, given: Any, device: torch.device) -> Tensor:
+    if torch.compiler.is_compiling() and not isinstance(given, (Tensor, list, tuple)):
+        # The compiler holds a NumPy array as a tensor, and torch 2.6 cannot make a list of that.
+        given = torch.as_tensor(given, device=device)
     if not isinstance(given, Tensor):
         items = given.tolist() if hasattr(given, "tolist") else given
         if isinstance(items, (list, tuple)):
