@@ -77,11 +77,6 @@ def _cpu(session: nox.Session, *extras: str) -> Environment:
     return Environment(session, "cpu", "torch", *extras)
 
 
-def _newest(session: nox.Session) -> Environment:
-    """The only one with torchvision, which must be built for the very torch beside it."""
-    return Environment(session, "newest", "newest-torch", "test")
-
-
 def _testing(session: nox.Session) -> Environment:
     """Tests skip what they cannot import, so they get all of it, whichever session comes first."""
     return _cpu(session, "test", "peers", "onnx", "plot", "demo")
@@ -263,7 +258,7 @@ def newest(session: nox.Session, op: str) -> None:
     tests = [package.folder / "tests/test_conformance.py", ROOT / "ci/tests/package/test_stored.py"]
     tests += package.folder.glob("tests/test_torchvision.py")
     site = builds.from_wheel(session, package)
-    _pytest(session, _newest(session), [site], *tests, "-mnot inductor")
+    _pytest(session, frameworks.newest_torch(session), [site], *tests, "-mnot inductor")
 
 
 @nox.session
@@ -428,7 +423,7 @@ def release(session: nox.Session, op: str) -> None:
 def bench(session: nox.Session, op: str) -> None:
     """Speed, memory and growth beside the peers; `-- --help` lists the options."""
     package = Package(op)
-    environment = _newest(session) if op == "deformable" else _cpu(session, "peers")
+    environment = frameworks.newest_torch(session) if op == "deformable" else _cpu(session, "peers")
     command = ["python", "-m", "driving_ops_testing.bench", str(package.folder), *session.posargs]
     environment.run(*command, sites=[builds.from_source(session, package)])
 

@@ -9,11 +9,16 @@ from .workspace import PACKAGES, ROOT, Package
 REQUIREMENTS = Package("compat").folder.relative_to(ROOT) / "requirements"
 
 
+def newest_torch(session: nox.Session) -> Environment:
+    """The only one with torchvision, which must be built for the very torch beside it."""
+    return Environment(session, "newest", "newest-torch", "test")
+
+
 def installed(session: nox.Session, *libraries: str) -> Environment:
     """Holds these files of compat's requirements, beside a torch that was there before."""
     name = "-".join(libraries)
     prefix = STATE / f"env-{name}"
-    users_torch = Environment(session, "newest", "newest-torch", "test")
+    users_torch = newest_torch(session)
     files = [REQUIREMENTS / f"{library}.txt" for library in libraries]
     stamps = {op: prefix / f"{op}.fingerprint" for op in PACKAGES}
 

@@ -11,6 +11,7 @@ from .._runtime.accelerator.index_kernels import write_offsets
 from .._runtime.accelerator.jit import jit, lanes_left, program_count, quotient
 from .._runtime.accelerator.kernel_types import Pointer, Scalar, Tile
 from .._runtime.accelerator.table_kernels import open_table, read_column
+from .gather_kernels import corner_shares
 from .geometry_kernels import is_seen, locate_on_axis, read_level
 
 
@@ -163,9 +164,9 @@ def corner_shares_kernel(
 
             for group in range(groups):
                 weight = tl.load(weights + group + weight_row.to(tl.int64) * groups).to(x.dtype)
-                upper, lower = weight * (1 - down), weight * down
+                share_0, share_1, share_2, share_3 = corner_shares(weight, across, down)
                 plane = shares + tl.cast(group, tl.int64) * 4 * points
-                tl.store(plane + places, upper * (1 - across), mask=present)
-                tl.store(plane + points + places, upper * across, mask=present)
-                tl.store(plane + 2 * points + places, lower * (1 - across), mask=present)
-                tl.store(plane + 3 * points + places, lower * across, mask=present)
+                tl.store(plane + places, share_0, mask=present)
+                tl.store(plane + points + places, share_1, mask=present)
+                tl.store(plane + 2 * points + places, share_2, mask=present)
+                tl.store(plane + 3 * points + places, share_3, mask=present)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .._runtime.accelerator.tiling import ceil_div
 from .._runtime.dtypes import sum_dtype
 from ..attention import function as attention
 from . import products
@@ -147,5 +148,5 @@ def _add(total: Tensor | None, part: Tensor) -> Tensor:
 
 
 def _even_runs(count: int, most: int) -> list[slice]:
-    runs = -(-count // most)
+    runs = ceil_div(count, most)
     return [slice(count * run // runs, count * (run + 1) // runs) for run in range(runs)]
