@@ -16,7 +16,7 @@ from ..calls.precision import at_least_float32
 from ..hooks import Adapter, Names
 from ..mx_driving_layout import INNER_NAMES, SPARSE_CONTAINERS, WITH_OPS, any_of
 from ..packages import box_iou, group_points, roiaware_pool3d, voxelize_sdk
-from . import mx_driving_deformable, mx_driving_sparse, npu
+from . import mx_driving_deformable, mx_driving_sparse, mx_driving_targets, mx_driving_tensors, npu
 from .mx_driving_stages import STAGES, unique_voxel
 
 
@@ -211,6 +211,8 @@ _NAMES = {
     "nms3d_normal": nms3d_normal,
     "npu_nms3d_normal": nms3d_normal,
     "sigmoid_focal_loss": focal_loss.sigmoid_focal_loss,
+    **mx_driving_targets.NAMES,
+    **mx_driving_tensors.NAMES,
 }
 
 

@@ -1,0 +1,93 @@
+"""DrivingSDK's faster forms of torch's own functions, without its limits on sizes and dtypes."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..calls.precision import at_least_float32
+from ..packages import group_points
+
+
+def npu_index_select(feature: Tensor, dim: int, index: Tensor) -> Tensor:
+    if feature.dim() != 2 or index.dim() != 1:
+        shapes = f"{list(feature.shape)} and {list(index.shape)}"
+        raise ValueError(f"feature must be [N, C] and index [M], got {shapes}")
+    if dim not in (0, -2):
+        raise ValueError(f"dim must be 0 or -2, got {dim}")
+    if index.dtype not in (torch.int32, torch.int64):
+        raise TypeError(f"index must be int32 or int64, got {index.dtype}")
+    if index.is_cpu and (outside := (index < 0) | (index >= len(feature))).any():
+        raise IndexError(f"index must be in [0, {len(feature)}), got {int(index[outside][0])}")
+    if not feature.is_floating_point():
+        return feature.index_select(0, index)
+    # torch would sum a repeated row's gradients in no fixed order on an accelerator.
+    counts = (index.new_full((1,), len(rows)) for rows in (feature, index))
+    return group_points.grouping_operation(feature, index[:, None], *counts).squeeze(2)
+
+
+def npu_add_relu(x: Tensor, y: Tensor) -> Tensor:
+    """Leaves `x` as it is. DrivingSDK overwrites one of two million elements or more."""
+    return (x + y).relu_()
+
+
+def npu_max_pool2d(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
+    return functional.max_pool2d(x, int(kernel_size), int(stride), int(padding))
+
+
+def hypot(input: Tensor, other: Tensor) -> Tensor:
+    """Written out, because the NPU lacks `torch.hypot`."""
+    squares = at_least_float32(input).square() + at_least_float32(other).square()
+    return squares.sqrt().to(torch.result_type(input, other))
+
+
+def npu_batch_matmul(projection_mat: Tensor, pts_extend: Tensor) -> Tensor:
+    """Matrices times columns. The patcher sends `torch.matmul` here, so this must not call it."""
+    if projection_mat.dim() < 2 or pts_extend.shape[-2:] != (projection_mat.shape[-1], 1):
+        shapes = f"{list(projection_mat.shape)} and {list(pts_extend.shape)}"
+        raise ValueError(
+            f"projection_mat must be [..., M, K] and pts_extend [..., K, 1], got {shapes}"
+        )
+    dtype = torch.result_type(projection_mat, pts_extend)
+    if projection_mat.dtype == torch.float16:  # which DrivingSDK keeps, whatever the points are
+        dtype = torch.float16
+    if dtype.is_floating_point:
+        projection_mat, pts_extend = at_least_float32(projection_mat), at_least_float32(pts_extend)
+    return (projection_mat * pts_extend.mT).sum(-1, keepdim=True).to(dtype)
+
+
+def npu_unique(input: Tensor) -> Tensor:
+    values: Tensor = torch.unique(input.detach())
+    return values
+
+
+def grid_sampler2d_v2(
+    input: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+) -> Tensor:
+    return functional.grid_sample(input, grid, mode, padding_mode, align_corners)
+
+
+def grid_sampler3d_v1(
+    input: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+) -> Tensor:
+    """Corners are aligned by default, as in DrivingSDK's code. Its page says that they are not."""
+    return functional.grid_sample(input, grid, mode, padding_mode, align_corners)
+
+
+NAMES = {
+    "npu_index_select": npu_index_select,
+    "npu_add_relu": npu_add_relu,
+    "npu_max_pool2d": npu_max_pool2d,
+    "hypot": hypot,
+    "npu_batch_matmul": npu_batch_matmul,
+    "npu_unique": npu_unique,
+    "grid_sampler2d_v2": grid_sampler2d_v2,
+    "grid_sampler3d_v1": grid_sampler3d_v1,
+}
