@@ -32,8 +32,8 @@ def test_the_argoverse_reader_is_missing_only_once_it_is_used(openpcdet):
 
 
 def test_an_op_that_we_lack_names_itself(stack):
-    with pytest.raises(NotImplementedError, match=r"pointnet2_stack_cuda\.voxel_query_wrapper"):
-        stack.pointnet2.voxel_query_wrapper()
+    with pytest.raises(NotImplementedError, match=r"pointnet2_stack_cuda\.vector_pool_wrapper"):
+        stack.pointnet2.vector_pool_wrapper()
 
 
 def test_voxel_generator(some, processor):

@@ -10,9 +10,11 @@ from torch import Tensor
 
 from ..calls import boxes, checkpoints, kitti_metric, numpy_aliases, pooling, voxels
 from ..calls.gradients import gradients
+from ..calls.nearby import stacked_clouds
 from ..hooks import Adapter
 from ..libraries import PCDET_METRIC_KERNELS
 from ..packages import group_points, roiaware_pool3d
+from . import pcdet_neighbours
 
 # How far OpenPCDet moves a box's side faces out.
 _GPU_MARGIN, _CPU_MARGIN = 1e-5, 1e-2
@@ -54,13 +56,8 @@ def three_nn(
     idx.copy_(indices)
 
 
-def _clouds(counts: Tensor) -> list[slice]:
-    ends = counts.cumsum(0).tolist()
-    return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
-
-
 def stack_sample(xyz: Tensor, scratch: Tensor, counts: Tensor, out: Tensor, npoint: Tensor) -> None:
-    for cloud, picks in zip(_clouds(counts), _clouds(npoint), strict=True):
+    for cloud, picks in zip(stacked_clouds(counts), stacked_clouds(npoint), strict=True):
         local = group_points.furthest_point_sample(xyz[None, cloud], picks.stop - picks.start)
         out[picks] = local[0] + cloud.start
 
@@ -84,7 +81,7 @@ def stack_group_as_in_backward(
 def stack_three_nn(
     unknown: Tensor, counts: Tensor, known: Tensor, known_counts: Tensor, dist2: Tensor, idx: Tensor
 ) -> None:
-    for rows, cloud in zip(_clouds(counts), _clouds(known_counts), strict=True):
+    for rows, cloud in zip(stacked_clouds(counts), stacked_clouds(known_counts), strict=True):
         distances, indices = group_points.three_nn(unknown[None, rows], known[None, cloud])
         dist2[rows], idx[rows] = distances[0].square(), indices[0] + cloud.start
 
@@ -174,6 +171,7 @@ ADAPTER = Adapter(
     stand_ins={"pcdet.version": {"__version__": "0.6.0"}},  # its setup.py writes this module
     replaced={
         **_BINARIES,
+        **pcdet_neighbours.REPLACED,
         PCDET_METRIC_KERNELS: kitti_metric.MODULE,
         "pcdet.ops.bev_pool.bev_pool": {"bev_pool": pooling.bev_pool},
         # The binary would have to fill tables for backward, which we do without.
