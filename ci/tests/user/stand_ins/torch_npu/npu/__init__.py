@@ -4,6 +4,9 @@ from types import SimpleNamespace
 
 import torch
 
+from . import amp as amp
+
+native_device = "cpu"  # mmengine puts this for "npu" before torch reads a device's name
 config = SimpleNamespace(allow_internal_format=False)
 conv = SimpleNamespace(allow_hf32=True)
 matmul = SimpleNamespace(allow_hf32=False)

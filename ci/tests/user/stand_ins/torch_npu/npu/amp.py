@@ -1,0 +1,3 @@
+from torch.cpu.amp import GradScaler, autocast
+
+__all__ = ["GradScaler", "autocast"]
