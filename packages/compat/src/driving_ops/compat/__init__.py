@@ -12,11 +12,12 @@ __version__ = "0.2.0"
 def install(*libraries: str, cpu: bool = False, npu: bool = False) -> None:
     """Makes code written for `libraries` run on these packages, here and in child processes.
 
-    The libraries are "mmcv" (with mmdet and mmdet3d), "pcdet", "mx_driving" and "spconv"; naming
-    none means all. Each is adapted when it is imported, or now if it already was. Its calls keep
-    their own signatures and conventions. Ops that we lack stay with the library's binary, and raise
-    `NotImplementedError` if that is absent. Repeating a call changes nothing. `spconv` means
-    driving-ops-sparse-conv, unless a CUDA build of it is installed.
+    The libraries are "mmcv" (with mmdet and mmdet3d), "pcdet", "mx_driving", "spconv" and
+    "torch_scatter"; naming none means all. Each is adapted when it is imported, or now if it
+    already was. Its calls keep their own signatures and conventions. Ops that we lack stay with the
+    library's binary, and raise `NotImplementedError` if that is absent. Repeating a call changes
+    nothing. `spconv` means driving-ops-sparse-conv, unless a CUDA build of it is installed.
+    `torch_scatter` gets a stand-in only if it is absent or does not load.
 
     With `cpu`, code that names CUDA as its device gets the CPU. With `npu` it gets the NPU, through
     torch_npu's `transfer_to_npu`.

@@ -1,5 +1,8 @@
 """Which imports each choice of `install` adapts."""
 
+import sys
+from importlib.machinery import ModuleSpec
+
 from .hooks import Watch
 from .mx_driving_layout import STAND_INS, any_of
 from .spconv_choice import cumm_is_ours, spconv_is_ours, spconv_is_theirs
@@ -26,6 +29,21 @@ _SPCONV = [
     ),
 ]
 
+
+def _is_not_part_of_real_torch_scatter(name: str, own: ModuleSpec | None) -> bool:
+    """Only the stand-in has no folder."""
+    return "." not in name or not getattr(sys.modules.get("torch_scatter"), "__path__", None)
+
+
+_SCATTER_PARTS = r"scatter segment_coo segment_csr utils composite(\.(logsumexp|softmax|std))?"
+_SCATTER_MODULES = rf"torch_scatter(\.{any_of(_SCATTER_PARTS)})?"
+_TORCH_SCATTER = Watch(
+    "torch_scatter",
+    _SCATTER_MODULES,
+    optional=_SCATTER_MODULES,
+    when=_is_not_part_of_real_torch_scatter,
+)
+
 LIBRARIES = {
     "mmcv": [
         Watch("mmcv", r"mmcv\..+", optional=r"mmcv\._ext"),
@@ -40,6 +58,7 @@ LIBRARIES = {
             optional=_BEVFUSION + r"(bev_pool\.bev_pool_ext|voxel\.voxel_layer)",
         ),
         *_SPCONV,
+        _TORCH_SCATTER,
     ],
     "pcdet": [
         Watch(
@@ -49,9 +68,11 @@ LIBRARIES = {
             never_run=PCDET_METRIC_KERNELS,
         ),
         *_SPCONV,
+        _TORCH_SCATTER,
     ],
-    "mx_driving": [Watch("mx_driving", r"mx_driving(\..+)?", optional=STAND_INS)],
+    "mx_driving": [Watch("mx_driving", r"mx_driving(\..+)?", optional=STAND_INS), _TORCH_SCATTER],
     "spconv": _SPCONV,
+    "torch_scatter": [_TORCH_SCATTER],
 }
 
 DEVICES = {
