@@ -2,22 +2,24 @@
 
 Frame 8 is the real one if DRIVING_OPS_DATA is set, and otherwise the simulated street. Frame 0 is
 that street mirrored, with a pedestrian and a cyclist, as stock augmentation pastes all three
-classes from one frame into another.
+classes from one frame into another. The images are always of the simulated street.
 """
 
 import math
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from matplotlib.image import imsave
+from scenery import LOOKING_ALONG_X, file_in, outline, photograph
 
 from driving_ops_testing import simulation
 
 WIDTH, HEIGHT = 1242, 375
 PROJECTION = np.array([[720.0, 0, WIDTH / 2, 0], [0, 720, 172, 0], [0, 0, 1, 0]])
-LIDAR_TO_CAMERA = np.array([[0.0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0]])
+LIDAR_TO_CAMERA = LOOKING_ALONG_X @ np.eye(3, 4)
 PEOPLE = {
     "Pedestrian": [12.0, 1.0, simulation.ROAD_LEVEL, 0.7, 0.6, 1.75, 0.4],
     "Cyclist": [13.0, -0.8, simulation.ROAD_LEVEL, 1.8, 0.6, 1.7, -0.3],
@@ -37,13 +39,10 @@ def calibration():
 def label(kind, box):
     """A line of a label file, for a box in the lidar's frame with z at its bottom."""
     *bottom, length, width, height, yaw = box
-    corners = np.mgrid[-0.5:1, -0.5:1, 0:2].reshape(3, 8).T * [length, width, height]
-    corners = corners @ simulation.yaw_rotation(yaw).numpy().T + bottom
-    pixels = corners @ LIDAR_TO_CAMERA[:, :3].T @ PROJECTION[:, :3].T
-    pixels = (pixels[:, :2] / pixels[:, 2:]).clip(0, [WIDTH - 1, HEIGHT - 1])
-    place, turn = LIDAR_TO_CAMERA[:, :3] @ bottom, -yaw - math.pi / 2
+    pixels = outline(box, PROJECTION[:, :3] @ LOOKING_ALONG_X, (HEIGHT, WIDTH))
+    place, turn = LOOKING_ALONG_X @ bottom, -yaw - math.pi / 2
     seen_from = turn - math.atan2(place[0], place[2])
-    numbers = seen_from, *pixels.min(0), *pixels.max(0), height, width, length, *place, turn
+    numbers = seen_from, *pixels, height, width, length, *place, turn
     return f"{kind} 0.00 0 {' '.join(f'{number:.2f}' for number in numbers)}\n"
 
 
@@ -53,7 +52,8 @@ def simulated_frame(side, people):
     xyz, _ = simulation.scan(solids, torch.linspace(-14, 2, 44), torch.linspace(-40, 40, 420))
     cars = [("Car", car) for car in (street.cars * mirror).tolist() if car[0] > 0]
     labels = "".join(label(*thing) for thing in [*cars, *people.items()])
-    return torch.nn.functional.pad(xyz, (0, 1), value=0.3).numpy().tobytes(), calibration(), labels
+    scan = torch.nn.functional.pad(xyz, (0, 1), value=0.3).numpy().tobytes()
+    return scan, calibration(), labels, photograph(solids, PROJECTION[:, :3], (HEIGHT, WIDTH))
 
 
 def real_frame(folder):
@@ -62,20 +62,15 @@ def real_frame(folder):
 
 
 def write_kitti(root):
-    def path(name):
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        return root / name
-
-    samples = os.environ.get("DRIVING_OPS_DATA")
-    frames = {
-        "000000": simulated_frame(-1, PEOPLE),
-        "000008": real_frame(Path(samples)) if samples else simulated_frame(1, {}),
-    }
-    for name, (scan, calib, labels) in frames.items():
+    path = partial(file_in, root)
+    frames = {"000000": simulated_frame(-1, PEOPLE), "000008": simulated_frame(1, {})}
+    if samples := os.environ.get("DRIVING_OPS_DATA"):
+        frames["000008"] = *real_frame(Path(samples)), frames["000008"][-1]
+    for name, (scan, calib, labels, image) in frames.items():
         for part in ("training", "testing"):
             path(f"{part}/velodyne/{name}.bin").write_bytes(scan)
             path(f"{part}/calib/{name}.txt").write_text(calib)
-            imsave(path(f"{part}/image_2/{name}.png"), np.zeros((HEIGHT, WIDTH, 3)))
+            imsave(path(f"{part}/image_2/{name}.png"), image)
         path(f"training/label_2/{name}.txt").write_text(labels)
         road = f"# Plane\nWidth 4\nHeight 1\n0 -1 0 {-simulation.ROAD_LEVEL}\n"
         path(f"training/planes/{name}.txt").write_text(road)
