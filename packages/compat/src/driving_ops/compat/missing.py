@@ -16,6 +16,8 @@ class _Placeholder:
         """The name may be that of an autograd Function."""
         raise cls._error(cls._message)
 
+    forward = backward = apply  # scripts wrap these, as PointTransformerV3 does for autocast
+
 
 def placeholder(module: ModuleType, name: str, error: type[Exception], message: str) -> type:
     """Adds `name` to `module`, as a class that raises `error(message)` when called."""
