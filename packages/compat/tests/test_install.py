@@ -181,7 +181,7 @@ def test_deformable_ops_name_their_package_only_when_they_are_used(python):
 
 
 def test_an_installed_driving_sdk_keeps_its_other_ops(python, write):
-    write("site/mx_driving/__init__.py", "from .ops.knn import knn\nhypot = lambda: 'theirs'")
+    write("site/mx_driving/__init__.py", "from .ops.knn import knn\nsort_pairs = lambda: 'theirs'")
     write("site/mx_driving/spconv.py", "SubMConv3d = 'theirs'")
     write("site/mx_driving/ops/__init__.py", "")
     write("site/mx_driving/ops/knn.py", "knn = lambda *_: 'theirs'")
@@ -189,9 +189,9 @@ def test_an_installed_driving_sdk_keeps_its_other_ops(python, write):
         "model.py",
         """
         import torch
-        from mx_driving import hypot, knn, spconv
+        from mx_driving import knn, sort_pairs, spconv
         assert issubclass(spconv.SubMConv3d, torch.nn.Module)
-        print(hypot(), knn(1, torch.eye(3)[None]).tolist())
+        print(sort_pairs(), knn(1, torch.eye(3)[None]).tolist())
         """,
     )
     assert python("-m", "driving_ops.compat", "model.py") == "theirs [[[0, 1, 2]]]\n"

@@ -57,7 +57,7 @@ def test_a_name_that_no_release_has_does_not_import(statement):
 
 def test_what_we_lack_imports_and_names_itself_when_used():
     from mx_driving import NmsRotatedDistModel
-    from mx_driving.fused import npu_add_relu
+    from mx_driving.fused import npu_fused_bias_leaky_relu
     from mx_driving.ops.scatter_max import ScatterMaxFunction
 
     class Layer(NmsRotatedDistModel):
@@ -66,7 +66,8 @@ def test_what_we_lack_imports_and_names_itself_when_used():
     for use, name in [
         (Layer, "NmsRotatedDistModel"),
         (ScatterMaxFunction.apply, "ScatterMaxFunction"),
-        (npu_add_relu, "npu_add_relu"),
+        (ScatterMaxFunction.forward, "ScatterMaxFunction"),
+        (npu_fused_bias_leaky_relu, "npu_fused_bias_leaky_relu"),
     ]:
         with pytest.raises(NotImplementedError, match=f"{name}.* mx-driving"):
             use(1, 2)

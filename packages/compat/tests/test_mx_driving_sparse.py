@@ -113,3 +113,21 @@ def test_a_sequence_and_its_fused_form(backend):
     for form in (layers, layers.fused()):
         dense = form.to(tensor.features.device)(tensor)
         torch.testing.assert_close(dense.cpu(), expected.movedim(-1, 1))
+
+
+def test_layers_outlive_point_transformers_changes_to_the_classes(monkeypatch):
+    """Its script wraps two Functions' `forward`, and brings a `replace_feature` that drops maps."""
+    layers = sdk.SparseSequential(*(sdk.SubMConv3d(3, 3, 3, indice_key="shared") for _ in "12"))
+    coors = torch.tensor([[0, 1, 1, 1], [0, 1, 1, 2], [1, 0, 0, 0]], dtype=torch.int32)
+    tensor = sdk.SparseConvTensor(torch.randn(3, 3), coors, GRID, 2)
+    expected = layers(tensor).features
+
+    def replace_feature(self, feature):
+        sites = self.indices, self.spatial_shape, self.batch_size, self.grid
+        return sdk.modules.sparse_structure.SparseConvTensor(feature, *sites)
+
+    monkeypatch.setattr(sdk.SparseConvTensor, "replace_feature", replace_feature)
+    function = sdk.ops.sparse_functional.SubMConvFunction
+    wrapped = torch.amp.custom_fwd(function.forward, device_type="cpu", cast_inputs=torch.float32)
+    monkeypatch.setattr(function, "forward", wrapped)
+    assert torch.equal(layers(tensor).features, expected)

@@ -1,4 +1,4 @@
-"""CenterPoint's training targets, as DrivingSDK computes them. Nothing here waits for the device."""
+"""CenterPoint's training targets, as DrivingSDK computes them, with no wait for the device."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ def _in_cells(metres: Tensor, voxel_size: float, out_size_factor: int) -> Tensor
 
 
 def _radius(width: Tensor, length: Tensor, overlap: float) -> Tensor:
-    """CornerNet's three roots, each halved where it should be divided by 2a, as CenterPoint has it."""
+    """The least of CornerNet's three roots. Like CenterPoint, this divides by 2 and not by 2a."""
     span, area = width + length, width * length
     quadratics = [
         (1, span, area * ((1 - overlap) / (1 + overlap))),
