@@ -137,6 +137,7 @@ _BINARIES: dict[str, Any] = {
         "boxes_iou_bev_cpu": partial(boxes.fill_ground_overlaps, mode="iou"),
         "boxes_aligned_iou_bev_cpu": partial(boxes.fill_ground_overlaps, mode="iou", aligned=True),
         "nms_gpu": boxes.fill_kept,
+        "nms_cpu": boxes.fill_kept,  # DrivingSDK's patches add this
         "nms_normal_gpu": partial(boxes.fill_kept, rotated=False),
     },
     "pcdet.ops.pointnet2.pointnet2_batch.pointnet2_batch_cuda": {
@@ -172,7 +173,10 @@ ADAPTER = Adapter(
     replaced={
         **_BINARIES,
         **pcdet_neighbours.REPLACED,
-        PCDET_METRIC_KERNELS: kitti_metric.MODULE,
+        PCDET_METRIC_KERNELS: {
+            **kitti_metric.MODULE,
+            "rotate_iou_cpu_eval": kitti_metric.rotate_iou_gpu_eval,  # in DrivingSDK's patches
+        },
         "pcdet.ops.bev_pool.bev_pool": {"bev_pool": pooling.bev_pool},
         # The binary would have to fill tables for backward, which we do without.
         "pcdet.ops.roiaware_pool3d.roiaware_pool3d_utils": {
@@ -187,7 +191,8 @@ ADAPTER = Adapter(
         },
         "pcdet.ops.roipoint_pool3d.roipoint_pool3d_utils": boxes.ROI_POINTS_MODULE,
     },
-    edits={"pcdet.version": numpy_aliases.restore},
+    # On any subpackage, since DrivingSDK's patches never import `pcdet.version`.
+    edits={r"pcdet\.\w+": numpy_aliases.restore},
     missing={
         r"pcdet\.datasets\.argo2\..+": "It needs av2, and a kornia older than 0.7",
         r"pcdet\.ops\..+": "It needs the extensions that OpenPCDet's setup.py builds for CUDA",
