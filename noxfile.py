@@ -32,6 +32,7 @@ nox.options.sessions = ["basic"]
 SHARED = "shared"  # in place of a package: the code that belongs to none
 per_op = nox.parametrize("op", [nox.param(op, id=op) for op in OPS])
 per_package = nox.parametrize("op", [nox.param(name, id=name) for name in PACKAGES])
+per_library = nox.parametrize("library", [nox.param(x, id=x) for x in ("mmdet3d", "openpcdet")])
 per_op_and_shared = nox.parametrize("op", [nox.param(op, id=op) for op in (SHARED, *OPS)])
 
 # The sessions that check one op package, the longest first.
@@ -39,7 +40,10 @@ OP_CHECKS = (
     *("ascend", "test", "cuda", "sanitize", "arm"),
     *("oldest", "newest", "clang", "baseline", "types"),
 )
-COMPAT_CHECKS = ("compat", "user(mmdet3d)", "user(openpcdet)", "types(compat)")
+COMPAT_CHECKS = (
+    *("compat", "user(mmdet3d)", "user(openpcdet)"),
+    *("models(mmdet3d)", "models(openpcdet)", "driving_sdk", "types(compat)"),
+)
 COMPAT = Package("compat")
 OLDEST_TORCH = ("python=3.10", "pytorch=2.6.0=cpu_generic*", "pip")
 # The first run is simulated under the newest compiler. 1.0.0 has no op library to simulate with.
@@ -68,7 +72,7 @@ KERNEL_TESTS = "-mnot integration"
 INSTRUMENTED_TESTS = f"{KERNEL_TESTS} and not memory and not heavy"
 
 CALLER = Path(os.environ.get("CALLER_DIRECTORY", ROOT))
-for variable in ("DRIVING_OPS_DATA", "DRIVING_OPS_OPENPCDET", "DRIVING_OPS_MMDET3D"):
+for variable in (f"DRIVING_OPS_{x}" for x in ("DATA", "OPENPCDET", "MMDET3D", "DRIVINGSDK")):
     if os.environ.get(variable):
         os.environ[variable] = str(CALLER / os.environ[variable])
 
@@ -189,14 +193,39 @@ def compat(session: nox.Session) -> None:
     _pytest(session, environment, [builds.from_wheel(session, COMPAT)], *tests)
 
 
+def _require_checkout(session: nox.Session, library: str) -> None:
+    if not os.environ.get(variable := f"DRIVING_OPS_{library.upper()}"):
+        session.skip(f"{variable} names no checkout")
+
+
+def _as_user(session: nox.Session, libraries: Sequence[str], *topics: str) -> None:
+    """These tests start their scripts in an environment that has only what the docs install."""
+    if "openpcdet" in libraries:
+        _require_checkout(session, "openpcdet")
+    option = f"--environment={frameworks.installed(session, *libraries).prefix}"
+    tests = [f"ci/tests/user/test_{topic}.py" for topic in topics]
+    _pytest(session, _testing(session), [], *tests, option)
+
+
 @nox.session
-@nox.parametrize("library", [nox.param(name, id=name) for name in ("mmdet3d", "openpcdet")])
+@per_library
 def user(session: nox.Session, library: str) -> None:
     """Installs the library as documented, and runs its own scripts as docs/training.md does."""
-    if library == "openpcdet" and not os.environ.get("DRIVING_OPS_OPENPCDET"):
-        session.skip("DRIVING_OPS_OPENPCDET names no checkout")
-    option = f"--environment={frameworks.installed(session, library).prefix}"
-    _pytest(session, _testing(session), [], f"ci/tests/user/test_{library}.py", option)
+    _as_user(session, [library], library)
+
+
+@nox.session
+@per_library
+def models(session: nox.Session, library: str) -> None:
+    """A training step and a prediction with a few of its model families; `-- --full` for all."""
+    _as_user(session, [library], f"{library}_models")
+
+
+@nox.session
+def driving_sdk(session: nox.Session) -> None:
+    """DrivingSDK's own tests and its patched examples, with a stand-in for torch_npu."""
+    _require_checkout(session, "drivingsdk")
+    _as_user(session, ["mmdet3d", "openpcdet"], "driving_sdk", "driving_sdk_examples")
 
 
 def _emulated(session: nox.Session, triton: Path, op: str, *options: str) -> None:
@@ -345,7 +374,7 @@ def basic(session: nox.Session) -> None:
 @nox.session
 def extended(session: nox.Session) -> None:
     """What a change must pass besides `basic`: the accelerators, other builds and other torches."""
-    long = ["user(mmdet3d)", *_for_ops("ascend", "cuda", ops=[*OPS, SHARED])]
+    long = ["user(mmdet3d)", "models(mmdet3d)", *_for_ops("ascend", "cuda", ops=[*OPS, SHARED])]
     long += _for_ops("sanitize", "arm")
     # To save time, these check one package each, with the shared code that it uses.
     short = ["newest(deformable)", "clang(box-iou)", "launch", "tutorial", "workflow"]

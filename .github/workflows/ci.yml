@@ -25,6 +25,7 @@ jobs:
           - ascend
           - cuda launch
           - compat user
+          - models driving_sdk
     steps:
       - uses: actions/checkout@v4
         with:
@@ -35,7 +36,7 @@ jobs:
       - if: matrix.sessions == 'arm'
         run: sudo apt-get update && sudo apt-get install -y g++-aarch64-linux-gnu qemu-user
       - uses: mamba-org/setup-micromamba@v2
-      - if: matrix.sessions == 'compat user'
+      - if: matrix.sessions == 'compat user' || matrix.sessions == 'models driving_sdk'
         working-directory: ${{ runner.temp }}
         run: |
           sudo apt-get update && sudo apt-get install -y libgl1 libusb-1.0-0 xvfb xdotool
@@ -43,6 +44,9 @@ jobs:
           git -C OpenPCDet checkout 8caccce
           git clone --filter=blob:none --no-checkout https://github.com/open-mmlab/mmdetection3d
           git -C mmdetection3d checkout fe25f7a51
+          git clone --filter=blob:none --no-checkout https://github.com/Ascend/DrivingSDK
+          git -C DrivingSDK checkout e667017e
+          echo "DRIVING_OPS_DRIVINGSDK=$PWD/DrivingSDK" >> "$GITHUB_ENV"
           echo "DRIVING_OPS_OPENPCDET=$PWD/OpenPCDet" >> "$GITHUB_ENV"
           echo "DRIVING_OPS_MMDET3D=$PWD/mmdetection3d" >> "$GITHUB_ENV"
       - run: ci/nox -s ${{ matrix.sessions }}
