@@ -110,8 +110,8 @@ def test_errors_name_a_binary_that_does_not_load_and_a_missing_package(python, w
         install()
         import mx_driving
         from mmcv import _ext
-        with pytest.raises(NotImplementedError, match=r"roi_align.* not load .*_ext.so.* compiled"):
-            _ext.roi_align_forward()
+        with pytest.raises(NotImplementedError, match=r"roi_pool.* not load .*_ext.so.* compiled"):
+            _ext.roi_pool_forward()
         with pytest.raises(ImportError, match="knn, .* the package .* ./packages/group-points"):
             mx_driving.knn(1, torch.ones(1, 2, 3))
         with pytest.raises(ImportError, match="driving-ops-voxelize"):

@@ -31,8 +31,8 @@ def test_functions_in_pickles_of_0_1_0_load(function):
 
 
 def test_an_op_that_we_lack_names_itself():
-    with pytest.raises(NotImplementedError, match=r"mmcv\._ext\.roi_align_forward.*compiled mmcv"):
-        ops.roi_align(torch.ones(1, 1, 4, 4), torch.zeros(1, 5), 2)
+    with pytest.raises(NotImplementedError, match=r"mmcv\._ext\.roi_pool_forward.*compiled mmcv"):
+        ops.roi_pool(torch.ones(1, 1, 4, 4), torch.zeros(1, 5), 2)
 
 
 @pytest.mark.parametrize("voxelization", [ops.voxelization, mmdet3d.voxelization])

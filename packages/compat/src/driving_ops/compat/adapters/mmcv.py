@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from ..calls import boxes, focal_loss, points, polygons, suppression, voxels
+from ..calls.assign_scores import assign_score_withk
 from ..hooks import Adapter
 from ..packages import box_iou, group_points, roiaware_pool3d
-from . import mmcv_deformable, mmcv_sparse
+from . import mmcv_deformable, mmcv_roi_align, mmcv_sparse
 
 # Pickles of 0.1.0 name these three here.
 ball_query, nms, nms_rotated = points.ball_query, suppression.kept_upright, suppression.nms_rotated
@@ -75,6 +76,7 @@ ADAPTER = Adapter(
     stand_ins={
         "mmcv._ext": {
             **mmcv_deformable.BINARY_STAND_INS,
+            **mmcv_roi_align.BINARY_STAND_INS,
             **mmcv_sparse.BINARY_STAND_INS,
             "get_compiler_version": lambda: "n/a",
             "get_compiling_cuda_version": lambda: "n/a",
@@ -97,13 +99,21 @@ ADAPTER = Adapter(
             "sigmoid_focal_loss_backward": focal_loss.fill_gradient,
         },
         **mmcv_deformable.REPLACED,
+        "mmcv.ops.assign_score_withk": {
+            "AssignScoreWithK.apply": assign_score_withk,
+            "assign_score_withk": assign_score_withk,
+        },
         "mmcv.ops.ball_query": {"ball_query": ball_query},
         "mmcv.ops.box_iou_rotated": {"box_iou_rotated": boxes.box_iou_rotated},
         "mmcv.ops.diff_iou_rotated": {
             "diff_iou_rotated_2d": boxes.diff_iou_rotated_2d,
             "diff_iou_rotated_3d": diff_iou_rotated_3d,
         },
-        "mmcv.ops.focal_loss": {"sigmoid_focal_loss": focal_loss.sigmoid_focal_loss},
+        "mmcv.ops.focal_loss": {
+            "sigmoid_focal_loss": focal_loss.sigmoid_focal_loss,
+            "SoftmaxFocalLossFunction.apply": focal_loss.softmax_focal_loss,
+            "softmax_focal_loss": focal_loss.softmax_focal_loss,
+        },
         "mmcv.ops.furthest_point_sample": {
             "furthest_point_sample": group_points.furthest_point_sample,
             "furthest_point_sample_with_dist": group_points.furthest_point_sample_with_dist,

@@ -15,10 +15,14 @@ def require_tensors(**named: object) -> None:
             raise ValueError(f"{name} must be on {device}, as the others are, got {value.device}")
 
 
-def require_indices(name: str, indices: Tensor, bound: int | None = None) -> int:
-    """Gives `bound`, or without one the least that would do. This waits for the device."""
+def require_index_dtype(name: str, indices: Tensor) -> None:
     if indices.dtype not in (torch.int32, torch.int64):
         raise TypeError(f"{name} must be int32 or int64, got {indices.dtype}")
+
+
+def require_indices(name: str, indices: Tensor, bound: int | None = None) -> int:
+    """Gives `bound`, or without one the least that would do. This waits for the device."""
+    require_index_dtype(name, indices)
     if not indices.numel():
         return bound or 0
     low, high = map(int, torch.stack([indices.min(), indices.max()]).tolist())

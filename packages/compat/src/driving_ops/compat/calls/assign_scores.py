@@ -1,0 +1,64 @@
+"""PAConv's mix of each neighbour's kernels, which mmcv and DrivingSDK have in the same form."""
+
+import torch
+from torch import Tensor
+
+from ..packages import bev_pool
+from .checks import require_index_dtype, require_tensors
+from .precision import at_least_float32
+
+
+def _require_shapes(scores: Tensor, points: Tensor, centres: Tensor, knn_idx: Tensor) -> None:
+    if scores.ndim != 4:
+        raise ValueError(f"scores must be [B, npoint, K, M], got {list(scores.shape)}")
+    B, _, _, M = scores.shape
+    if points.ndim != 4 or (len(points), points.shape[2]) != (B, M):
+        raise ValueError(f"point_features must be [{B}, N, {M}, C], got {list(points.shape)}")
+    for name, tensor, shape in [
+        ("center_features", centres, points.shape),
+        ("knn_idx", knn_idx, scores.shape[:3]),
+    ]:
+        if tensor.shape != shape:
+            raise ValueError(f"{name} must be {list(shape)}, got {list(tensor.shape)}")
+
+
+def assign_score_withk(
+    scores: Tensor,
+    point_features: Tensor,
+    center_features: Tensor,
+    knn_idx: Tensor,
+    aggregate: str = "sum",
+) -> Tensor:
+    """[B, C, npoint, K]: sums over M of a score times a neighbour's features less its centre's.
+
+    A group's centre is its first neighbour, and a neighbour outside the cloud gives zero. The
+    libraries' kernels never read `aggregate`, so all three values mean the same.
+    """
+    if aggregate not in ("sum", "avg", "max"):
+        raise ValueError(f"aggregate must be 'sum', 'avg' or 'max', got {aggregate!r}")
+    features = {"point_features": point_features, "center_features": center_features}
+    require_tensors(scores=scores, **features, knn_idx=knn_idx)
+    require_index_dtype("knn_idx", knn_idx)
+    _require_shapes(scores, point_features, center_features, knn_idx)
+    (B, npoint, K, M), (_, N, _, C) = scores.shape, point_features.shape
+    is_inside = (knn_idx >= 0) & (knn_idx < N)
+    if knn_idx.is_cpu and (is_lost := is_inside.any(2, keepdim=True) & ~is_inside[..., :1]).any():
+        lost = int(knn_idx[..., :1][is_lost][0])
+        raise IndexError(f"knn_idx must start each group with a centre in [0, {N}), got {lost}")
+
+    # BEV pooling also sums weighted rows, and stores no product. Here a neighbour is a cell.
+    ranks = torch.arange(scores.numel(), device=scores.device).view(scores.shape)
+    cells = torch.arange(knn_idx.numel(), device=scores.device).view(knn_idx.shape)
+    cells = cells.where(is_inside, -1)[..., None].expand_as(ranks).flatten()
+    first_rows = torch.arange(B, device=scores.device).view(B, 1, 1, 1) * N * M
+    first_rows = first_rows + torch.arange(M, device=scores.device)
+
+    def mixed(table: Tensor, neighbours: slice) -> Tensor:
+        rows = first_rows + knn_idx[..., neighbours, None].long() * M
+        rows = rows.where(is_inside[..., neighbours, None], -1).expand_as(ranks).flatten()
+        terms = at_least_float32(scores)[None], at_least_float32(table)[None]
+        shape = B, 1, npoint, K, C
+        return bev_pool.bev_pool_v3(*terms, ranks.flatten(), rows, cells, shape).squeeze(2)
+
+    result = mixed(point_features, slice(None)) - mixed(center_features, slice(1))
+    return result.to(point_features.dtype)
