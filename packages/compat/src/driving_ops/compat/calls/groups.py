@@ -9,6 +9,10 @@ from torch.nn import functional
 from ..packages import voxelize
 
 
+def _as_cells(groups: Tensor) -> Tensor:
+    return functional.pad(groups[:, None], (2, 0))
+
+
 def reduce_rows(rows: Tensor, groups: Tensor, count: int, reduction: str) -> Tensor:
     """[count, C]: the "sum" or "max" of `rows` [N, C] by int64 `groups` [N]. No rows give zero."""
     result = rows.new_zeros(count, rows.shape[1])
@@ -16,9 +20,14 @@ def reduce_rows(rows: Tensor, groups: Tensor, count: int, reduction: str) -> Ten
         how = "amax" if reduction == "max" else reduction
         spread = groups[:, None].expand_as(rows)
         return result.scatter_reduce_(0, spread, rows, how, include_self=False)
-    cells = functional.pad(groups[:, None], (2, 0))
-    reduced, occupied = voxelize.dynamic_scatter(rows, cells, reduction)
+    reduced, occupied = voxelize.dynamic_scatter(rows, _as_cells(groups), reduction)
     return result.index_copy_(0, occupied[:, 2].long(), reduced)
+
+
+def of_own_group(rows: Tensor, groups: Tensor, reduction: str) -> Tensor:
+    """[N, C], without a gradient: for each float row, its group's "sum" or "max"."""
+    reduced, _, own = voxelize.dynamic_scatter(rows.detach(), _as_cells(groups), reduction, True)
+    return reduced.index_select(0, own)
 
 
 def first_maxima(rows: Tensor, groups: Tensor, floor: Tensor) -> Tensor:

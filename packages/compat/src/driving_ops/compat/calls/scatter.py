@@ -29,7 +29,7 @@ def _spread_index(src: Tensor, index: Tensor, dim: int) -> Tensor:
         raise ValueError(f"index must {rule}, got shape {list(index.shape)}") from None
 
 
-def _result_size(src: Tensor, dim: int, out: Tensor | None, dim_size: int | None) -> int | None:
+def result_size(src: Tensor, dim: int, out: Tensor | None, dim_size: int | None) -> int | None:
     """The result's size along `dim`, unless that is left to the index."""
     if out is None:
         if dim_size is not None and operator.index(dim_size) < 0:
@@ -65,7 +65,7 @@ class _Rows:
         self._runs, self._columns = ([src.shape[axis] for axis in axes] for axes in (runs, columns))
 
         index = index.permute(self._order)[(..., *[0] * len(columns))]
-        self._size = require_indices("index", index, _result_size(src, dim, out, dim_size))
+        self._size = require_indices("index", index, result_size(src, dim, out, dim_size))
         run = torch.arange(math.prod(self._runs), device=src.device).view(*self._runs, 1)
         self.groups = (run * self._size + index).flatten()
         self.count = run.numel() * self._size

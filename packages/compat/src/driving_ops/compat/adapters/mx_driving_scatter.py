@@ -1,0 +1,105 @@
+"""DrivingSDK's scatters and graph ops. An index lies on the first axes of what it scatters."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from ..calls import scatter
+from ..calls.assign_scores import assign_score_withk
+from ..calls.checks import require_indices, require_tensors
+from ..calls.groups import of_own_group
+from ..calls.precision import at_least_float32, float32_under_autocast
+from ..calls.radius import radius
+
+
+def scatter_max(
+    updates: Tensor, indices: Tensor, out: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Unlike in torch_scatter, a row that only equals `out` wins, and -inf in `out` becomes 0."""
+    require_tensors(updates=updates, indices=indices)
+    if out is None:  # a float32 result is what PointTransformerV3 patches the Function for
+        values, rows = scatter.scatter_max(float32_under_autocast(updates), indices, 0)
+        return values, rows.int()
+    size = scatter.result_size(updates, 0, out, None)
+    values, rows = scatter.scatter_max(updates, indices, 0, None, size)
+    wins = (rows < len(updates)) & (values >= out)
+    out.copy_(torch.where(wins, values, out.masked_fill(out == -math.inf, 0)))
+    return out, rows.where(wins, len(updates)).int()
+
+
+class ScatterMaxFunction:
+    """PointTransformerV3 wraps `forward`, which `scatter_max` does not go through."""
+
+    apply = staticmethod(scatter_max)
+
+    @staticmethod
+    def forward(ctx: Any, *tensors: Any) -> tuple[Tensor, Tensor]:
+        return scatter_max(*tensors)
+
+
+def _axis(src: Tensor, index: Tensor, dim: int) -> int:
+    """A negative `dim` counts from the end of the index's axes."""
+    require_tensors(src=src, index=index)
+    if not -index.ndim <= dim < index.ndim:
+        raise IndexError(f"dim must be an axis of index {list(index.shape)}, got {dim}")
+    return dim % index.ndim
+
+
+def scatter_add(
+    src: Tensor, index: Tensor, out: Tensor | None = None, dim: int = 0, dim_size: int | None = None
+) -> Tensor:
+    """`out` is float32 in DrivingSDK also for a half `src`, whose dtype the result has."""
+    dim = _axis(src, index, dim)
+    terms = src.float() if isinstance(out, Tensor) and out.dtype == torch.float32 else src
+    return scatter.scatter_sum(terms, index, dim, out, dim_size).to(src.dtype)
+
+
+def scatter_mean(
+    src: Tensor, index: Tensor, out: Tensor | None = None, dim: int = 0, dim_size: int | None = None
+) -> Tensor:
+    return scatter.scatter_mean(src, index, _axis(src, index, dim), out, dim_size)
+
+
+class _GroupSoftmax(torch.autograd.Function):
+    """Autograd's own backward would add up each group's gradients with float atomics."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, groups: Tensor) -> Tensor:
+        powers = (rows - of_own_group(rows, groups, "max")).exp()
+        shares = powers / of_own_group(powers, groups, "sum")
+        ctx.save_for_backward(shares, groups)
+        return shares
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        shares, groups = ctx.saved_tensors
+        return shares * (grad - of_own_group(shares * grad, groups, "sum")), None
+
+
+def graph_softmax(src: Tensor, index: Tensor) -> Tensor:
+    """For each column of `src` [E, C], the softmax among the edges that share their `index` [E]."""
+    require_tensors(src=src, index=index)
+    if src.ndim != 2 or index.shape != src.shape[:1]:
+        shapes = f"{list(src.shape)} and {list(index.shape)}"
+        raise ValueError(f"src must be [E, C] and index [E], got {shapes}")
+    if not src.is_floating_point():
+        raise TypeError(f"src must have a float dtype, got {src.dtype}")
+    groups = index.long()  # DrivingSDK converts any dtype
+    require_indices("index", groups, 2**31)
+    shares: Tensor = _GroupSoftmax.apply(at_least_float32(src), groups)
+    return shares.to(src.dtype).contiguous()
+
+
+NAMES = {
+    "scatter_max": scatter_max,
+    "scatter_mean": scatter_mean,
+    "scatter_add": scatter_add,
+    "graph_softmax": graph_softmax,
+    "radius": radius,
+    "assign_score_withk": assign_score_withk,
+}
+SCATTER_MAX_MODULE = {"ScatterMaxFunction": ScatterMaxFunction}
