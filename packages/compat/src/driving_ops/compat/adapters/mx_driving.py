@@ -16,7 +16,14 @@ from ..calls.precision import at_least_float32
 from ..hooks import Adapter, Names
 from ..mx_driving_layout import INNER_NAMES, SPARSE_CONTAINERS, WITH_OPS, any_of
 from ..packages import box_iou, group_points, roiaware_pool3d, voxelize_sdk
-from . import mx_driving_deformable, mx_driving_sparse, mx_driving_targets, mx_driving_tensors, npu
+from . import (
+    mx_driving_deformable,
+    mx_driving_scatter,
+    mx_driving_sparse,
+    mx_driving_targets,
+    mx_driving_tensors,
+    npu,
+)
 from .mx_driving_stages import STAGES, unique_voxel
 
 
@@ -211,6 +218,7 @@ _NAMES = {
     "nms3d_normal": nms3d_normal,
     "npu_nms3d_normal": nms3d_normal,
     "sigmoid_focal_loss": focal_loss.sigmoid_focal_loss,
+    **mx_driving_scatter.NAMES,
     **mx_driving_targets.NAMES,
     **mx_driving_tensors.NAMES,
 }
@@ -248,6 +256,7 @@ ADAPTER = Adapter(
         **_DEFORMABLE,
         WITH_OPS: {**_SPARSE[WITH_OPS], **_DEFORMABLE[WITH_OPS]},
         "mx_driving._C": {"_init_op_api_so_path": lambda path: None},  # called on import
+        "mx_driving.ops.scatter_max": mx_driving_scatter.SCATTER_MAX_MODULE,
     },
     replaced={WITH_OPS: _NAMES, "mx_driving._C": STAGES},
     edits={WITH_OPS: _where_installed, "mx_driving": _transfer_to_npu},
