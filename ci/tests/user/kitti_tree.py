@@ -12,8 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from matplotlib.image import imsave
-from scenery import LOOKING_ALONG_X, file_in, outline, photograph
+from scenery import LOOKING_ALONG_X, file_in, outline, photograph, save_rgb
 
 from driving_ops_testing import simulation
 
@@ -70,7 +69,7 @@ def write_kitti(root):
         for part in ("training", "testing"):
             path(f"{part}/velodyne/{name}.bin").write_bytes(scan)
             path(f"{part}/calib/{name}.txt").write_text(calib)
-            imsave(path(f"{part}/image_2/{name}.png"), image)
+            save_rgb(path(f"{part}/image_2/{name}.png"), image)
         path(f"training/label_2/{name}.txt").write_text(labels)
         road = f"# Plane\nWidth 4\nHeight 1\n0 -1 0 {-simulation.ROAD_LEVEL}\n"
         path(f"training/planes/{name}.txt").write_text(road)

@@ -10,8 +10,7 @@ from collections import defaultdict
 
 import numpy as np
 import torch
-from matplotlib.image import imsave
-from scenery import photograph
+from scenery import photograph, save_rgb
 
 from driving_ops_testing import simulation
 
@@ -102,7 +101,7 @@ def write_nuscenes(root):
         (root / folder).mkdir(parents=True)
     intensity, ring = hit / len(solids), torch.zeros(len(hit))
     torch.column_stack([xyz, intensity, ring]).numpy().tofile(root / SCAN)
-    imsave(root / IMAGE, photograph(solids, intrinsics.numpy(), simulation.IMAGE_SIZE))
+    save_rgb(root / IMAGE, photograph(solids, intrinsics.numpy(), simulation.IMAGE_SIZE))
 
     for kind in dict(things):
         tables.add("category", kind, name=kind)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from PIL import Image
 
 from driving_ops_testing import simulation
 
@@ -27,6 +28,11 @@ def photograph(solids, intrinsics, size, to_camera=LOOKING_ALONG_X):
     distance, hit = simulation.cast(solids, torch.zeros(3), rays)
     image = colours_of(solids)[hit].where(distance.isfinite()[..., None], torch.tensor(SKY))
     return image.numpy().repeat(_COARSENESS, 0).repeat(_COARSENESS, 1)[: size[0], : size[1]]
+
+
+def save_rgb(path, image):
+    """matplotlib would add a fourth channel to a PNG, which OpenPCDet passes on to the model."""
+    Image.fromarray((image * 255).astype(np.uint8)).save(path)
 
 
 def corners_of(box):
