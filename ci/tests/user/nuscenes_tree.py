@@ -64,7 +64,7 @@ def add_sample(tables, scene, step, things):
             sample_token=sample,
             ego_pose_token="pose",
             calibrated_sensor_token=channel,
-            filename=IMAGE if channel in CAMERAS else SCAN,
+            filename=f"samples/{channel}/image.png" if channel in CAMERAS else SCAN,
             is_key_frame=True,
             height=simulation.IMAGE_SIZE[0],
             width=simulation.IMAGE_SIZE[1],
@@ -102,6 +102,8 @@ def write_nuscenes(root):
     intensity, ring = hit / len(solids), torch.zeros(len(hit))
     torch.column_stack([xyz, intensity, ring]).numpy().tofile(root / SCAN)
     save_rgb(root / IMAGE, photograph(solids, intrinsics.numpy(), simulation.IMAGE_SIZE))
+    for camera in CAMERAS:  # mmdet3d's configs look for each in a folder of its name
+        (root / "samples" / camera).symlink_to(".")
 
     for kind in dict(things):
         tables.add("category", kind, name=kind)
