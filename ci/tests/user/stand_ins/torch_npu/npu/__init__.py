@@ -11,6 +11,7 @@ config = SimpleNamespace(allow_internal_format=False)
 conv = SimpleNamespace(allow_hf32=True)
 matmul = SimpleNamespace(allow_hf32=False)
 
+BoolTensor, LongTensor = torch.cuda.BoolTensor, torch.cuda.LongTensor
 current_device = torch.cuda.current_device
 set_device = torch.cuda.set_device
 synchronize = torch.cuda.synchronize
