@@ -1,92 +1,59 @@
-"""A training step and a prediction of each of OpenPCDet's models, on two threads."""
+"""What OpenPCDet's stock configs load. ci/tests/user trains each of its models."""
 
 import logging
+import pickle
 from importlib import import_module
+from uuid import uuid4
 
 import numpy as np
 import pytest
 import torch
-from detectors import check_prediction, cropped, override, take_step
 
-pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("two_threads")]
-
-DETECTORS = {
-    "PointPillar": "kitti_models/pointpillar",
-    "SECOND": "kitti_models/second",
-    "PointRCNN": "kitti_models/pointrcnn",
-    "Part-A2": "kitti_models/PartA2",
-    "PV-RCNN": "kitti_models/pv_rcnn",
-    "CenterPoint": "nuscenes_models/cbgs_voxel01_res3d_centerpoint",
-    "VoxelNeXt": "nuscenes_models/cbgs_voxel0075_voxelnext",
-}
-
-
-def scene(scan, path):
-    """The nuScenes sample has no labels, so it borrows the other scan's cars, standing still."""
-    boxes = scan.boxes + torch.eye(7)[2] * scan.boxes[:, 5:6] / 2
-    if path.startswith("kitti"):
-        return scan.front, boxes, "Car"
-    return scan.surround, torch.nn.functional.pad(boxes, (0, 2)), "car"
+pytestmark = pytest.mark.integration
 
 
 @pytest.fixture
-def build(scan, openpcdet, monkeypatch):
-    """Gives a config's model, and a function that makes a batch for it."""
-    models, datasets = import_module("pcdet.models"), import_module("pcdet.datasets")
+def stock(openpcdet, monkeypatch):
     configs = import_module("pcdet.config")
     monkeypatch.chdir(openpcdet / "tools")
-
-    def model_and_batch(path):
-        config = configs.cfg_from_yaml_file(f"cfgs/{path}.yaml", configs.EasyDict())
-        # One needs a whole data set, and the other can move every car out of the cropped grid.
-        config.DATA_CONFIG.DATA_AUGMENTOR.DISABLE_AUG_LIST = ["gt_sampling", "random_world_flip"]
-        override(
-            config,
-            POINT_CLOUD_RANGE=cropped,
-            ROI_PER_IMAGE=16,
-            NMS_POST_MAXSIZE=16,
-            SCORE_THRESH=0.0,
-        )
-        data = datasets.DatasetTemplate(config.DATA_CONFIG, config.CLASS_NAMES, logger=logging.root)
-        points, boxes, name = scene(scan, path)
-
-        def batch():
-            np.random.seed(0)
-            sample = {
-                "points": points.numpy().copy(),
-                "gt_boxes": boxes.numpy().copy(),
-                "gt_names": np.array([name] * len(boxes)),
-            }
-            collated = data.collate_batch([data.prepare_data(sample)])
-            models.load_data_to_gpu(collated)
-            return collated
-
-        return models.build_network(config.MODEL, len(config.CLASS_NAMES), data).cuda(), batch
-
-    return model_and_batch
+    return lambda path: configs.cfg_from_yaml_file(f"cfgs/{path}.yaml", configs.EasyDict())
 
 
-@pytest.mark.parametrize("name", DETECTORS)
-def test_detectors(name, build):
-    model, batch = build(DETECTORS[name])
-    take_step(model, model.train()(batch())[0]["loss"])
-    with torch.no_grad():
-        (found,), _ = model.eval()(batch())
-    check_prediction(found["pred_boxes"], found["pred_scores"])
+@pytest.mark.usefixtures("two_threads")
+def test_seconds_checkpoints_load_in_either_layout(stock, scan, tmp_path):
+    models, datasets = import_module("pcdet.models"), import_module("pcdet.datasets")
+    config = stock("kitti_models/second")
+    data = datasets.DatasetTemplate(config.DATA_CONFIG, config.CLASS_NAMES, training=False)
+    batch = data.collate_batch([data.prepare_data({"points": scan.front[::4].numpy().copy()})])
+    models.load_data_to_gpu(batch)
 
+    def new_model():
+        return models.build_network(config.MODEL, len(config.CLASS_NAMES), data).cuda()
 
-def test_seconds_checkpoints_load_in_either_layout(build, tmp_path):
+    @torch.no_grad()
     def features(model):
-        with torch.no_grad():
-            return model.backbone_3d(model.vfe(batch()))["encoded_spconv_tensor"].features
+        return model.backbone_3d(model.vfe({**batch}))["encoded_spconv_tensor"].features
 
-    saved, batch = build(DETECTORS["SECOND"])
+    saved = new_model()
     expected, state = features(saved), saved.state_dict()
     assert expected.any()
     # spconv 1 has mmcv's layout.
     older = {name: x.movedim(0, -1) if x.ndim == 5 else x for name, x in state.items()}
     for weights in (state, older):
         torch.save({"model_state": weights}, tmp_path / "second.pth")
-        model, _ = build(DETECTORS["SECOND"])
+        model = new_model()
         model.load_params_from_file(tmp_path / "second.pth", logging.root)
         torch.testing.assert_close(features(model), expected)
+
+
+def test_dsvts_objects_to_paste_load_into_shared_memory(stock, tmp_path):
+    """The loader takes its rank modulo the number of GPUs."""
+    samplers = import_module("pcdet.datasets.augmentor.database_sampler")
+    settings = stock("waymo_models/dsvt_pillar").DATA_CONFIG.DATA_AUGMENTOR.AUG_CONFIG_LIST[0]
+    name, points = f"{uuid4()}.npy", np.arange(10.0).reshape(2, 5)
+    settings.DB_DATA_PATH = [name]  # also its name in the machine's shared memory
+    np.save(tmp_path / name, points)
+    (tmp_path / settings.DB_INFO_PATH[0]).write_bytes(pickle.dumps({"Vehicle": []}))
+    sampler = samplers.DataBaseSampler(tmp_path, settings, ["Vehicle"], logging.root)
+    shared = samplers.SharedArray.attach(f"shm://{sampler.gt_database_data_key}")
+    np.testing.assert_array_equal(shared, points)
