@@ -68,6 +68,20 @@ def _with_old_offset_keys(load: Callable[..., None]) -> Callable[..., None]:
     return load_renamed
 
 
+def _unless_patched(register: Callable[[], bool]) -> Callable[[], bool]:
+    """DrivingSDK's patcher puts its sparse layers in mmcv's place, and counts on finding no spconv.
+
+    mmdet3d would find ours and use it instead, which has other initial weights and checkpoints.
+    """
+
+    @wraps(register)
+    def register_spconv() -> bool:
+        sdk, ops = sys.modules.get("mx_driving"), sys.modules.get("mmcv.ops")
+        return False if sdk and ops and ops.SubMConv3d is sdk.SubMConv3d else register()
+
+    return register_spconv
+
+
 ADAPTER = Adapter(
     replaced={
         MMDET3D_METRIC_KERNELS: kitti_metric.MODULE,
@@ -78,6 +92,7 @@ ADAPTER = Adapter(
     },
     wrapped={
         "mmdet.models.losses.focal_loss": {"FocalLoss.forward": _as_on_cuda},
+        r"mmdet3d\..+\.write_spconv2": {"register_spconv2": _unless_patched},
         "mmengine.runner.checkpoint": {
             "CheckpointLoader.load_checkpoint": _with_logs_allowed,
             "load_state_dict": _with_old_offset_keys,
