@@ -1,4 +1,4 @@
-"""What OpenPCDet's stock configs load. ci/tests/user trains each of its models."""
+"""What the stock configs of OpenPCDet need besides ops. ci/tests/user trains each model."""
 
 import logging
 import pickle
@@ -57,3 +57,19 @@ def test_dsvts_objects_to_paste_load_into_shared_memory(stock, tmp_path):
     sampler = samplers.DataBaseSampler(tmp_path, settings, ["Vehicle"], logging.root)
     shared = samplers.SharedArray.attach(f"shm://{sampler.gt_database_data_key}")
     np.testing.assert_array_equal(shared, points)
+
+
+def test_bevfusions_notes_on_its_images_are_collated(openpcdet):
+    data = import_module("pcdet.datasets").DatasetTemplate(root_path=openpcdet)
+    notes = [[[0.5, (0, 9, 704, 265), flipped, 1.5]] * 6 for flipped in (False, True)]
+    collate = pickle.loads(pickle.dumps(data.collate_batch))  # as for a spawned worker
+    batch = collate([{"img_process_infos": sample} for sample in notes])
+    assert batch["img_process_infos"].tolist() == notes
+
+
+def test_dsvts_pooling_takes_a_mask_of_integers(openpcdet):
+    pool = import_module("pcdet.models.backbones_3d.dsvt").Stage_ReductionAtt_Block(16, 4)
+    voxels, mask = torch.randn(5, 16, 4), torch.eye(5, 4, dtype=torch.int32)
+    largest, values = voxels.amax(2)[:, None], voxels.mT
+    attended, _ = pool.self_attn(largest, values + pool.pos_embedding, values, mask == 1)
+    torch.testing.assert_close(pool(voxels, mask), pool.norm(attended + largest)[:, 0])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,7 +14,7 @@ from ..calls.nearby import stacked_clouds
 from ..hooks import Adapter
 from ..libraries import PCDET_METRIC_KERNELS
 from ..packages import group_points, roiaware_pool3d
-from . import pcdet_neighbours
+from . import pcdet_neighbours, pcdet_repairs
 
 # How far OpenPCDet moves a box's side faces out.
 _GPU_MARGIN, _CPU_MARGIN = 1e-5, 1e-2
@@ -110,17 +110,6 @@ def pool_points(points: Tensor, rois: Tensor, *features_and_outs: Tensor) -> Non
     boxes.fill_roi_points(points, wider, *features_and_outs, z_origin="center")
 
 
-def _with_one_device_at_least(original: Callable[..., Any]) -> Callable[..., Any]:
-    """DSVT's data loader takes its rank modulo the number of GPUs, even as the only process."""
-
-    @wraps(original)
-    def get_dist_info(return_gpu_per_machine: bool = False) -> tuple[int, ...]:
-        rank, *counts = original(return_gpu_per_machine)
-        return rank, *(max(count, 1) for count in counts)
-
-    return get_dist_info
-
-
 @dataclass
 class VoxelGenerator:
     """Takes and gives NumPy arrays, with cells as z, y, x."""
@@ -201,7 +190,7 @@ ADAPTER = Adapter(
             "Detector3DTemplate.load_params_with_optimizer": checkpoints.allowing({}),
         },
         "pcdet.ops.roipoint_pool3d.roipoint_pool3d_utils": boxes.ROI_POINTS_MODULE,
-        "pcdet.utils.common_utils": {"get_dist_info": _with_one_device_at_least},
+        **pcdet_repairs.WRAPPED,
     },
     # On any subpackage, since DrivingSDK's patches never import `pcdet.version`.
     edits={r"pcdet\.\w+": numpy_aliases.restore},
