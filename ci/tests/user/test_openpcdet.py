@@ -9,22 +9,17 @@ from contextlib import suppress
 
 import pytest
 from kitti_tree import write_kitti
-from nuscenes_tree import write_nuscenes
-from recipe import LAUNCHER, SCRIPTS, Recipe, figures
+from openpcdet_checkout import add_nuscenes, recipe_in_copy
+from recipe import LAUNCHER, SCRIPTS, figures
 
 AP = r"3d   AP:(\S+),"
 
 
 @pytest.fixture(scope="module")
 def recipe(tmp_path_factory, variables):
-    folder = tmp_path_factory.mktemp("OpenPCDet")
-    built = shutil.ignore_patterns("*.so", "version.py")
-    for part in ("pcdet", "tools"):
-        shutil.copytree(
-            f"{os.environ['DRIVING_OPS_OPENPCDET']}/{part}", folder / part, ignore=built
-        )
-    write_kitti(folder / "data/kitti")
-    return Recipe("OpenPCDet", folder, variables)
+    recipe = recipe_in_copy(tmp_path_factory.mktemp("OpenPCDet"), variables)
+    write_kitti(recipe.folder / "data/kitti")
+    return recipe
 
 
 def test_prepare(recipe):
@@ -97,8 +92,6 @@ def test_demo(trained, no_threshold, display):
 
 
 def test_nuscenes_is_prepared_and_scored(recipe):
-    write_nuscenes(recipe.folder / "data/nuscenes/v1.0-mini")
-    options = "--cfg_file tools/cfgs/dataset_configs/nuscenes_dataset.yaml --version v1.0-mini"
-    recipe.run(f"{LAUNCHER} --cpu -m pcdet.datasets.nuscenes.nuscenes_dataset {options}")
+    add_nuscenes(recipe)
     log = recipe.run(f"PYTHONPATH=. {LAUNCHER} --cpu {SCRIPTS}/score_openpcdet_labels.py")
     assert figures(r"mean AP: (\S+)", log) == [pytest.approx(1)]
