@@ -82,6 +82,21 @@ def _unless_patched(register: Callable[[], bool]) -> Callable[[], bool]:
     return register_spconv
 
 
+def _copy_output(layer: object, inputs: object, output: Tensor) -> Tensor:
+    return output.clone()
+
+
+def _with_relu_output_kept(initialise: Callable[..., None]) -> Callable[..., None]:
+    """H3DNet's head adds in place to a ReLU's output, which torch needs for the gradient."""
+
+    @wraps(initialise)
+    def initialise_head(self: Any, *arguments: Any, **keywords: Any) -> None:
+        initialise(self, *arguments, **keywords)
+        self.bbox_pred[0].register_forward_hook(_copy_output)
+
+    return initialise_head
+
+
 ADAPTER = Adapter(
     replaced={
         MMDET3D_METRIC_KERNELS: kitti_metric.MODULE,
@@ -91,6 +106,9 @@ ADAPTER = Adapter(
         },
     },
     wrapped={
+        "mmdet3d.models.roi_heads.bbox_heads.h3d_bbox_head": {
+            "H3DBboxHead.__init__": _with_relu_output_kept,
+        },
         "mmdet.models.losses.focal_loss": {"FocalLoss.forward": _as_on_cuda},
         r"mmdet3d\..+\.write_spconv2": {"register_spconv2": _unless_patched},
         "mmengine.runner.checkpoint": {
