@@ -7,11 +7,6 @@ import torch
 _OFFSET_LAYERS = ("conv_offset", "sampling_offsets")
 
 
-def cropped(bounds):
-    """A square of 25.6 m ahead of the sensor, as high as the stock range."""
-    return [0, -12.8, bounds[2], 25.6, 12.8, bounds[5]]
-
-
 def override(settings, **changes):
     """Replaces the value, or applies the function, for every key of these names at any depth."""
     for key, value in settings.items() if isinstance(settings, dict) else enumerate(settings):
