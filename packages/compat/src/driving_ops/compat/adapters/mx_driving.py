@@ -256,7 +256,6 @@ ADAPTER = Adapter(
         **_DEFORMABLE,
         WITH_OPS: {**_SPARSE[WITH_OPS], **_DEFORMABLE[WITH_OPS]},
         "mx_driving._C": {"_init_op_api_so_path": lambda path: None},  # called on import
-        "mx_driving.ops.scatter_max": mx_driving_scatter.SCATTER_MAX_MODULE,
     },
     replaced={WITH_OPS: _NAMES, "mx_driving._C": STAGES},
     edits={WITH_OPS: _where_installed, "mx_driving": _transfer_to_npu},

@@ -20,7 +20,7 @@ def scatter_max(
 ) -> tuple[Tensor, Tensor]:
     """Unlike in torch_scatter, a row that only equals `out` wins, and -inf in `out` becomes 0."""
     require_tensors(updates=updates, indices=indices)
-    if out is None:  # a float32 result is what PointTransformerV3 patches the Function for
+    if out is None:  # PointTransformerV3 patches DrivingSDK's to compute in float32
         values, rows = scatter.scatter_max(float32_under_autocast(updates), indices, 0)
         return values, rows.int()
     size = scatter.result_size(updates, 0, out, None)
@@ -28,16 +28,6 @@ def scatter_max(
     wins = (rows < len(updates)) & (values >= out)
     out.copy_(torch.where(wins, values, out.masked_fill(out == -math.inf, 0)))
     return out, rows.where(wins, len(updates)).int()
-
-
-class ScatterMaxFunction:
-    """PointTransformerV3 wraps `forward`, which `scatter_max` does not go through."""
-
-    apply = staticmethod(scatter_max)
-
-    @staticmethod
-    def forward(ctx: Any, *tensors: Any) -> tuple[Tensor, Tensor]:
-        return scatter_max(*tensors)
 
 
 def _axis(src: Tensor, index: Tensor, dim: int) -> int:
@@ -90,7 +80,8 @@ def graph_softmax(src: Tensor, index: Tensor) -> Tensor:
         raise TypeError(f"src must have a float dtype, got {src.dtype}")
     groups = index.long()  # DrivingSDK converts any dtype
     require_indices("index", groups, 2**31)
-    shares: Tensor = _GroupSoftmax.apply(at_least_float32(src), groups)
+    rows = at_least_float32(src)
+    shares: Tensor = _GroupSoftmax.apply(rows, groups)  # type: ignore[no-untyped-call]
     return shares.to(src.dtype).contiguous()
 
 
@@ -102,4 +93,3 @@ NAMES = {
     "radius": radius,
     "assign_score_withk": assign_score_withk,
 }
-SCATTER_MAX_MODULE = {"ScatterMaxFunction": ScatterMaxFunction}
