@@ -59,6 +59,12 @@ def test_strided_half_features_beside_float_scores(agree, dtype):
     agree(ops.assign_score_withk, definition, scores, *tables, knn_idx.int(), atol=1e-2)
 
 
+def test_what_a_point_shares_with_its_centre_cancels_over_many_kernels(agree):
+    scores, points, centres, knn_idx = (tensor.detach() for tensor in arguments(M=1000))
+    shifted = scores.abs(), points + 10, centres + 10
+    agree(ops.assign_score_withk, definition, *shifted, knn_idx, atol=1e-3)
+
+
 def test_backward_keeps_no_product_of_neighbours_kernels_and_channels():
     tensors, sizes = arguments(N=8, npoint=8, K=16, M=8, C=32), []
     with saved_tensors_hooks(lambda saved: sizes.append(saved.numel()), lambda saved: saved):

@@ -71,7 +71,7 @@ def roi_align_backward(
     grad_input.copy_(gradients(lambda maps: _pooled(maps, rois, **settings), grad, grad_input)[0])
 
 
-BINARY_STAND_INS = {
+BINARY_STAND_INS: dict[str, object] = {
     "roi_align_forward": roi_align_forward,
     "roi_align_backward": roi_align_backward,
 }

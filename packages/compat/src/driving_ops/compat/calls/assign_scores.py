@@ -1,5 +1,7 @@
 """PAConv's mix of each neighbour's kernels, which mmcv and DrivingSDK have in the same form."""
 
+from functools import partial, reduce
+
 import torch
 from torch import Tensor
 
@@ -47,18 +49,21 @@ def assign_score_withk(
         raise IndexError(f"knn_idx must start each group with a centre in [0, {N}), got {lost}")
 
     # BEV pooling also sums weighted rows, and stores no product. Here a neighbour is a cell.
-    ranks = torch.arange(scores.numel(), device=scores.device).view(scores.shape)
-    cells = torch.arange(knn_idx.numel(), device=scores.device).view(knn_idx.shape)
-    cells = cells.where(is_inside, -1)[..., None].expand_as(ranks).flatten()
-    first_rows = torch.arange(B, device=scores.device).view(B, 1, 1, 1) * N * M
-    first_rows = first_rows + torch.arange(M, device=scores.device)
+    up_to = partial(torch.arange, device=scores.device)
+    slots, weights = up_to(knn_idx.numel()).view(B, npoint, K, 1), at_least_float32(scores)[None]
+    cells = slots.where(is_inside[..., None], -1)
+    points, centres = at_least_float32(point_features), at_least_float32(center_features)
 
-    def mixed(table: Tensor, neighbours: slice) -> Tensor:
-        rows = first_rows + knn_idx[..., neighbours, None].long() * M
-        rows = rows.where(is_inside[..., neighbours, None], -1).expand_as(ranks).flatten()
-        terms = at_least_float32(scores)[None], at_least_float32(table)[None]
-        shape = B, 1, npoint, K, C
-        return bev_pool.bev_pool_v3(*terms, ranks.flatten(), rows, cells, shape).squeeze(2)
+    def mixed(table: Tensor, neighbours: slice, kernels: Tensor) -> Tensor:
+        rows = (up_to(B).view(B, 1, 1, 1) * N + knn_idx[..., neighbours, None]) * M + kernels
+        rows = rows.where(is_inside[..., neighbours, None], -1)
+        places, rows, targets = torch.broadcast_tensors(slots * M + kernels, rows, cells)
+        ranks = places.flatten(), rows.flatten(), targets.flatten()
+        return bev_pool.bev_pool_v3(weights, table[None], *ranks, (B, 1, npoint, K, C))
 
-    result = mixed(point_features, slice(None)) - mixed(center_features, slice(1))
-    return result.to(point_features.dtype)
+    # Long sums would be rounded before what they have in common cancels.
+    parts = (
+        mixed(points, slice(None), kernels) - mixed(centres, slice(1), kernels)
+        for kernels in up_to(M).split(32)
+    )
+    return reduce(torch.add, parts).squeeze(2).to(point_features.dtype)

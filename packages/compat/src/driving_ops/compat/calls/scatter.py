@@ -64,7 +64,9 @@ class _Rows:
         self._order = [*runs, dim, *columns]
         self._runs, self._columns = ([src.shape[axis] for axis in axes] for axes in (runs, columns))
 
-        index = index.permute(self._order)[(..., *[0] * len(columns))]
+        index = index.permute(self._order)
+        for _ in columns:
+            index = index[..., 0]
         self._size = require_indices("index", index, result_size(src, dim, out, dim_size))
         run = torch.arange(math.prod(self._runs), device=src.device).view(*self._runs, 1)
         self.groups = (run * self._size + index).flatten()
