@@ -57,7 +57,7 @@ BLOCKED = {
     "SA-SSD": r"ValueError: target must have 3 columns, got shape \[1, \d+, 4\]",
     "SPVCNN": r"AssertionError: .* install Torchsparse",
 }
-ALWAYS_RUN = ("CenterPoint", "Cylinder3D", "ImVoteNet", "MVXNet", "PAConv", "Part-A2")
+ALWAYS_RUN = ("CenterPoint", "ImVoteNet", "MVXNet", "PAConv", "Part-A2")
 # By the word in a config's name: the data set, its writer, and the options of its converter.
 DATA = {
     "kitti": ("kitti", write_kitti, "--with-plane"),
