@@ -1,0 +1,1 @@
+"""What DrivingSDK's tests take from torch_npu."""
