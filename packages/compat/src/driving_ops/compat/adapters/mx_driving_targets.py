@@ -150,10 +150,10 @@ def npu_assign_target_of_single_head(
         if len(values) < 2:
             raise ValueError(f"{name} must start with x and y, got {values}")
     size_x, size_y = feature_map_size[:2]
-    radius_rule = out_size_factor, gaussian_overlap, min_radius
     layout = voxel_size[0], voxel_size[1], pc_range[0], pc_range[1], size_x, size_y
+    options = norm_bbox, with_velocity, flip_angle, max_objs
     cells, radius, mask, flat_cells, targets = npu_gaussian(
-        boxes, *radius_rule, *layout, norm_bbox, with_velocity, flip_angle, max_objs
+        boxes, out_size_factor, gaussian_overlap, min_radius, *(layout + options)
     )
     heatmap = npu_draw_gaussian_to_heatmap(
         mask, cur_class_id, cells.T, radius, size_x, size_y, num_classes
