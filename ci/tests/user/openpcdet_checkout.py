@@ -1,21 +1,18 @@
 """OpenPCDet writes data, logs and bytecode into its checkout, so tests work in a copy."""
 
-import os
 import shutil
 
-import pytest
 from kitti_depth_tree import write_kitti_with_depth
 from kitti_tree import write_kitti
 from nuscenes_tree import write_nuscenes
-from recipe import LAUNCHER, Recipe
+from recipe import LAUNCHER, Recipe, checkout
 from waymo_processed_tree import write_waymo
 
 
 def recipe_in_copy(folder, variables):
-    checkout = os.environ.get("DRIVING_OPS_OPENPCDET") or pytest.skip("needs DRIVING_OPS_OPENPCDET")
     built = shutil.ignore_patterns("*.so", "version.py")
     for part in ("pcdet", "tools"):
-        shutil.copytree(f"{checkout}/{part}", folder / part, ignore=built)
+        shutil.copytree(checkout("OpenPCDet") / part, folder / part, ignore=built)
     return Recipe("OpenPCDet", folder, variables)
 
 

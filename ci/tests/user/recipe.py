@@ -1,13 +1,23 @@
 """Runs the commands of docs/training.md as they are printed."""
 
+import os
 import re
 import subprocess
+from pathlib import Path
+
+import pytest
 
 from ci.workspace import ROOT
 
 GUIDE = ROOT / "docs/training.md"
 SCRIPTS = ROOT / "ci/tests/user/scripts"
+STAND_INS = ROOT / "ci/tests/user/stand_ins"
 LAUNCHER = "python -m driving_ops.compat"
+
+
+def checkout(library):
+    variable = f"DRIVING_OPS_{library.upper()}"
+    return Path(os.environ.get(variable) or pytest.skip(f"needs {variable}"))
 
 
 def shell_blocks(section):

@@ -4,20 +4,11 @@ import json
 import os
 import re
 import subprocess
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
 from driving_sdk_suite import FAILING, QUICK, SLOW, TOO_LARGE
-from recipe import LAUNCHER, SCRIPTS
-
-STAND_INS = SCRIPTS.with_name("stand_ins")
-
-
-@pytest.fixture
-def checkout():
-    variable = "DRIVING_OPS_DRIVINGSDK"
-    return Path(os.environ.get(variable) or pytest.skip(f"needs {variable}"))
+from recipe import LAUNCHER, SCRIPTS, STAND_INS, checkout
 
 
 @pytest.fixture
@@ -54,8 +45,9 @@ def errors_in(launch, tmp_path):
 @pytest.mark.parametrize(
     "op", [*QUICK.split(), *(pytest.param(op, marks=pytest.mark.slow) for op in SLOW.split())]
 )
-def test_their_tests(checkout, errors_in, op):
-    errors = errors_in(checkout / f"tests/torch/test_{op}.py", TOO_LARGE.get(op, "").split())
+def test_their_tests(errors_in, op):
+    file = checkout("DrivingSDK") / f"tests/torch/test_{op}.py"
+    errors = errors_in(file, TOO_LARGE.get(op, "").split())
     assert errors, "no test ran"
     for name, pattern in FAILING.get(op, {}).items():
         assert re.search(pattern, errors.pop(name) or "it passed"), name
@@ -95,5 +87,5 @@ def test_the_stand_in_tells_wrong_results_from_right_ones(errors_in, tmp_path):
     [[], pytest.param([STAND_INS], marks=pytest.mark.slow)],
     ids=["without torch_npu", "with torch_npu"],
 )
-def test_their_patcher_applies_without_their_binary(checkout, launch, stand_ins):
-    launch("apply_driving_sdk_patcher.py", path=[*stand_ins, checkout])
+def test_their_patcher_applies_without_their_binary(launch, stand_ins):
+    launch("apply_driving_sdk_patcher.py", path=[*stand_ins, checkout("DrivingSDK")])

@@ -3,18 +3,15 @@
 The ops are compat's. `patcher` and `dataset` are DrivingSDK's own, and torch_npu is a stand-in.
 """
 
-import os
 import shlex
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from kitti_tree import write_kitti
 from nuscenes_tree import write_nuscenes
-from recipe import LAUNCHER, SCRIPTS, Recipe, figures
+from recipe import LAUNCHER, SCRIPTS, STAND_INS, Recipe, checkout, figures
 
-STAND_INS = SCRIPTS.with_name("stand_ins")
 ONE_RANK = "python -m torch.distributed.run --standalone --local-addr 127.0.0.1"
 OPENPCDET_REVISION = "255db8f02a8bd07211d2c91f54602d63c4c93356"
 BEVFUSION = (
@@ -32,11 +29,6 @@ ONE_BATCH = [
     "val_evaluator.format_only=True",
     "val_evaluator.jsonfile_prefix=found",
 ]
-
-
-def checkout(library):
-    variable = f"DRIVING_OPS_{library.upper()}"
-    return Path(os.environ.get(variable) or pytest.skip(f"needs {variable}"))
 
 
 @pytest.fixture(scope="module")

@@ -4,12 +4,11 @@ import json
 import math
 import os
 import pickle
-from pathlib import Path
 
 import pytest
 from kitti_tree import write_kitti
 from nuscenes_tree import write_nuscenes
-from recipe import LAUNCHER, SCRIPTS, Recipe, figures, shell_blocks
+from recipe import LAUNCHER, SCRIPTS, Recipe, checkout, figures, shell_blocks
 
 POINT_PILLARS = "configs/pointpillars/pointpillars_hv_secfpn_8xb6-160e_kitti-3d-car.py"
 AP = r"KITTI/Car_3D_AP40_moderate_strict: (\S+)"
@@ -69,8 +68,7 @@ def test_boxes_that_are_found_are_scored_and_written(trained, no_threshold):
 
 
 def test_demo(trained, no_threshold):
-    checkout = os.environ.get("DRIVING_OPS_MMDET3D") or pytest.skip("needs DRIVING_OPS_MMDET3D")
-    (trained.folder / "demo").symlink_to(Path(checkout, "demo"))
+    (trained.folder / "demo").symlink_to(checkout("mmdet3d") / "demo")
     trained.run(trained.command("Demo, which only a checkout has", no_threshold))
     found = json.loads((trained.folder / "outputs/preds/000008.json").read_text())
     assert len(found["bboxes_3d"]) == len(found["scores_3d"]) > 0

@@ -16,6 +16,11 @@ def override(settings, **changes):
             override(value, **changes)
 
 
+def refuse_downloads(event, arguments):
+    """For `sys.addaudithook`."""
+    assert event != "urllib.Request", f"the run asks for {arguments[0]}"
+
+
 def offset_layers(model):
     return [layer for name, layer in model.named_modules() if name.endswith(_OFFSET_LAYERS)]
 

@@ -9,7 +9,7 @@ from mmengine.hooks import Hook
 from mmengine.registry import METRICS
 from mmengine.runner import Runner
 from shrink_mmdet3d import shrink, without_downloads
-from step_checks import StepWatch, check_prediction
+from step_checks import StepWatch, check_prediction, refuse_downloads
 
 
 class CheckStep(Hook):
@@ -55,10 +55,6 @@ class CheckPrediction(BaseMetric):
     def compute_metrics(self, results):
         print(f"Predicted {results[0]} boxes or labels")
         return {}
-
-
-def refuse_downloads(event, arguments):
-    assert event != "urllib.Request", f"the run asks for {arguments[0]}"
 
 
 sys.addaudithook(refuse_downloads)

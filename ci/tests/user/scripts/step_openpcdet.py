@@ -12,7 +12,7 @@ from pcdet.config import cfg, cfg_from_yaml_file
 from pcdet.datasets import build_dataloader
 from pcdet.models import build_network, load_data_to_gpu, model_fn_decorator
 from pcdet.utils.common_utils import create_logger, set_random_seed
-from step_checks import StepWatch, check_prediction, override
+from step_checks import StepWatch, check_prediction, override, refuse_downloads
 from tqdm import tqdm
 from train_utils.optimization import build_optimizer, build_scheduler
 from train_utils.train_utils import train_one_epoch
@@ -20,11 +20,6 @@ from train_utils.train_utils import train_one_epoch
 SIDE = 19.2  # metres, which every config's voxels and strides divide
 DSVT_CELLS = 60  # along that side
 IMAGE_SHRINK = 4
-
-
-def refuse_downloads(event, arguments):
-    if event == "urllib.Request":
-        raise RuntimeError(f"the model tried to download {arguments[0]}")
 
 
 def untrained_deeplab(stock_path):
