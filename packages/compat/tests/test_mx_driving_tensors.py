@@ -114,8 +114,26 @@ def sampled(maps, grid, padding, aligned):
     [("grid_sampler2d_v2", (4, 5), False), ("grid_sampler3d_v1", (2, 3, 4), True)],
 )
 @pytest.mark.parametrize("options", [(), ("zeros", True), ("border", False)])
-def test_grid_samplers(agree, name, sizes, aligned_by_default, options):
-    grid = (torch.rand(2, *[3] * len(sizes), len(sizes)) * 2.6 - 1.3).requires_grad_()
+def test_grid_samplers(agree, some, name, sizes, aligned_by_default, options):
+    points = some(3), *range(2, len(sizes) + 1)
+    grid = (torch.rand(2, *points, len(sizes)) * 2.6 - 1.3).requires_grad_()
     call = given(getattr(sdk, name), "bilinear", *options)
     definition = given(sampled, *(options or ("zeros", aligned_by_default)))
     agree(call, definition, features(2, 3, *sizes), grid)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_grid_samplers_match_torch_on_pixels_on_edges_and_far_outside(agree, mode, padding):
+    places = torch.tensor([-1e6, -1.5, -1, 0, 0.5, 1, 1.5, 9])
+    grid = torch.cartesian_prod(places, places, places).view(1, 8, 8, 8, 3).requires_grad_()
+    maps = features(1, 2, 1, 3, 5)
+    agree(sdk.grid_sampler3d_v1, functional.grid_sample, maps, grid, mode, padding, True, atol=1e-4)
+
+
+def test_grid_samplers_keep_half_maps_and_read_zero_at_nan(backend):
+    maps, grid = torch.ones(1, 1, 2, 2).half(), torch.tensor([[[[0.1, 0], [math.nan, 0]]]])
+    read = sdk.grid_sampler2d_v2(*backend.put([maps, grid]))
+    assert (read.dtype, read.flatten().tolist()) == (torch.float16, [1, 0])
+    with pytest.raises(ValueError, match=r"grid must be \[2, 2 sizes, 2\].*got shape \[1, 1, 2, 2"):
+        sdk.grid_sampler2d_v2(torch.ones(2, 1, 2, 2), grid)

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..calls.checks import require_index_dtype
+from ..calls.grid_sample import grid_sample
 from ..calls.precision import at_least_float32
 from ..packages import group_points
 
@@ -14,8 +16,7 @@ def npu_index_select(feature: Tensor, dim: int, index: Tensor) -> Tensor:
         raise ValueError(f"feature must be [N, C] and index [M], got {shapes}")
     if dim not in (0, -2):
         raise ValueError(f"dim must be 0 or -2, got {dim}")
-    if index.dtype not in (torch.int32, torch.int64):
-        raise TypeError(f"index must be int32 or int64, got {index.dtype}")
+    require_index_dtype("index", index)
     if index.is_cpu and (outside := (index < 0) | (index >= len(feature))).any():
         raise IndexError(f"index must be in [0, {len(feature)}), got {int(index[outside][0])}")
     if not feature.is_floating_point():
@@ -67,7 +68,7 @@ def grid_sampler2d_v2(
     padding_mode: str = "zeros",
     align_corners: bool = False,
 ) -> Tensor:
-    return functional.grid_sample(input, grid, mode, padding_mode, align_corners)
+    return grid_sample(input, grid, mode, padding_mode, align_corners)
 
 
 def grid_sampler3d_v1(
@@ -78,7 +79,7 @@ def grid_sampler3d_v1(
     align_corners: bool = True,
 ) -> Tensor:
     """Corners are aligned by default, as in DrivingSDK's code. Its page says that they are not."""
-    return functional.grid_sample(input, grid, mode, padding_mode, align_corners)
+    return grid_sample(input, grid, mode, padding_mode, align_corners)
 
 
 NAMES = {
