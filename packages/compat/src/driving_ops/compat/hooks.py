@@ -149,6 +149,11 @@ class _Loader(Loader):
 _FINDER = _Finder()
 
 
+def is_stand_in(module: ModuleType) -> bool:
+    fallback = vars(module).get("__getattr__")
+    return isinstance(fallback, partial) and fallback.func.__module__ == __name__
+
+
 def start(watch: Watch) -> None:
     """Adapts the modules that `watch` names, now and from now on."""
     if watch in _FINDER.watches:

@@ -10,6 +10,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from ..binaries import unless_served_by
 from ..calls import boxes, focal_loss, points, polygons, suppression, voxels
 from ..calls.assign_scores import assign_score_withk
 from ..hooks import Adapter
@@ -99,10 +100,6 @@ ADAPTER = Adapter(
             "sigmoid_focal_loss_backward": focal_loss.fill_gradient,
         },
         **mmcv_deformable.REPLACED,
-        "mmcv.ops.assign_score_withk": {
-            "AssignScoreWithK.apply": assign_score_withk,
-            "assign_score_withk": assign_score_withk,
-        },
         "mmcv.ops.ball_query": {"ball_query": ball_query},
         "mmcv.ops.box_iou_rotated": {"box_iou_rotated": boxes.box_iou_rotated},
         "mmcv.ops.diff_iou_rotated": {
@@ -135,6 +132,12 @@ ADAPTER = Adapter(
         "mmcv.ops.three_nn": {"three_nn": points.three_nn},
     },
     wrapped={"mmcv.ops.roipoint_pool3d": boxes.ROI_POINTS_MODULE, **mmcv_sparse.WRAPPED},
+    edits={
+        "mmcv.ops.assign_score_withk": unless_served_by(
+            "mmcv._ext",
+            dict.fromkeys(["assign_score_withk", "AssignScoreWithK.apply"], assign_score_withk),
+        )
+    },
     # mmcv asserts that its binary has each name, and every release and fork has other names.
     missing={".+": "It needs a compiled mmcv in place of mmcv-lite"},
 )

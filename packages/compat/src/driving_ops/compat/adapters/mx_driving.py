@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import catalog, children, packages
+from ..binaries import unless_served_by
 from ..calls import boxes as box_calls
 from ..calls import focal_loss, points, pooling, voxels
 from ..calls.precision import at_least_float32
@@ -218,10 +219,8 @@ _NAMES = {
     "nms3d_normal": nms3d_normal,
     "npu_nms3d_normal": nms3d_normal,
     "sigmoid_focal_loss": focal_loss.sigmoid_focal_loss,
-    **mx_driving_scatter.NAMES,
-    **mx_driving_targets.NAMES,
-    **mx_driving_tensors.NAMES,
 }
+_SMALL_OPS = {**mx_driving_scatter.NAMES, **mx_driving_targets.NAMES, **mx_driving_tensors.NAMES}
 
 
 def _transfer_to_npu(module: ModuleType) -> None:
@@ -244,17 +243,18 @@ _DEFORMABLE: dict[str, Names] = {
 
 
 def _where_installed(module: ModuleType) -> None:
-    """Without one of these packages, an installed DrivingSDK keeps its own names for those ops."""
+    """An installed DrivingSDK keeps its small ops, and those whose package of ours is absent."""
     for package, names in (("sparse-conv", _SPARSE), ("deformable", _DEFORMABLE)):
         if catalog.is_installed(package):
             Adapter(replaced=names).apply(module)
+    unless_served_by("mx_driving._C", _SMALL_OPS)(module)
 
 
 ADAPTER = Adapter(
     stand_ins={
         **_SPARSE,
         **_DEFORMABLE,
-        WITH_OPS: {**_SPARSE[WITH_OPS], **_DEFORMABLE[WITH_OPS]},
+        WITH_OPS: {**_SPARSE[WITH_OPS], **_DEFORMABLE[WITH_OPS], **_SMALL_OPS},
         "mx_driving._C": {"_init_op_api_so_path": lambda path: None},  # called on import
     },
     replaced={WITH_OPS: _NAMES, "mx_driving._C": STAGES},

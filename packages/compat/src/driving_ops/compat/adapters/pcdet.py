@@ -172,7 +172,6 @@ ADAPTER = Adapter(
     stand_ins={"pcdet.version": {"__version__": "0.6.0"}},  # its setup.py writes this module
     replaced={
         **_BINARIES,
-        **pcdet_neighbours.REPLACED,
         PCDET_METRIC_KERNELS: {
             **kitti_metric.MODULE,
             "rotate_iou_cpu_eval": kitti_metric.rotate_iou_gpu_eval,  # in DrivingSDK's patches
@@ -192,8 +191,11 @@ ADAPTER = Adapter(
         "pcdet.ops.roipoint_pool3d.roipoint_pool3d_utils": boxes.ROI_POINTS_MODULE,
         **pcdet_repairs.WRAPPED,
     },
-    # On any subpackage, since DrivingSDK's patches never import `pcdet.version`.
-    edits={r"pcdet\.\w+": numpy_aliases.restore},
+    edits={
+        **pcdet_neighbours.EDITS,
+        # On any subpackage, since DrivingSDK's patches never import `pcdet.version`.
+        r"pcdet\.\w+": numpy_aliases.restore,
+    },
     missing={
         r"pcdet\.datasets\.argo2\..+": "It needs av2, and a kornia older than 0.7",
         r"pcdet\.ops\..+": "It needs the extensions that OpenPCDet's setup.py builds for CUDA",

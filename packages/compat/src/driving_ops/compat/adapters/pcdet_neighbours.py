@@ -4,11 +4,12 @@ from typing import Any
 
 from torch import Tensor
 
+from ..binaries import unless_served_by
 from ..calls import places, vector_pool
 from ..calls.voxel_query import voxel_query
-from ..hooks import Names
 
-_STACK = "pcdet.ops.pointnet2.pointnet2_stack"
+_INGROUP = "pcdet.ops.ingroup_inds.ingroup_inds_cuda"
+_STACK = "pcdet.ops.pointnet2.pointnet2_stack.pointnet2_stack_cuda"
 
 
 def fill_voxel_query(
@@ -26,14 +27,18 @@ def fill_places(group_inds: Tensor, out: Tensor) -> None:
     out.copy_(places.places_in_groups(group_inds))
 
 
-REPLACED: dict[str, Names] = {
-    "pcdet.ops.ingroup_inds.ingroup_inds_cuda": {"forward": fill_places},
-    rf"{_STACK}\.pointnet2_stack_cuda": {"voxel_query_wrapper": fill_voxel_query},
-    # The Python around these binaries repeats a search until its scratch is large enough.
-    rf"{_STACK}\.pointnet2_utils": {
-        "three_nn_for_vector_pool_by_two_step": vector_pool.three_nn_for_vector_pool,
-        "ThreeNNForVectorPoolByTwoStep.apply": vector_pool.three_nn_for_vector_pool,
-        "vector_pool_with_voxel_query_op": vector_pool.vector_pool,
-        "VectorPoolWithVoxelQuery.apply": vector_pool.vector_pool,
-    },
+# The Python around these two binaries repeats a search until its scratch is large enough.
+_VECTOR_POOLING = {
+    "three_nn_for_vector_pool_by_two_step": vector_pool.three_nn_for_vector_pool,
+    "ThreeNNForVectorPoolByTwoStep.apply": vector_pool.three_nn_for_vector_pool,
+    "vector_pool_with_voxel_query_op": vector_pool.vector_pool,
+    "VectorPoolWithVoxelQuery.apply": vector_pool.vector_pool,
+}
+
+EDITS = {
+    _INGROUP: unless_served_by(_INGROUP, {"forward": fill_places}),
+    _STACK: unless_served_by(_STACK, {"voxel_query_wrapper": fill_voxel_query}),
+    "pcdet.ops.pointnet2.pointnet2_stack.pointnet2_utils": unless_served_by(
+        _STACK, _VECTOR_POOLING
+    ),
 }

@@ -29,9 +29,9 @@ def _mean_count(total: int, centres: int) -> int:
 
 def _first_neighbours(block: nearby.Block, limit: int) -> Tensor:
     """[centres, at most `limit`] places in `block.points`, padded with -1."""
-    rows, places = block.is_near.nonzero().T
+    places = block.is_near.nonzero()[:, 1]
     counts = block.is_near.count_nonzero(1)
-    slots = torch.arange(max(int(counts.max()), 1), device=rows.device)
+    slots = torch.arange(max(int(counts.max()), 1), device=places.device)
     table = places.new_full((len(counts), len(slots)), -1)
     return table.masked_scatter_(slots < counts[:, None], places)[:, :limit]
 
