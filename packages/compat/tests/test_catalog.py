@@ -5,6 +5,7 @@ from operator import attrgetter
 import mx_driving
 import pytest
 import spconv.pytorch
+import torch_scatter
 from mmcv import ops
 
 from driving_ops.compat import catalog
@@ -46,3 +47,9 @@ def test_spconvs_names_are_served_or_missing_as_listed():
     for name in names("spconv", True):
         with pytest.raises(NotImplementedError, match=name):
             attrgetter(name)(spconv.pytorch)()
+
+
+def test_torch_scatters_names_are_served_or_missing_as_listed():
+    served, missing = names("torch_scatter", False), names("torch_scatter", True)
+    assert sorted(served + missing) == sorted(torch_scatter.__all__)
+    assert all(getattr(torch_scatter, name).__module__.startswith("driving_ops") for name in served)

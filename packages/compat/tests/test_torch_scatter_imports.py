@@ -69,3 +69,17 @@ def test_one_that_does_not_load_gets_the_stand_in(python, write):
             scatter_std()
     """
     python("-c", script)
+
+
+@pytest.mark.parametrize("is_installed", [False, True])
+def test_pytorch_geometric_is_shown_only_the_real_one(python, write, is_installed):
+    write("site/torch_geometric/typing.py", "import torch_scatter\nWITH_TORCH_SCATTER = True")
+    if is_installed:
+        write("site/torch_scatter/__init__.py", "")
+    script = """
+        from driving_ops.compat import install
+        install()
+        from torch_geometric.typing import WITH_TORCH_SCATTER
+        print(WITH_TORCH_SCATTER)
+    """
+    assert python("-c", script).strip() == str(is_installed)

@@ -39,7 +39,7 @@ _SCATTER_PARTS = r"scatter segment_coo segment_csr utils composite(\.(logsumexp|
 _SCATTER_MODULES = rf"torch_scatter(\.{any_of(_SCATTER_PARTS)})?"
 _TORCH_SCATTER = Watch(
     "torch_scatter",
-    _SCATTER_MODULES,
+    rf"{_SCATTER_MODULES}|torch_geometric\.typing",
     optional=_SCATTER_MODULES,
     when=_is_not_part_of_real_torch_scatter,
 )

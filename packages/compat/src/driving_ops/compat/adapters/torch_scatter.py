@@ -3,8 +3,9 @@
 from importlib import import_module
 from types import ModuleType
 
+from .. import catalog
 from ..calls import scatter
-from ..hooks import Adapter
+from ..hooks import Adapter, is_stand_in
 from ..mx_driving_layout import any_of
 
 _SERVED = {
@@ -15,12 +16,7 @@ _SERVED = {
     "scatter_max": scatter.scatter_max,
     "scatter_min": scatter.scatter_min,
 }
-_UNSERVED = """
-    scatter_mul scatter_std scatter_logsumexp scatter_softmax scatter_log_softmax
-    segment_csr segment_sum_csr segment_add_csr segment_mean_csr segment_min_csr segment_max_csr
-    segment_coo segment_sum_coo segment_add_coo segment_mean_coo segment_min_coo segment_max_coo
-    gather_csr gather_coo
-"""
+_UNSERVED = catalog.OPS["torch_scatter"][catalog.MISSING]
 
 
 def _hide_modules_behind_their_calls(package: ModuleType) -> None:
@@ -28,6 +24,12 @@ def _hide_modules_behind_their_calls(package: ModuleType) -> None:
     if vars(package).get("scatter") is scatter.scatter:
         for name in ("scatter", "segment_coo", "segment_csr"):
             setattr(package, name, getattr(import_module(f"torch_scatter.{name}"), name))
+
+
+def _hide_stand_in(typing: ModuleType) -> None:
+    """PyTorch Geometric would leave its own forms for calls that the stand-in lacks."""
+    if vars(typing).get("WITH_TORCH_SCATTER") and is_stand_in(typing.torch_scatter):
+        vars(typing).update(WITH_TORCH_SCATTER=False, torch_scatter=object)
 
 
 ADAPTER = Adapter(
@@ -41,6 +43,9 @@ ADAPTER = Adapter(
         "torch_scatter.scatter": _SERVED,
         "torch_scatter.utils": {"broadcast": scatter.broadcast},
     },
-    edits={"torch_scatter": _hide_modules_behind_their_calls},
+    edits={
+        "torch_scatter": _hide_modules_behind_their_calls,
+        "torch_geometric.typing": _hide_stand_in,
+    },
     missing={rf".+\.{any_of(_UNSERVED)}": "It needs a build of torch-scatter for this torch"},
 )
