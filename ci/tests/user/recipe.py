@@ -25,6 +25,12 @@ def shell_blocks(section):
     return re.findall(r"^```sh\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
 
 
+def documented_as_run(library):
+    table = (ROOT / "docs/models.md").read_text()
+    names = re.search(rf"^\| {library} \S+ \| Ran \| (.*) \|$", table, re.MULTILINE)[1]
+    return {name.partition(" (")[0] for name in names.split(", ")}
+
+
 class Recipe:
     """A section's last block, whose comments name its steps."""
 

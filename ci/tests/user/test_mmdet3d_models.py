@@ -7,7 +7,7 @@ import pytest
 from indoor_trees import write_s3dis, write_scannet, write_sunrgbd
 from kitti_tree import write_kitti
 from nuscenes_tree import write_nuscenes
-from recipe import LAUNCHER, SCRIPTS, Recipe, figures, shell_blocks
+from recipe import LAUNCHER, SCRIPTS, Recipe, documented_as_run, figures, shell_blocks
 from semantickitti_tree import write_semantickitti
 from waymo_tree import write_waymo
 
@@ -142,6 +142,10 @@ def test_a_model_trains_and_predicts(step, config):
     log = step(f"configs/{config}.py")
     assert figures(r"Stepped with a loss of (\S+)", log)[0] > 0
     assert len(figures(r"Predicted (\d+)", log)) == 1
+
+
+def test_the_docs_name_the_models_that_run():
+    assert documented_as_run("mmdet3d") == set(filter(MODELS.get, MODELS)) - set(BLOCKED)
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from openpcdet_checkout import (
     add_waymo,
     recipe_in_copy,
 )
-from recipe import LAUNCHER, SCRIPTS, figures
+from recipe import LAUNCHER, SCRIPTS, documented_as_run, figures
 
 MODELS = {
     "PointPillar": "kitti_models/pointpillar",
@@ -76,6 +76,10 @@ def test_a_model_trains_and_predicts(step, config):
     log = step(config)
     assert figures(r"\bloss: (\S+)", log)[0] > 0
     assert len(figures(r"\bboxes: (\d+)", log)) == 2
+
+
+def test_the_docs_name_the_models_that_run():
+    assert documented_as_run("OpenPCDet") == set(MODELS)
 
 
 @pytest.mark.slow
