@@ -48,3 +48,23 @@ def test_a_binary_that_loads_keeps_them_except_on_the_cpu(python, write, loads, 
         print(*(op.__module__.startswith("driving_ops") for op in (a, b, c, d, e)))
     """
     assert python("-c", script).split() == [str(is_ours)] * 5
+
+
+def test_a_release_from_before_an_op_or_a_model_still_imports(python, write):
+    modules = f"{STACK}.pointnet2_utils", "pcdet.utils.common_utils"
+    for module in ("pcdet.__init__", *modules):
+        write(f"site/{module.replace('.', '/')}.py", "")
+    python("-c", f"from driving_ops.compat import install; install(); import {', '.join(modules)}")
+
+
+def test_mmdet3ds_own_dsvt_gets_ingroup_inds(python, write):
+    write("site/projects/DSVT/dsvt/ops/ingroup_inds/__init__.py", "")
+    script = """
+        import torch
+        from driving_ops.compat import install
+        install("mmcv")
+        from projects.DSVT.dsvt.ops.ingroup_inds import ingroup_inds_cuda
+        ingroup_inds_cuda.forward(torch.tensor([7, 2, 7]), out := torch.full([3], -1))
+        assert out.tolist() == [0, 0, 1]
+    """
+    python("-c", script)

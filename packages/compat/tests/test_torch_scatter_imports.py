@@ -5,15 +5,27 @@ import pytest
 pytestmark = pytest.mark.integration
 
 
-@pytest.mark.parametrize("library", ["torch_scatter", "mmcv", "pcdet", "mx_driving", "spconv"])
-def test_the_libraries_whose_models_import_it_include_it(python, library):
+@pytest.mark.parametrize("library", ["torch_scatter", "pcdet", "mmcv"])
+def test_only_the_library_whose_models_import_it_includes_it(python, library):
     script = f"""
         from importlib.util import find_spec
         from driving_ops.compat import install
         install("{library}")
         print(find_spec("torch_scatter") is not None)
     """
-    assert python("-c", script).strip() == str(library != "spconv")
+    assert python("-c", script).strip() == str(library != "mmcv")
+
+
+def test_it_stays_absent_without_the_package_that_serves_it(python):
+    script = """
+        import sys, pytest
+        sys.modules["driving_ops.voxelize"] = None
+        from driving_ops.compat import install
+        install()
+        with pytest.raises(ModuleNotFoundError):
+            import torch_scatter
+    """
+    python("-c", script)
 
 
 def test_every_name_imports_and_those_that_we_lack_raise_when_used(python):

@@ -39,7 +39,10 @@ class Watch:
 
 @dataclass(frozen=True)
 class Adapter:
-    """Tables whose keys are patterns for module names. A name may be "Class.method"."""
+    """Tables whose keys are patterns for module names. A name may be "Class.method".
+
+    A row is passed over where an older release or a fork lacks its class, or what it would wrap.
+    """
 
     # Names to set in a module, be it the library's or a stand-in.
     replaced: Mapping[str, Names] = field(default_factory=dict)
@@ -56,7 +59,8 @@ class Adapter:
         for owner, attribute, value in _places(self.replaced, module):
             setattr(owner, attribute, value)
         for owner, attribute, decorator in _places(self.wrapped, module):
-            setattr(owner, attribute, decorator(getattr(owner, attribute)))
+            if hasattr(owner, attribute):
+                setattr(owner, attribute, decorator(getattr(owner, attribute)))
         for edit in _rows(self.edits, module.__name__):
             edit(module)
 
@@ -71,7 +75,8 @@ def _places(
     for names in _rows(table, module.__name__):
         for path, value in names.items():
             *owners, attribute = path.split(".")
-            yield reduce(getattr, owners, module), attribute, value
+            if not owners or hasattr(module, owners[0]):
+                yield reduce(getattr, owners, module), attribute, value
 
 
 class _Finder(MetaPathFinder):

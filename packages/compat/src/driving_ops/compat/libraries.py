@@ -3,6 +3,7 @@
 import sys
 from importlib.machinery import ModuleSpec
 
+from .catalog import is_installed
 from .hooks import Watch
 from .mx_driving_layout import STAND_INS, any_of
 from .spconv_choice import cumm_is_ours, spconv_is_ours, spconv_is_theirs
@@ -14,6 +15,7 @@ _PCDET_BINARIES = (
 # These compile CUDA kernels with numba as they are imported.
 MMDET3D_METRIC_KERNELS = r"mmdet3d\..+\.kitti_utils\.rotate_iou"
 PCDET_METRIC_KERNELS = r"pcdet\.datasets\..+\.(rotate_iou|once_eval\.iou_utils)"
+MMDET3D_DSVT_BINARY = r"(.+\.)?dsvt\.ops\.ingroup_inds\.ingroup_inds_cuda"
 
 _SPCONV_PARTS = "conv core functional hash identity modules ops pool spatial tables utils"
 _SPCONV_MODULES = rf"spconv(\.(constants|core|utils|pytorch(\.{any_of(_SPCONV_PARTS)})?))?"
@@ -30,9 +32,10 @@ _SPCONV = [
 ]
 
 
-def _is_not_part_of_real_torch_scatter(name: str, own: ModuleSpec | None) -> bool:
-    """Only the stand-in has no folder."""
-    return "." not in name or not getattr(sys.modules.get("torch_scatter"), "__path__", None)
+def _may_stand_in_for_torch_scatter(name: str, own: ModuleSpec | None) -> bool:
+    """Not for a submodule of the real one, which has a folder, nor without our package."""
+    is_in_real_one = "." in name and getattr(sys.modules.get("torch_scatter"), "__path__", None)
+    return not is_in_real_one and is_installed("voxelize")
 
 
 _SCATTER_PARTS = r"scatter segment_coo segment_csr utils composite(\.(logsumexp|softmax|std))?"
@@ -41,7 +44,7 @@ _TORCH_SCATTER = Watch(
     "torch_scatter",
     rf"{_SCATTER_MODULES}|torch_geometric\.typing",
     optional=_SCATTER_MODULES,
-    when=_is_not_part_of_real_torch_scatter,
+    when=_may_stand_in_for_torch_scatter,
 )
 
 LIBRARIES = {
@@ -52,13 +55,13 @@ LIBRARIES = {
             r"mmdet3d(\..+)?|mmdet\.models\.losses\.focal_loss|mmengine\.runner\.checkpoint",
             never_run=MMDET3D_METRIC_KERNELS,
         ),
+        Watch("mmdet3d", MMDET3D_DSVT_BINARY, optional=MMDET3D_DSVT_BINARY),
         Watch(
             "bevfusion",
             _BEVFUSION + r"(bev_pool|voxel)\..+",
             optional=_BEVFUSION + r"(bev_pool\.bev_pool_ext|voxel\.voxel_layer)",
         ),
         *_SPCONV,
-        _TORCH_SCATTER,
     ],
     "pcdet": [
         Watch(
@@ -70,7 +73,7 @@ LIBRARIES = {
         *_SPCONV,
         _TORCH_SCATTER,
     ],
-    "mx_driving": [Watch("mx_driving", r"mx_driving(\..+)?", optional=STAND_INS), _TORCH_SCATTER],
+    "mx_driving": [Watch("mx_driving", r"mx_driving(\..+)?", optional=STAND_INS)],
     "spconv": _SPCONV,
     "torch_scatter": [_TORCH_SCATTER],
 }

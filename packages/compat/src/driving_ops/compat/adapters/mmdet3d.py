@@ -8,9 +8,9 @@ from typing import Any
 
 from torch import Tensor
 
-from ..calls import checkpoints, kitti_metric, numpy_aliases, voxels
+from ..calls import checkpoints, kitti_metric, numpy_aliases, places, voxels
 from ..hooks import Adapter
-from ..libraries import MMDET3D_METRIC_KERNELS
+from ..libraries import MMDET3D_DSVT_BINARY, MMDET3D_METRIC_KERNELS
 
 
 def _as_on_cuda(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -72,6 +72,7 @@ def _unless_patched(register: Callable[[], bool]) -> Callable[[], bool]:
     """DrivingSDK's patcher puts its sparse layers in mmcv's place, and counts on finding no spconv.
 
     mmdet3d would find ours and use it instead, which has other initial weights and checkpoints.
+    False tells it that there is none.
     """
 
     @wraps(register)
@@ -98,6 +99,7 @@ def _with_relu_output_kept(initialise: Callable[..., None]) -> Callable[..., Non
 
 
 ADAPTER = Adapter(
+    stand_ins={MMDET3D_DSVT_BINARY: {"forward": places.fill_places}},
     replaced={
         MMDET3D_METRIC_KERNELS: kitti_metric.MODULE,
         "mmdet3d.models.data_preprocessors.voxelize": {

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from torch import Tensor
-
 from ..binaries import unless_served_by
 from ..calls import places, vector_pool
 from ..calls.voxel_query import voxel_query
@@ -20,13 +18,6 @@ def fill_voxel_query(
     out.copy_(voxel_query(*sizes, xyz, new_xyz, new_coords, point_indices))
 
 
-def fill_places(group_inds: Tensor, out: Tensor) -> None:
-    """The library numbers a group's members in whatever order its threads arrive."""
-    if group_inds.ndim != 1:
-        raise ValueError(f"group_inds must be [N], got shape {list(group_inds.shape)}")
-    out.copy_(places.places_in_groups(group_inds))
-
-
 # The Python around these two binaries repeats a search until its scratch is large enough.
 _VECTOR_POOLING = {
     "three_nn_for_vector_pool_by_two_step": vector_pool.three_nn_for_vector_pool,
@@ -36,7 +27,7 @@ _VECTOR_POOLING = {
 }
 
 EDITS = {
-    _INGROUP: unless_served_by(_INGROUP, {"forward": fill_places}),
+    _INGROUP: unless_served_by(_INGROUP, {"forward": places.fill_places}),
     _STACK: unless_served_by(_STACK, {"voxel_query_wrapper": fill_voxel_query}),
     "pcdet.ops.pointnet2.pointnet2_stack.pointnet2_utils": unless_served_by(
         _STACK, _VECTOR_POOLING

@@ -19,14 +19,14 @@ _SERVED = {
 _UNSERVED = catalog.OPS["torch_scatter"][catalog.MISSING]
 
 
-def _hide_modules_behind_their_calls(package: ModuleType) -> None:
+def _bind_calls_over_their_modules(package: ModuleType) -> None:
     """Three calls are named as their modules, whose first import would otherwise replace them."""
     if vars(package).get("scatter") is scatter.scatter:
         for name in ("scatter", "segment_coo", "segment_csr"):
             setattr(package, name, getattr(import_module(f"torch_scatter.{name}"), name))
 
 
-def _hide_stand_in(typing: ModuleType) -> None:
+def _keep_geometrics_own_forms(typing: ModuleType) -> None:
     """PyTorch Geometric would leave its own forms for calls that the stand-in lacks."""
     if vars(typing).get("WITH_TORCH_SCATTER") and is_stand_in(typing.torch_scatter):
         vars(typing).update(WITH_TORCH_SCATTER=False, torch_scatter=object)
@@ -40,12 +40,12 @@ ADAPTER = Adapter(
             "__path__": [],  # hides the files of a build that does not load
             "__version__": "2.1.2",
         },
-        "torch_scatter.scatter": _SERVED,
+        "torch_scatter.scatter": {**_SERVED, "broadcast": scatter.broadcast},
         "torch_scatter.utils": {"broadcast": scatter.broadcast},
     },
     edits={
-        "torch_scatter": _hide_modules_behind_their_calls,
-        "torch_geometric.typing": _hide_stand_in,
+        "torch_scatter": _bind_calls_over_their_modules,
+        "torch_geometric.typing": _keep_geometrics_own_forms,
     },
     missing={rf".+\.{any_of(_UNSERVED)}": "It needs a build of torch-scatter for this torch"},
 )

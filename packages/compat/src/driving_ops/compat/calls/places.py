@@ -16,3 +16,10 @@ def places_in_groups(keys: Tensor) -> Tensor:
     """The same for keys in any order."""
     ordered, order = keys.sort(stable=True)
     return torch.empty_like(order).index_put_((order,), places_in_runs(ordered))
+
+
+def fill_places(group_inds: Tensor, out: Tensor) -> None:
+    """DSVT's `ingroup_inds`, whose kernel numbers them in whatever order its threads arrive."""
+    if group_inds.ndim != 1:
+        raise ValueError(f"group_inds must be [N], got shape {list(group_inds.shape)}")
+    out.copy_(places_in_groups(group_inds))
