@@ -131,3 +131,9 @@ ROWS, ALL = torch.ones(3, 2), counts(0, 3)
 def test_bad_input(name, arguments, error, message):
     with pytest.raises(error, match=message):
         getattr(mx_driving, name)(ROWS, *arguments)
+
+
+def test_scatter_max_takes_a_float32_out_beside_half_updates():
+    updates, out = torch.tensor([[1.0], [3], [2]]).bfloat16(), torch.tensor([[0.0], [5]])
+    values, rows = mx_driving.scatter_max(updates, torch.tensor([0, 0, 1]), out)
+    assert (values.tolist(), rows.tolist()) == ([[3], [5]], [[1], [3]])

@@ -4,6 +4,7 @@ import itertools
 import math
 
 import mx_driving as sdk
+import numpy as np
 import pytest
 import torch
 from inputs import features, given
@@ -137,3 +138,24 @@ def test_grid_samplers_keep_half_maps_and_read_zero_at_nan(backend):
     assert (read.dtype, read.flatten().tolist()) == (torch.float16, [1, 0])
     with pytest.raises(ValueError, match=r"grid must be \[2, 2 sizes, 2\].*got shape \[1, 1, 2, 2"):
         sdk.grid_sampler2d_v2(torch.ones(2, 1, 2, 2), grid)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+def test_grid_samplers_give_float32_under_autocast_as_torchs_does(mode):
+    pair = torch.randn(1, 2, 3, 3).bfloat16(), torch.rand(1, 4, 4, 2)
+    assert sdk.grid_sampler2d_v2(*pair, mode).dtype == torch.bfloat16
+    with torch.autocast("cpu"):
+        expected = functional.grid_sample(*pair, mode, align_corners=False)
+        torch.testing.assert_close(sdk.grid_sampler2d_v2(*pair, mode), expected)
+
+
+def test_hypot_takes_any_magnitude_and_integers():
+    x = torch.tensor([3e19, 3e-24, 0, math.inf])
+    torch.testing.assert_close(sdk.hypot(x, x), torch.hypot(x, x), atol=0, rtol=1e-6)
+    assert sdk.hypot(torch.tensor(1), torch.tensor(1)).item() == pytest.approx(math.sqrt(2))
+
+
+def test_max_pool_takes_sizes_as_users_hold_them():
+    x = torch.randn(1, 2, 6, 6)
+    expected = functional.max_pool2d(x, 3, 2, 1)
+    assert sdk.npu_max_pool2d(x, (3, 3), np.int64(2), torch.tensor(1)).equal(expected)

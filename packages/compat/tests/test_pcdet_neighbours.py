@@ -79,10 +79,12 @@ def test_voxel_query_includes_its_radius_and_takes_sizes_as_users_hold_them(agre
     agree(ops.query, theirs.voxel_query, *sizes, xyz, centres, cells, table.long())
 
 
-def test_voxel_query_refuses_a_sample_that_is_not_there(ops):
+def test_voxel_query_refuses_a_point_or_a_sample_that_is_not_there(ops):
     xyz, centres, cells, table = voxels(9, 2)
+    with pytest.raises(IndexError, match="point_indices must be below 8, got 8"):
+        ops.query((1, 1, 1), 1, 4, xyz[:8], centres, cells, table)
     cells[1, 0] = -1
-    with pytest.raises(IndexError, match="new_coords must name one of the 2 samples, got -1"):
+    with pytest.raises(IndexError, match="new_coords must not be negative, got -1"):
         ops.query((1, 1, 1), 1, 4, xyz, centres, cells, table)
 
 
@@ -124,6 +126,8 @@ def test_a_point_on_the_cubes_far_face_stays_in_its_cell_and_nan_is_in_none(back
         (2, torch.ones(4, 3), r"support_features must be \[4, a multiple of 2\], got shape \[4, 3"),
         (3, torch.ones(2, 4), r"new_xyz must be \[N, 3\], got shape \[2, 4\]"),
         (4, counts(1, 1), "as many clouds, got 1 and 2"),
+        (5, 0, r"num_grid_z must be at least 1, got \[0, 2, 2\]"),
+        (8, torch.nan, "max_neighbour_distance must be positive"),
         (8, 0.0, "max_neighbour_distance must be positive"),
         (14, 2, "pooling_type must be 0 or 1, got 2"),
     ],
@@ -148,6 +152,14 @@ def test_three_nn(agree, some, ops, small_blocks, points, reach, nsample, shape)
         given(f, reach, nsample, shape, 1, 4, 2.0) for f in (ops.three_nn, theirs.three_nn)
     )
     agree(call, definition, xyz, sizes, centres, cells, centre_sizes)
+
+
+def test_three_nn_names_a_bad_argument():
+    xyz, settings = inputs.cloud(4), (1.0, -1, CUBE, 1, 2, 2.0)
+    with pytest.raises(ValueError, match=r"centers must be \[4, 2, 3\], got shape \[3, 2, 3\]"):
+        OURS.three_nn(xyz, counts(4), xyz, inputs.cloud(3, 2), counts(4), *settings)
+    with pytest.raises(TypeError, match="counts of new_xyz must be int32 or int64"):
+        OURS.three_nn(xyz, counts(4), xyz, inputs.cloud(4, 2), counts(4).float(), *settings)
 
 
 @pytest.mark.parametrize("dtype", [torch.int64, torch.int32])

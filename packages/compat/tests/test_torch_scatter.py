@@ -146,3 +146,10 @@ def test_bad_input(changes, error, message):
     arguments = {"src": torch.ones(3, 2), "index": torch.arange(3), "dim": 0}
     with pytest.raises(error, match=message):
         torch_scatter.scatter(**arguments | changes)
+
+
+def test_booleans_are_refused():
+    with pytest.raises(
+        TypeError, match=r"src must have an integer or float dtype, got torch\.bool"
+    ):
+        torch_scatter.scatter_mean(torch.tensor([True, True]), torch.tensor([0, 0]))

@@ -15,14 +15,21 @@ from ..calls.precision import at_least_float32, float32_under_autocast
 from ..calls.radius import radius
 
 
+def _to_suit(out: Tensor | None, values: Tensor) -> Tensor:
+    """`out` may be float32 beside half values."""
+    return values.float() if isinstance(out, Tensor) and out.dtype == torch.float32 else values
+
+
 def scatter_max(
     updates: Tensor, indices: Tensor, out: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """Unlike in torch_scatter, a row that only equals `out` wins, and -inf in `out` becomes 0."""
     require_tensors(updates=updates, indices=indices)
-    if out is None:  # PointTransformerV3 patches DrivingSDK's to compute in float32
+    if out is None:
+        # PointTransformerV3 wraps DrivingSDK's Function so that autocast runs it in float32.
         values, rows = scatter.scatter_max(float32_under_autocast(updates), indices, 0)
         return values, rows.int()
+    updates = _to_suit(out, updates)
     size = scatter.result_size(updates, 0, out, None)
     values, rows = scatter.scatter_max(updates, indices, 0, None, size)
     wins = (rows < len(updates)) & (values >= out)
@@ -41,10 +48,8 @@ def _axis(src: Tensor, index: Tensor, dim: int) -> int:
 def scatter_add(
     src: Tensor, index: Tensor, out: Tensor | None = None, dim: int = 0, dim_size: int | None = None
 ) -> Tensor:
-    """`out` is float32 in DrivingSDK also for a half `src`, whose dtype the result has."""
     dim = _axis(src, index, dim)
-    terms = src.float() if isinstance(out, Tensor) and out.dtype == torch.float32 else src
-    return scatter.scatter_sum(terms, index, dim, out, dim_size).to(src.dtype)
+    return scatter.scatter_sum(_to_suit(out, src), index, dim, out, dim_size).to(src.dtype)
 
 
 def scatter_mean(

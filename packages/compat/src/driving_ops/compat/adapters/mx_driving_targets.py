@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..calls.checks import require_tensors
 from ..calls.precision import at_least_float32
 
 _ELEMENTS_AT_ONCE = 1 << 22  # bounds the memory for drawing
@@ -55,6 +56,7 @@ def npu_gaussian(
 
     `with_velocity` has no effect in DrivingSDK either: every column after the yaw is passed on.
     """
+    require_tensors(boxes=boxes)
     if boxes.dim() != 2 or boxes.shape[1] < 7:
         raise ValueError(f"boxes must be [N, 7 or more], got {list(boxes.shape)}")
     size_x, size_y, max_objs = int(feature_map_size_x), int(feature_map_size_y), int(max_objs)
@@ -107,6 +109,7 @@ def npu_draw_gaussian_to_heatmap(
     num_classes: int,
 ) -> Tensor:
     """[classes, Y, X], for cells [2, N]. Classes count from 1, and any other is not drawn."""
+    require_tensors(mask=mask, cur_class_id=cur_class_id, center_int=center_int, radius=radius)
     if radius.dim() != 1 or center_int.shape != (2, len(radius)):
         shapes = f"{list(center_int.shape)} and {list(radius.shape)}"
         raise ValueError(f"center_int must be [2, N] and radius [N], got {shapes}")

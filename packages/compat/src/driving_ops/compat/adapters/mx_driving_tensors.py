@@ -4,13 +4,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..calls.checks import require_index_dtype
+from ..calls.checks import require_index_dtype, require_tensors
 from ..calls.grid_sample import grid_sample
 from ..calls.precision import at_least_float32
 from ..packages import group_points
 
 
 def npu_index_select(feature: Tensor, dim: int, index: Tensor) -> Tensor:
+    require_tensors(feature=feature, index=index)
     if feature.dim() != 2 or index.dim() != 1:
         shapes = f"{list(feature.shape)} and {list(index.shape)}"
         raise ValueError(f"feature must be [N, C] and index [M], got {shapes}")
@@ -32,17 +33,22 @@ def npu_add_relu(x: Tensor, y: Tensor) -> Tensor:
 
 
 def npu_max_pool2d(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
-    return functional.max_pool2d(x, int(kernel_size), int(stride), int(padding))
+    return functional.max_pool2d(x, kernel_size, stride, padding)
 
 
 def hypot(input: Tensor, other: Tensor) -> Tensor:
-    """Written out, because the NPU lacks `torch.hypot`."""
-    squares = at_least_float32(input).square() + at_least_float32(other).square()
-    return squares.sqrt().to(torch.result_type(input, other))
+    """Written out, because the NPU lacks `torch.hypot`. Scaling keeps the squares in range."""
+    require_tensors(input=input, other=other)
+    x, y = at_least_float32(input), at_least_float32(other)
+    scale = x.abs().maximum(y.abs()).detach().clamp(1e-30, 1e30)
+    lengths = scale * ((x / scale).square() + (y / scale).square()).sqrt()
+    dtype = torch.result_type(input, other)
+    return lengths.to(dtype) if dtype.is_floating_point else lengths
 
 
 def npu_batch_matmul(projection_mat: Tensor, pts_extend: Tensor) -> Tensor:
     """Matrices times columns. The patcher sends `torch.matmul` here, so this must not call it."""
+    require_tensors(projection_mat=projection_mat, pts_extend=pts_extend)
     if projection_mat.dim() < 2 or pts_extend.shape[-2:] != (projection_mat.shape[-1], 1):
         shapes = f"{list(projection_mat.shape)} and {list(pts_extend.shape)}"
         raise ValueError(

@@ -23,7 +23,7 @@ def _with_one_device_at_least(original: _Call) -> _Call:
 
 
 def _with_ragged_lists(original: _Call) -> _Call:
-    """BEVFusion's notes on its images mix numbers and tuples, which NumPy 1.24 stopped stacking."""
+    """BEVFusion's `img_process_infos` mix numbers and tuples, which NumPy 1.24 won't stack."""
 
     def stackable(sample: dict[str, Any]) -> dict[str, Any]:
         if _IMAGE_CHANGES not in sample:

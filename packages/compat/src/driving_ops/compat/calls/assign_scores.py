@@ -9,6 +9,8 @@ from ..packages import bev_pool
 from .checks import require_index_dtype, require_tensors
 from .precision import at_least_float32
 
+_KERNELS_AT_ONCE = 32
+
 
 def _require_shapes(scores: Tensor, points: Tensor, centres: Tensor, knn_idx: Tensor) -> None:
     if scores.ndim != 4:
@@ -61,9 +63,9 @@ def assign_score_withk(
         ranks = places.flatten(), rows.flatten(), targets.flatten()
         return bev_pool.bev_pool_v3(weights, table[None], *ranks, (B, 1, npoint, K, C))
 
-    # Long sums would be rounded before what they have in common cancels.
+    # The two sums can nearly cancel. Taking a few kernels at a time keeps their rounding small.
     parts = (
         mixed(points, slice(None), kernels) - mixed(centres, slice(1), kernels)
-        for kernels in up_to(M).split(32)
+        for kernels in up_to(M).split(_KERNELS_AT_ONCE)
     )
     return reduce(torch.add, parts).squeeze(2).to(point_features.dtype)

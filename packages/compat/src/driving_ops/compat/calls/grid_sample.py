@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from ..packages import bev_pool
 from .checks import require_tensors
-from .precision import at_least_float32
+from .precision import at_least_float32, float32_under_autocast
 
 
 def _taps(places: Tensor, size: int, padding_mode: str, align_corners: bool) -> tuple[Tensor, ...]:
@@ -27,15 +27,17 @@ def grid_sample(
     input: Tensor, grid: Tensor, mode: str, padding_mode: str, align_corners: bool
 ) -> Tensor:
     """Modes that DrivingSDK's page does not offer are left to torch."""
-    if mode != "bilinear" or padding_mode not in ("zeros", "border"):
-        return functional.grid_sample(input, grid, mode, padding_mode, align_corners)
     require_tensors(input=input, grid=grid)
+    input, grid = float32_under_autocast(input), at_least_float32(grid)
+    if mode != "bilinear" or padding_mode not in ("zeros", "border"):
+        maps, grid = (tensor.to(torch.result_type(input, grid)) for tensor in (input, grid))
+        return functional.grid_sample(maps, grid, mode, padding_mode, align_corners).to(input.dtype)
     axes = input.ndim - 2
     if grid.ndim != input.ndim or (len(grid), grid.shape[-1]) != (len(input), axes):
         rule = f"be [{len(input)}, {axes} sizes, {axes}] for input {list(input.shape)}"
         raise ValueError(f"grid must {rule}, got shape {list(grid.shape)}")
     (batch, channels, *sizes), count = input.shape, math.prod(grid.shape[1:-1])
-    places = at_least_float32(grid).flatten(1, -2)
+    places = grid.flatten(1, -2)
 
     # Each axis doubles the corners. One outside the map gets row -1.
     rows = torch.arange(batch, device=grid.device).view(batch, 1, 1).expand(batch, count, 1)

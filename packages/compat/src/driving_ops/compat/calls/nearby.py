@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from .checks import require_index_dtype
+
 
 class Block(NamedTuple):
     """Some centres, and every point that is near one of them."""
@@ -32,6 +34,7 @@ def _finite_rows(name: str, xyz: Tensor, counts: Tensor) -> list[Tensor]:
     """Those of each cloud."""
     if xyz.shape[1:] != (3,):
         raise ValueError(f"{name} must be [N, 3], got shape {list(xyz.shape)}")
+    require_index_dtype(f"the counts of {name}", counts)
     if counts.sum() != len(xyz) or (counts < 0).any():
         rule = f"be at least 0 and add up to its {len(xyz)} rows"
         raise ValueError(f"the counts of {name} must {rule}, got {counts.tolist()}")
@@ -46,6 +49,8 @@ def blocks(
 
     The centres are halved along their widest axis until few points are left within their reach.
     """
+    if not reach > 0:
+        raise ValueError(f"max_neighbour_distance must be positive, got {reach}")
     if len(counts) != len(new_counts):
         sizes = f"{len(counts)} and {len(new_counts)}"
         raise ValueError(f"points and centres must have as many clouds, got {sizes}")

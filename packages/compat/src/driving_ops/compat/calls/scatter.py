@@ -48,35 +48,39 @@ class _Rows:
     """A scatter along any axis, as one of whole rows.
 
     The axes along which the index only repeats become the columns. Each position on the other axes
-    gets a run of groups to itself.
+    is a lane, with groups of its own.
     """
 
     def __init__(
         self, src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None
     ) -> None:
         require_tensors(src=src, index=index)
+        if src.dtype == torch.bool or src.is_complex():
+            raise TypeError(f"src must have an integer or float dtype, got {src.dtype}")
         dim = operator.index(dim)
         index = _spread_index(src, index, dim)
         dim %= src.ndim
         others = [axis for axis in range(src.ndim) if axis != dim]
         columns = [axis for axis in others if index.stride(axis) == 0 and src.shape[axis]]
-        runs = [axis for axis in others if axis not in columns]
-        self._order = [*runs, dim, *columns]
-        self._runs, self._columns = ([src.shape[axis] for axis in axes] for axes in (runs, columns))
+        lanes = [axis for axis in others if axis not in columns]
+        self._order = [*lanes, dim, *columns]
+        self._lanes, self._columns = (
+            [src.shape[axis] for axis in axes] for axes in (lanes, columns)
+        )
 
         index = index.permute(self._order)
         for _ in columns:
             index = index[..., 0]
         self._size = require_indices("index", index, result_size(src, dim, out, dim_size))
-        run = torch.arange(math.prod(self._runs), device=src.device).view(*self._runs, 1)
-        self.groups = (run * self._size + index).flatten()
-        self.count = run.numel() * self._size
+        lane = torch.arange(math.prod(self._lanes), device=src.device).view(*self._lanes, 1)
+        self.groups = (lane * self._size + index).flatten()
+        self.count = lane.numel() * self._size
 
     def of(self, tensor: Tensor) -> Tensor:
         return tensor.permute(self._order).reshape(-1, math.prod(self._columns))
 
     def restored(self, rows: Tensor) -> Tensor:
-        moved = rows.view(*self._runs, self._size, *self._columns)
+        moved = rows.view(*self._lanes, self._size, *self._columns)
         return moved.movedim(list(range(moved.ndim)), self._order).contiguous()
 
 
@@ -115,7 +119,7 @@ def _extreme(
     winners = first_maxima(keys(values), rows.groups, floor)
     # No row wins twice, so only the added row of zeros has a gradient whose order could matter.
     result = rows.restored(functional.pad(values, (0, 0, 0, 1)).gather(0, winners))
-    if len(values) > length:  # there are several runs
+    if len(values) > length:  # there are several lanes
         winners = torch.where(winners < len(values), winners % length, length)
     positions = rows.restored(winners)
     if out is not None:

@@ -55,6 +55,9 @@ def three_nn_for_vector_pool(
     The nearest fills in for a second or a third. With none, they are infinity and -1.
     """
     xyz, centres, cells = map(at_least_float32, (support_xyz, new_xyz, new_xyz_grid_centers))
+    if cells.shape != (wanted := (len(centres), int(num_total_grids), 3)):
+        got = f"shape {list(cells.shape)}"
+        raise ValueError(f"new_xyz_grid_centers must be {list(wanted)}, got {got}")
     distances = torch.full_like(cells, math.inf, memory_format=torch.contiguous_format)
     nearest = torch.full_like(distances, -1, dtype=torch.int32)
     reach = float(max_neighbour_distance * neighbor_distance_multiplier)
@@ -121,9 +124,8 @@ def vector_pool(
     """
     grid, width = [int(num_grid_x), int(num_grid_y), int(num_grid_z)], int(num_c_out_each_grid)
     reach, (rows, channels) = float(max_neighbour_distance), support_features.shape
-    if min(*grid, reach) <= 0:
-        got = f"{grid} and {reach}"
-        raise ValueError(f"the grid's sizes and max_neighbour_distance must be positive, got {got}")
+    if min(grid) < 1:
+        raise ValueError(f"num_grid_x, num_grid_y and num_grid_z must be at least 1, got {grid}")
     if pooling_type not in (_MEAN, _FIRST):
         raise ValueError(f"pooling_type must be 0 or 1, got {pooling_type}")
     if rows != len(support_xyz) or width < 1 or channels % width:

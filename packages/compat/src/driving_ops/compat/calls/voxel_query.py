@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from .checks import require_indices
 from .nearby import block_size, squared_lengths
 from .places import places_in_runs
 from .precision import at_least_float32
@@ -24,9 +25,9 @@ def _points_in_windows(table: Tensor, cells: Tensor, ranges: Sequence[int]) -> t
     points = windows[(cells[:, 0], *corners)].flatten(1)
     rows, places = (points >= 0).nonzero().T
     z, y, x = is_in_range
-    counts = (z[:, :, None] & y[:, None]).flatten(1)[rows, places // x.shape[1]]
-    counts &= x[rows, places % x.shape[1]]
-    return rows[counts], points[rows, places][counts].long()
+    is_kept = (z[:, :, None] & y[:, None]).flatten(1)[rows, places // x.shape[1]]
+    is_kept &= x[rows, places % x.shape[1]]
+    return rows[is_kept], points[rows, places][is_kept].long()
 
 
 def voxel_query(
@@ -49,10 +50,9 @@ def voxel_query(
     found = point_indices.new_full((len(new_xyz), nsample), -1)
     if not point_indices.numel():
         return found
-    samples = new_coords[:, 0]
-    if len(outside := samples[(samples < 0) | (samples >= len(point_indices))]):
-        rule = f"name one of the {len(point_indices)} samples"
-        raise IndexError(f"new_coords must {rule}, got {int(outside[0])}")
+    require_indices("the first column of new_coords", new_coords[:, 0], len(point_indices))
+    if (last := int(point_indices.max())) >= len(xyz):
+        raise IndexError(f"point_indices must be below {len(xyz)}, got {last}")
     xyz, new_xyz = at_least_float32(xyz), at_least_float32(new_xyz)
     squared_radius = xyz.new_tensor(radius).square()
     step = max(block_size(xyz) // math.prod(2 * reach + 1 for reach in ranges), 1)
