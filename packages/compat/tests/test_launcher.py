@@ -104,7 +104,9 @@ def test_the_list_says_what_is_served_and_what_to_install(python):
     printed = python("-c", script, "--list")
     assert "mmcv\n  served by driving-ops-voxelize\n    Voxelization," in printed
     assert "pip install ./packages/box-iou)\n    nms, batched_nms," in printed
-    assert "own binary is installed\n    ingroup_inds," in printed
+    assert "served in plain PyTorch\n    ingroup_inds," in printed
+    assert "served by torchvision\n    roi_align," in printed
+    assert "own binary is installed\n    scatter_mul," in printed
 
 
 @pytest.fixture
