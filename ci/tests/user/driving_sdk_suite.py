@@ -4,7 +4,7 @@ In these the expected result comes from compat too, so they show only that two a
 scatter_add, scatter_max and scatter_mean (from torch_scatter), and deformable_conv2d (from mmcv).
 That of graph_softmax is built on compat's scatter_max and scatter_add.
 In these it comes from the function of torch's that compat calls, so they check only arguments:
-add_relu, npu_unique and the grid samplers.
+add_relu, npu_unique and the grid samplers, apart from the gradient of their maps.
 
 These files are for ops that compat serves, and are not run:
 - group_points_grad, roiaware_pool3d_grad, three_interpolate: every test calls the backward pass of

@@ -132,10 +132,12 @@ def test_grid_samplers_match_torch_on_pixels_on_edges_and_far_outside(agree, mod
     agree(sdk.grid_sampler3d_v1, functional.grid_sample, maps, grid, mode, padding, True, atol=1e-4)
 
 
-def test_grid_samplers_keep_half_maps_and_read_zero_at_nan(backend):
-    maps, grid = torch.ones(1, 1, 2, 2).half(), torch.tensor([[[[0.1, 0], [math.nan, 0]]]])
-    read = sdk.grid_sampler2d_v2(*backend.put([maps, grid]))
-    assert (read.dtype, read.flatten().tolist()) == (torch.float16, [1, 0])
+def test_grid_samplers_keep_half_maps_and_send_them_nothing_from_nan(backend):
+    grid = torch.tensor([[[[0, 0], [math.nan, 0]]]])
+    maps, grid = backend.put([torch.ones(1, 1, 2, 2).half().requires_grad_(), grid])
+    read = sdk.grid_sampler2d_v2(maps, grid)
+    read.mul_(4).sum().backward()
+    assert (read.dtype, maps.grad.flatten().tolist()) == (torch.float16, [1] * 4)
     with pytest.raises(ValueError, match=r"grid must be \[2, 2 sizes, 2\].*got shape \[1, 1, 2, 2"):
         sdk.grid_sampler2d_v2(torch.ones(2, 1, 2, 2), grid)
 
@@ -159,3 +161,10 @@ def test_max_pool_takes_sizes_as_users_hold_them():
     x = torch.randn(1, 2, 6, 6)
     expected = functional.max_pool2d(x, 3, 2, 1)
     assert sdk.npu_max_pool2d(x, (3, 3), np.int64(2), torch.tensor(1)).equal(expected)
+
+
+@pytest.mark.integration
+def test_grid_samplers_keep_their_gradients_when_compiled(agree):
+    compiled = torch.compile(sdk.grid_sampler2d_v2, backend="aot_eager")
+    grid = torch.randn(1, 2, 3, 2, requires_grad=True)
+    agree(compiled, given(sampled, "zeros", False), features(1, 2, 3, 4), grid)

@@ -1,8 +1,9 @@
 """DrivingSDK's faster forms of torch's own functions, without its limits on sizes and dtypes."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from ..calls.checks import require_index_dtype, require_tensors
 from ..calls.grid_sample import grid_sample
@@ -32,8 +33,9 @@ def npu_add_relu(x: Tensor, y: Tensor) -> Tensor:
     return (x + y).relu_()
 
 
-def npu_max_pool2d(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
-    return functional.max_pool2d(x, kernel_size, stride, padding)
+def npu_max_pool2d(x: Tensor, kernel_size: Any, stride: Any, padding: Any) -> Tensor:
+    sizes = [n.tolist() if isinstance(n, Tensor) else n for n in (kernel_size, stride, padding)]
+    return torch.max_pool2d(x, sizes[0], sizes[1], sizes[2])
 
 
 def hypot(input: Tensor, other: Tensor) -> Tensor:
@@ -42,7 +44,7 @@ def hypot(input: Tensor, other: Tensor) -> Tensor:
     x, y = at_least_float32(input), at_least_float32(other)
     scale = x.abs().maximum(y.abs()).detach().clamp(1e-30, 1e30)
     lengths = scale * ((x / scale).square() + (y / scale).square()).sqrt()
-    dtype = torch.result_type(input, other)
+    dtype = torch.promote_types(input.dtype, other.dtype)
     return lengths.to(dtype) if dtype.is_floating_point else lengths
 
 
@@ -54,7 +56,7 @@ def npu_batch_matmul(projection_mat: Tensor, pts_extend: Tensor) -> Tensor:
         raise ValueError(
             f"projection_mat must be [..., M, K] and pts_extend [..., K, 1], got {shapes}"
         )
-    dtype = torch.result_type(projection_mat, pts_extend)
+    dtype = torch.promote_types(projection_mat.dtype, pts_extend.dtype)
     if projection_mat.dtype == torch.float16:  # which DrivingSDK keeps, whatever the points are
         dtype = torch.float16
     if dtype.is_floating_point:
