@@ -40,9 +40,10 @@ jobs:
         working-directory: ${{ runner.temp }}
         run: |
           sudo apt-get update && sudo apt-get install -y libgl1 libusb-1.0-0 xvfb xdotool
-          git clone --filter=blob:none --no-checkout https://github.com/open-mmlab/OpenPCDet
+          # Whole histories, as DrivingSDK's patches are for older revisions.
+          git clone --no-checkout https://github.com/open-mmlab/OpenPCDet
           git -C OpenPCDet checkout 8caccce
-          git clone --filter=blob:none --no-checkout https://github.com/open-mmlab/mmdetection3d
+          git clone --no-checkout https://github.com/open-mmlab/mmdetection3d
           git -C mmdetection3d checkout fe25f7a51
           git clone --filter=blob:none --no-checkout https://github.com/Ascend/DrivingSDK
           git -C DrivingSDK checkout e667017e
