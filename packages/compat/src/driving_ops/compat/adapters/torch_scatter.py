@@ -21,7 +21,7 @@ _UNSERVED = catalog.OPS["torch_scatter"][catalog.MISSING]
 
 def _bind_calls_over_their_modules(package: ModuleType) -> None:
     """Three calls are named as their modules, whose first import would otherwise replace them."""
-    if vars(package).get("scatter") is scatter.scatter:
+    if is_stand_in(package):
         for name in ("scatter", "segment_coo", "segment_csr"):
             setattr(package, name, getattr(import_module(f"torch_scatter.{name}"), name))
 

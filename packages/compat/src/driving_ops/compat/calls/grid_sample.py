@@ -62,14 +62,14 @@ class _WithGradientForMaps(torch.autograd.Function):
 def grid_sample(
     input: Tensor, grid: Tensor, mode: str, padding_mode: str, align_corners: bool
 ) -> Tensor:
-    """In modes that DrivingSDK's page does not offer, that gradient is torch's too."""
+    """In modes that DrivingSDK's page does not offer, the maps' gradient is torch's too."""
     require_tensors(input=input, grid=grid)
     axes = input.ndim - 2
     if grid.ndim != input.ndim or (len(grid), grid.shape[-1]) != (len(input), axes):
         rule = f"be [{len(input)}, {axes} sizes, {axes}] for input {list(input.shape)}"
         raise ValueError(f"grid must {rule}, got shape {list(grid.shape)}")
-    input, rules = float32_under_autocast(input), (padding_mode, align_corners)
-    dtype = torch.promote_types(input.dtype, at_least_float32(grid).dtype)
+    input, grid = float32_under_autocast(input), at_least_float32(grid)
+    dtype, rules = torch.promote_types(input.dtype, grid.dtype), (padding_mode, align_corners)
     maps, grid = input.to(dtype), grid.to(dtype)
     is_ours = maps.requires_grad and mode == "bilinear" and padding_mode in ("zeros", "border")
     sampled = functional.grid_sample(maps.detach() if is_ours else maps, grid, mode, *rules)

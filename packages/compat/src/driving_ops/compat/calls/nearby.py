@@ -31,7 +31,7 @@ def stacked_clouds(counts: Tensor) -> list[slice]:
 
 
 def _finite_rows(name: str, xyz: Tensor, counts: Tensor) -> list[Tensor]:
-    """Those of each cloud."""
+    """For each cloud, the rows of `xyz` whose coordinates are all finite."""
     if xyz.shape[1:] != (3,):
         raise ValueError(f"{name} must be [N, 3], got shape {list(xyz.shape)}")
     require_index_dtype(f"the counts of {name}", counts)

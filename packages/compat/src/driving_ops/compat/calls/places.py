@@ -19,7 +19,7 @@ def places_in_groups(keys: Tensor) -> Tensor:
 
 
 def fill_places(group_inds: Tensor, out: Tensor) -> None:
-    """DSVT's `ingroup_inds`, whose kernel numbers them in whatever order its threads arrive."""
+    """DSVT's `ingroup_inds`, whose kernel numbers a group's members in no fixed order."""
     if group_inds.ndim != 1:
         raise ValueError(f"group_inds must be [N], got shape {list(group_inds.shape)}")
     out.copy_(places_in_groups(group_inds))
